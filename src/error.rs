@@ -1,0 +1,115 @@
+//! The one error type of the crate.
+
+use datafusion::error::DataFusionError;
+
+use crate::model::Plan;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. After any variant but [`Error::UnknownOutcome`], the table is as it was.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The SQL text does not parse.
+    #[error("Syntax error at line {line}, column {column}: {message}")]
+    Syntax {
+        /// The line, counted from 1.
+        line: u64,
+        /// The column, counted from 1.
+        column: u64,
+        /// What was expected and what was found.
+        message: String,
+    },
+    /// The statement, a setting or an input file makes no sense.
+    #[error("{0}")]
+    Invalid(String),
+    /// A catalog, namespace, table, column or file does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// What was to be created exists already.
+    #[error("{0}")]
+    AlreadyExists(String),
+    /// The plan has steps that are blocked or lack their `ALLOW`.
+    #[error("{}", .0.refusal())]
+    Blocked(Box<Plan>),
+    /// Another writer changed the table first, or `EXPECT VERSION` no longer holds.
+    #[error("{0}")]
+    Conflict(String),
+    /// A commit was sent, and reading back could not settle whether it landed.
+    #[error("{0}")]
+    UnknownOutcome(String),
+    /// A file store or catalog server refused a request or did not answer.
+    #[error("Cannot access {location}: {message}")]
+    Storage {
+        /// The file or URL, without credentials.
+        location: String,
+        /// The cause.
+        message: String,
+    },
+    /// One of a table's files is not what Iceberg specifies.
+    #[error("{location} is damaged: {message}")]
+    Damaged {
+        /// The file.
+        location: String,
+        /// The fault.
+        message: String,
+    },
+    /// The table or catalog needs a feature that this crate lacks.
+    #[error("{0}")]
+    Unsupported(String),
+    /// DataFusion could not plan or run a query.
+    #[error(transparent)]
+    DataFusion(std::sync::Arc<DataFusionError>),
+}
+
+impl Error {
+    /// One of our errors, if it is what `error` carries through another crate's types.
+    fn within(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        std::iter::successors(Some(error), |error| error.source())
+            .find_map(|error| error.downcast_ref::<Self>())
+            .cloned()
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        Self::within(&error).unwrap_or_else(|| Self::DataFusion(error.into()))
+    }
+}
+
+impl From<iceberg::Error> for Error {
+    fn from(error: iceberg::Error) -> Self {
+        DataFusionError::External(Box::new(error)).into()
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::DataFusion(error) => Self::Shared(error),
+            error => Self::External(Box::new(error)),
+        }
+    }
+}
+
+/// Returns early with [`Error::Invalid`].
+macro_rules! invalid {
+    ($($message:tt)*) => {
+        return Err($crate::error::Error::Invalid(format!($($message)*)))
+    };
+}
+pub(crate) use invalid;
+
+/// ` Did you mean x?` for the candidate nearest to a mistyped name, or nothing.
+pub(crate) fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let typed = typed.to_lowercase();
+    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
+    candidates
+        .into_iter()
+        .map(|name| (likeness(name), name))
+        .filter(|(likeness, _)| *likeness >= 0.5)
+        .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)))
+        .map(|(_, name)| format!(" Did you mean {}?", crate::model::Name::exact(name)))
+        .unwrap_or_default()
+}

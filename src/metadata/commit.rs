@@ -1,0 +1,176 @@
+//! A change to a table, as the requirements and updates of Iceberg's REST specification.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use iceberg::TableRequirement;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::Document;
+use super::document::SortOrder;
+use crate::error::Result;
+use crate::model::{Definition, Schema, Spec, StoredSchema};
+
+/// In a `Set..` update: the one that this commit adds. A server may give it another ID than we did.
+pub(super) const LAST_ADDED: i32 = -1;
+
+/// Serializes to the body of a REST commit, less its `identifier`.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Commit {
+    pub requirements: Vec<TableRequirement>,
+    pub updates: Vec<Update>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "action", rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+pub(crate) enum Update {
+    UpgradeFormatVersion {
+        format_version: u8,
+    },
+    AddSchema {
+        #[serde(serialize_with = "raw_schema")]
+        schema: Arc<StoredSchema>,
+    },
+    SetCurrentSchema {
+        schema_id: i32,
+    },
+    AddSpec {
+        spec: Spec,
+    },
+    SetDefaultSpec {
+        spec_id: i32,
+    },
+    AddSortOrder {
+        sort_order: SortOrder,
+    },
+    SetDefaultSortOrder {
+        sort_order_id: i32,
+    },
+    RemoveProperties {
+        removals: Vec<String>,
+    },
+    SetProperties {
+        updates: BTreeMap<String, String>,
+    },
+    AddSnapshot {
+        snapshot: Value,
+    },
+    SetSnapshotRef {
+        ref_name: String,
+        #[serde(flatten)]
+        reference: Map<String, Value>,
+    },
+}
+
+fn raw_schema<S: Serializer>(schema: &StoredSchema, serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::from_slice::<&RawValue>(schema.json()).map_err(serde::ser::Error::custom)?.serialize(serializer)
+}
+
+impl Commit {
+    /// The commit that gives `base` the definition `after`. With `pin_data`, it also requires that no
+    /// branch has moved, because the plan was proved on their files.
+    pub fn evolve(base: &Document, after: &Definition, pin_data: bool) -> Result<Self> {
+        let before = base.definition();
+        // Specs and orders bind to the schema that is current when they are applied, so the order matters.
+        let mut updates = vec![];
+        if after.format_version != before.format_version {
+            updates.push(Update::UpgradeFormatVersion { format_version: after.format_version });
+        }
+        if after.schema != before.schema {
+            updates.extend(schema_updates(before, &after.schema));
+        }
+        if after.partitioning != before.partitioning {
+            let specs = &before.history.specs;
+            match specs.iter().find(|spec| spec.fields == after.partitioning) {
+                Some(stored) => updates.push(Update::SetDefaultSpec { spec_id: stored.id }),
+                None => {
+                    let spec =
+                        Spec { id: next_id(specs.iter().map(|spec| spec.id)), fields: after.partitioning.clone() };
+                    updates.extend([Update::AddSpec { spec }, Update::SetDefaultSpec { spec_id: LAST_ADDED }]);
+                }
+            }
+        }
+        if after.sort_order != before.sort_order {
+            updates.extend(sort_order_updates(base, after));
+        }
+        updates.extend(property_updates(&before.properties, &after.properties));
+
+        let mut requirements = definition_requirements(base);
+        if pin_data {
+            let branches = base.branches()?.into_iter();
+            requirements.extend(branches.map(|(name, head)| branch_requirement(name, head)));
+        }
+        Ok(Self { requirements, updates })
+    }
+
+    /// The commit that makes `snapshot`, in Iceberg's JSON form, the head of `main`.
+    pub fn append(base: &Document, snapshot: Value) -> Result<Self> {
+        // Starting from the stored reference keeps the branch's retention settings.
+        let mut refs: BTreeMap<String, Map<String, Value>> = base.get("refs")?.unwrap_or_default();
+        let mut reference = refs.remove("main").unwrap_or_default();
+        reference.extend([("snapshot-id".into(), snapshot["snapshot-id"].clone()), ("type".into(), json!("branch"))]);
+        let mut requirements = definition_requirements(base);
+        requirements.push(branch_requirement("main".into(), base.current_snapshot_id()?));
+        let updates =
+            vec![Update::AddSnapshot { snapshot }, Update::SetSnapshotRef { ref_name: "main".into(), reference }];
+        Ok(Self { requirements, updates })
+    }
+}
+
+/// Every assertion that REST has about a definition. Java sends fewer, and so misses some races.
+fn definition_requirements(base: &Document) -> Vec<TableRequirement> {
+    let history = &base.definition().history;
+    let uuid = base.uuid().and_then(|uuid| uuid.parse().ok()).map(|uuid| TableRequirement::UuidMatch { uuid });
+    uuid.into_iter()
+        .chain([
+            TableRequirement::LastAssignedFieldIdMatch { last_assigned_field_id: history.last_column_id },
+            TableRequirement::CurrentSchemaIdMatch { current_schema_id: history.current_schema_id },
+            TableRequirement::LastAssignedPartitionIdMatch { last_assigned_partition_id: history.last_partition_id },
+            TableRequirement::DefaultSpecIdMatch { default_spec_id: history.current_spec_id },
+            TableRequirement::DefaultSortOrderIdMatch { default_sort_order_id: base.sort_order_id.into() },
+        ])
+        .collect()
+}
+
+fn branch_requirement(name: String, head: Option<i64>) -> TableRequirement {
+    TableRequirement::RefSnapshotIdMatch { r#ref: name, snapshot_id: head }
+}
+
+fn next_id(ids: impl Iterator<Item = i32>) -> i32 {
+    ids.max().map_or(0, |highest| highest.saturating_add(1))
+}
+
+/// A schema equal to a stored one takes its ID: a Java server ignores the addition, and then fails on -1.
+fn schema_updates(before: &Definition, schema: &Arc<Schema>) -> Vec<Update> {
+    let history = &before.history;
+    let has_new_field = schema.fields().any(|field| field.id > history.last_column_id);
+    let is_same = |stored: &&Arc<StoredSchema>| stored.schema().is_ok_and(|stored| stored == schema);
+    if !has_new_field && let Some(stored) = history.schemas.iter().find(is_same) {
+        return vec![Update::SetCurrentSchema { schema_id: stored.id }];
+    }
+    let id = next_id(history.schemas.iter().map(|stored| stored.id));
+    let schema = Arc::new(StoredSchema::new(id, schema.clone()));
+    vec![Update::AddSchema { schema }, Update::SetCurrentSchema { schema_id: LAST_ADDED }]
+}
+
+fn sort_order_updates(base: &Document, after: &Definition) -> Vec<Update> {
+    if let Some(stored) = base.sort_orders.iter().find(|order| order.fields == after.sort_order) {
+        return vec![Update::SetDefaultSortOrder { sort_order_id: stored.id }];
+    }
+    // Order 0 is reserved for "unsorted".
+    let id =
+        if after.sort_order.is_empty() { 0 } else { next_id(base.sort_orders.iter().map(|order| order.id)).max(1) };
+    let sort_order = SortOrder { id, fields: after.sort_order.clone() };
+    vec![Update::AddSortOrder { sort_order }, Update::SetDefaultSortOrder { sort_order_id: LAST_ADDED }]
+}
+
+fn property_updates(before: &BTreeMap<String, String>, after: &BTreeMap<String, String>) -> Vec<Update> {
+    let removals: Vec<_> = before.keys().filter(|key| !after.contains_key(*key)).cloned().collect();
+    let mut updates = after.clone();
+    updates.retain(|key, value| before.get(key) != Some(value));
+    let remove = (!removals.is_empty()).then_some(Update::RemoveProperties { removals });
+    let set = (!updates.is_empty()).then_some(Update::SetProperties { updates });
+    remove.into_iter().chain(set).collect()
+}

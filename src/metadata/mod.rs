@@ -1,0 +1,14 @@
+//! A table's metadata file, edited in place.
+//!
+//! Only the parts of the definition are parsed. Snapshots, logs, old schemas and unknown keys are
+//! carried through as the bytes they were, which loses nothing and costs little more than a copy.
+
+mod apply;
+mod commit;
+mod document;
+mod entries;
+mod snapshot;
+
+pub(crate) use commit::{Commit, Update};
+pub(crate) use document::Document;
+pub(crate) use snapshot::Snapshot;

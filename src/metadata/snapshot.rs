@@ -1,0 +1,62 @@
+//! Finding a snapshot without parsing them all.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::Deserialize;
+
+use super::Document;
+use super::entries::parse;
+use crate::error::Result;
+
+/// What a scan needs of a snapshot.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Snapshot {
+    pub snapshot_id: i64,
+    pub manifest_list: Option<String>,
+    /// Early writers of format 1 listed the manifests here instead.
+    pub manifests: Option<Vec<String>>,
+    /// Set if the manifest list is encrypted.
+    pub key_id: Option<String>,
+}
+
+impl Document {
+    /// Every snapshot's JSON, oldest first.
+    pub fn snapshots_json(&self) -> &[Bytes] {
+        self.entries.list("snapshots")
+    }
+
+    pub fn current_snapshot_id(&self) -> Result<Option<i64>> {
+        Ok(self.get("current-snapshot-id")?.filter(|id| *id != -1))
+    }
+
+    pub fn current_snapshot(&self) -> Result<Option<Snapshot>> {
+        self.current_snapshot_id()?.map(|id| self.snapshot(id)).transpose()
+    }
+
+    pub fn snapshot(&self, id: i64) -> Result<Snapshot> {
+        for json in self.snapshots_json().iter().rev() {
+            let snapshot: Snapshot = parse("snapshots", json).map_err(|fault| self.damaged(fault))?;
+            if snapshot.snapshot_id == id {
+                return Ok(snapshot);
+            }
+        }
+        Err(self.damaged(format!("snapshot {id} is not among its \"snapshots\"")))
+    }
+
+    /// The head of each branch. `main` is always there, without a head until the first write.
+    pub fn branches(&self) -> Result<BTreeMap<String, Option<i64>>> {
+        #[derive(Deserialize)]
+        struct Ref {
+            #[serde(rename = "snapshot-id")]
+            head: i64,
+            #[serde(rename = "type")]
+            kind: String,
+        }
+        let refs: BTreeMap<String, Ref> = self.get("refs")?.unwrap_or_default();
+        let branches = refs.into_iter().filter(|(_, entry)| entry.kind.eq_ignore_ascii_case("branch"));
+        let main = ("main".to_owned(), self.current_snapshot_id()?);
+        Ok(branches.map(|(name, entry)| (name, Some(entry.head))).chain([main]).collect())
+    }
+}

@@ -1,0 +1,124 @@
+//! Default values: as SQL spells them, and as Iceberg stores them for a type.
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use serde_json::Value;
+
+use super::Type;
+
+/// A SQL literal. Its meaning depends on the column it is for: `'2024-01-31'` is a date for a `DATE`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Constant {
+    /// `TRUE` or `FALSE`.
+    Boolean(bool),
+    /// A number as it is typed, with its sign, so that no digit is lost.
+    Number(String),
+    /// A string, which may spell a date, time, timestamp or UUID.
+    Text(String),
+    /// `X'00FF'`.
+    Bytes(Vec<u8>),
+}
+
+impl Constant {
+    /// The value of type `ty` in Iceberg's JSON form, or why there is none.
+    pub(crate) fn to_json(&self, ty: &Type) -> Result<Value, String> {
+        if ty.is_nested()
+            || matches!(ty, Type::Unknown | Type::Variant | Type::Geometry { .. } | Type::Geography { .. })
+        {
+            return Err("a column of this type can only default to NULL".into());
+        }
+        let bytes = |bytes: &[u8]| match ty {
+            Type::Fixed(length) if *length as usize != bytes.len() => None,
+            _ => Some(hex::encode_upper(bytes).into()),
+        };
+        let value = match (self, ty) {
+            (Self::Boolean(value), Type::Boolean) => Some(Value::Bool(*value)),
+            (Self::Bytes(value), Type::Binary | Type::Fixed(_)) => bytes(value),
+            (Self::Text(text), Type::Binary | Type::Fixed(_)) => bytes(text.as_bytes()),
+            (Self::Number(text) | Self::Text(text), _) => parse(text, ty),
+            _ => None,
+        };
+        value.ok_or_else(|| format!("{self} is not a value of type {ty}"))
+    }
+
+    /// The literal for a stored value, in one spelling for each value. Nested values have none.
+    pub(crate) fn from_json(value: &Value, ty: &Type) -> Option<Self> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let canonical = || text(&parse(&text(value), ty).unwrap_or_else(|| value.clone()));
+        Some(match ty {
+            _ if ty.is_nested() || value.is_null() => return None,
+            Type::Boolean => Self::Boolean(value.as_bool()?),
+            Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. } => Self::Number(canonical()),
+            Type::Binary | Type::Fixed(_) => Self::Bytes(hex::decode(value.as_str()?).ok()?),
+            _ => Self::Text(canonical()),
+        })
+    }
+
+    /// A stored value of type `from` as a reader sees it once the column is widened to `to`.
+    pub(crate) fn widen(value: &Value, from: &Type, to: &Type) -> Option<Value> {
+        match from {
+            Type::Float => Some(f64::from(value.as_f64()? as f32).into()),
+            _ => Self::from_json(value, from)?.to_json(to).ok(),
+        }
+    }
+}
+
+fn parse(text: &str, ty: &Type) -> Option<Value> {
+    let trimmed = text.trim();
+    Some(match ty {
+        Type::String => text.into(),
+        Type::Boolean => trimmed.to_lowercase().parse::<bool>().ok()?.into(),
+        Type::Int => trimmed.parse::<i32>().ok()?.into(),
+        Type::Long => trimmed.parse::<i64>().ok()?.into(),
+        // Through text, so that 0.1 is stored as 0.1 and not as its 64-bit expansion.
+        Type::Float => finite(&trimmed.parse::<f32>().ok()?.to_string())?,
+        Type::Double => finite(trimmed)?,
+        Type::Decimal { precision, scale } => decimal(trimmed, *precision, *scale)?.into(),
+        Type::Date => trimmed.parse::<NaiveDate>().ok()?.to_string().into(),
+        Type::Time => trimmed.parse::<NaiveTime>().ok().filter(fits_microseconds)?.to_string().into(),
+        Type::Timestamp | Type::Timestamptz | Type::TimestampNs | Type::TimestamptzNs => timestamp(trimmed, ty)?.into(),
+        Type::Uuid => trimmed.parse::<uuid::Uuid>().ok()?.to_string().into(),
+        _ => return None,
+    })
+}
+
+fn finite(text: &str) -> Option<Value> {
+    serde_json::Number::from_f64(text.parse().ok()?).map(Value::Number)
+}
+
+fn fits_microseconds(time: &impl Timelike) -> bool {
+    time.nanosecond().is_multiple_of(1000) && time.nanosecond() < 1_000_000_000
+}
+
+/// The number with exactly `scale` decimals, if that loses no digit.
+fn decimal(text: &str, precision: u8, scale: u8) -> Option<String> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let fraction =
+        if whole.ends_with(|c: char| c.is_ascii_digit()) { fraction.trim_end_matches('0') } else { fraction };
+    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let shift = i64::from(scale) + i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
+    let factor = 10i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
+    let unscaled =
+        if shift >= 0 { digits.checked_mul(factor)? } else { (digits % factor == 0).then(|| digits / factor)? };
+    if unscaled.unsigned_abs() >= 10u128.checked_pow(precision.into())? {
+        return None;
+    }
+    let digits = format!("{:0width$}", unscaled.unsigned_abs(), width = usize::from(scale) + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - usize::from(scale));
+    Some(format!("{}{whole}{}{fraction}", if unscaled < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" }))
+}
+
+fn timestamp(text: &str, ty: &Type) -> Option<String> {
+    let zoned = matches!(ty, Type::Timestamptz | Type::TimestamptzNs);
+    let iso = text.replacen(' ', "T", 1);
+    let with_offset = || DateTime::parse_from_str(&iso, "%Y-%m-%dT%H:%M:%S%.f%#z").ok().filter(|_| zoned);
+    let instant = (iso.parse::<NaiveDateTime>().ok())
+        .or_else(|| Some(text.parse::<NaiveDate>().ok()?.into()))
+        .or_else(|| Some(with_offset()?.naive_utc()))?;
+    let fits = match ty {
+        Type::TimestampNs | Type::TimestamptzNs => instant.and_utc().timestamp_nanos_opt().is_some(),
+        _ => fits_microseconds(&instant),
+    };
+    fits.then(|| format!("{}{}", instant.format("%Y-%m-%dT%H:%M:%S%.f"), if zoned { "+00:00" } else { "" }))
+}

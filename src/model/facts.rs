@@ -1,0 +1,83 @@
+//! What a plan needs to know about a table's data. The planner asks; the scan answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+/// Something to count in the table's live files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Question {
+    /// Data files.
+    DataFiles,
+    /// Data files written under the partition spec with this ID.
+    FilesInSpec(i32),
+    /// Data files whose columns have no field IDs, and so are read through the name mapping.
+    FilesWithoutIds,
+    /// Non-null values of this field, or of any field below it, in the schema before the plan.
+    Values(i32),
+    /// Equality delete files whose key holds this field or one below it, in the schema before the plan.
+    EqualityDeletes(i32),
+    /// Nulls of this field where its parent is not null, in the schema after the plan, with deletes
+    /// applied, on every branch. Exact whenever the files can be read.
+    Nulls(i32),
+    /// Data files from which no value of this field can be had: neither a column, by ID or name mapping,
+    /// nor an identity partition value. A file that lacks the field's parent too does not count.
+    FilesLacking(i32),
+}
+
+/// An answer, as exact as the statistics allow.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Count {
+    Exactly(u64),
+    AtMost(u64),
+    Unknown,
+}
+
+impl Count {
+    pub fn is_zero(self) -> bool {
+        matches!(self, Self::Exactly(0) | Self::AtMost(0))
+    }
+
+    /// `1 file`, `at most 3 files`, `an unknown number of files`.
+    pub fn of(self, noun: &str) -> String {
+        let counted = |count| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        match self {
+            Self::Exactly(count) => counted(count),
+            Self::AtMost(count) => format!("at most {}", counted(count)),
+            Self::Unknown => format!("an unknown number of {noun}s"),
+        }
+    }
+}
+
+/// The answers so far, and the questions that planning has asked in vain.
+#[derive(Debug, Default)]
+pub(crate) struct Facts {
+    table_is_empty: bool,
+    answers: BTreeMap<Question, Count>,
+    open: Mutex<BTreeSet<Question>>,
+}
+
+impl Facts {
+    /// The facts of a table without files: every count is zero.
+    pub fn of_empty_table() -> Self {
+        Self { table_is_empty: true, ..Self::default() }
+    }
+
+    /// The answer, or `Unknown` until [`Facts::learn`] is told it.
+    pub fn count(&self, question: Question) -> Count {
+        if self.table_is_empty {
+            return Count::Exactly(0);
+        }
+        self.answers.get(&question).copied().unwrap_or_else(|| {
+            self.open.lock().expect("no panic holds the lock").insert(question);
+            Count::Unknown
+        })
+    }
+
+    pub fn take_open_questions(&mut self) -> BTreeSet<Question> {
+        std::mem::take(self.open.get_mut().expect("no panic holds the lock"))
+    }
+
+    pub fn learn(&mut self, answers: impl IntoIterator<Item = (Question, Count)>) {
+        self.answers.extend(answers);
+    }
+}

@@ -1,0 +1,79 @@
+//! What can go wrong with a legal step, and the user's consent to it.
+
+use super::Path;
+
+/// A consequence of a step that its author should know of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Hazard {
+    /// A column leaves the schema.
+    DropColumn,
+    /// A table leaves its catalog, when its creation is undone.
+    DropTable,
+    /// Legal, but known to break other engines.
+    BreaksReaders,
+    /// Files without field IDs would show old values under a reused name.
+    RevivesData,
+    /// Queries that name the column stop working.
+    BreaksQueries,
+    /// Writers that leave the column null stop working.
+    BreaksWriters,
+    /// A drop and an add that look like a rename.
+    LikelyRename,
+    /// An added name was dropped earlier.
+    LikelyRestore,
+    /// The step cannot be undone.
+    Irreversible,
+    /// Existing files keep their old partitioning or order.
+    OldLayout,
+}
+
+impl Hazard {
+    pub(crate) const ALL: [Self; 10] = [
+        Self::DropColumn,
+        Self::DropTable,
+        Self::BreaksReaders,
+        Self::RevivesData,
+        Self::BreaksQueries,
+        Self::BreaksWriters,
+        Self::LikelyRename,
+        Self::LikelyRestore,
+        Self::Irreversible,
+        Self::OldLayout,
+    ];
+
+    /// The name in `ALLOW (..)` and in a plan's `hazards` column.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DropColumn => "drop_column",
+            Self::DropTable => "drop_table",
+            Self::BreaksReaders => "breaks_readers",
+            Self::RevivesData => "revives_data",
+            Self::BreaksQueries => "breaks_queries",
+            Self::BreaksWriters => "breaks_writers",
+            Self::LikelyRename => "likely_rename",
+            Self::LikelyRestore => "likely_restore",
+            Self::Irreversible => "irreversible",
+            Self::OldLayout => "old_layout",
+        }
+    }
+
+    /// Whether a step with this hazard runs only with `ALLOW`.
+    pub fn needs_allow(self) -> bool {
+        matches!(self, Self::DropColumn | Self::DropTable | Self::BreaksReaders | Self::RevivesData)
+    }
+}
+
+/// One entry of `ALLOW (..)`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Allowance {
+    pub hazard: Hazard,
+    /// The columns it is for; none means all.
+    pub paths: Vec<Path>,
+}
+
+impl Allowance {
+    pub fn everywhere(hazard: Hazard) -> Self {
+        Self { hazard, paths: vec![] }
+    }
+}

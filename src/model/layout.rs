@@ -1,0 +1,151 @@
+//! Partitioning and sort order: stored by field ID, typed by path.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Path, Type};
+
+/// A function from a column's value to a partition or sort value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+#[non_exhaustive]
+pub enum Transform {
+    /// The value itself.
+    Identity,
+    /// Years since 1970.
+    Year,
+    /// Months since 1970.
+    Month,
+    /// Days since 1970.
+    Day,
+    /// Hours since 1970.
+    Hour,
+    /// The value's hash, modulo this many buckets.
+    Bucket(u32),
+    /// The value, cut to this width.
+    Truncate(u32),
+    /// Always null: how format 1 stores a removed partition field.
+    Void,
+    /// A transform that this crate does not know, as the table spells it.
+    Other(String),
+}
+
+impl Transform {
+    /// Whether the transform is defined for values of `ty`.
+    pub(crate) fn accepts(&self, ty: &Type) -> bool {
+        use Type::*;
+        let timestamp = matches!(ty, Timestamp | Timestamptz | TimestampNs | TimestamptzNs);
+        let truncatable = matches!(ty, Int | Long | Decimal { .. } | String | Binary);
+        match self {
+            Self::Identity => !ty.is_nested() && !matches!(ty, Variant | Geometry { .. } | Geography { .. }),
+            Self::Year | Self::Month | Self::Day => timestamp || *ty == Date,
+            Self::Hour => timestamp,
+            Self::Bucket(_) => timestamp || truncatable || matches!(ty, Date | Time | Uuid | Fixed(_)),
+            Self::Truncate(_) => truncatable,
+            Self::Void | Self::Other(_) => true,
+        }
+    }
+
+    pub(crate) fn is_time(&self) -> bool {
+        matches!(self, Self::Year | Self::Month | Self::Day | Self::Hour)
+    }
+}
+
+/// Reads the metadata file's spelling, such as `bucket[16]`.
+impl From<String> for Transform {
+    fn from(text: String) -> Self {
+        let lower = text.to_lowercase();
+        let argument = |name: &str| {
+            let number = lower.strip_prefix(name)?.strip_prefix('[')?.strip_suffix(']')?;
+            number.parse().ok().filter(|number| *number > 0)
+        };
+        match lower.as_str() {
+            "identity" => Self::Identity,
+            "year" => Self::Year,
+            "month" => Self::Month,
+            "day" => Self::Day,
+            "hour" => Self::Hour,
+            "void" => Self::Void,
+            _ => (argument("bucket").map(Self::Bucket))
+                .or_else(|| argument("truncate").map(Self::Truncate))
+                .unwrap_or(Self::Other(text)),
+        }
+    }
+}
+
+/// Writes the metadata file's spelling.
+impl From<Transform> for String {
+    fn from(transform: Transform) -> Self {
+        match transform {
+            Transform::Identity => "identity".into(),
+            Transform::Year => "year".into(),
+            Transform::Month => "month".into(),
+            Transform::Day => "day".into(),
+            Transform::Hour => "hour".into(),
+            Transform::Void => "void".into(),
+            Transform::Bucket(count) => format!("bucket[{count}]"),
+            Transform::Truncate(width) => format!("truncate[{width}]"),
+            Transform::Other(text) => text,
+        }
+    }
+}
+
+/// One field of a stored partition spec.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct PartitionField {
+    /// The name.
+    pub name: String,
+    /// The transform.
+    pub transform: Transform,
+    /// The field ID of the source column; 0 if an unknown transform has several.
+    #[serde(default)]
+    pub source_id: i32,
+    /// The partition field's own ID, from 1000 up.
+    #[serde(default)]
+    pub field_id: i32,
+}
+
+/// One field of a stored sort order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "super::json::SortFieldJson", into = "super::json::SortFieldJson")]
+#[non_exhaustive]
+pub struct SortField {
+    /// The transform.
+    pub transform: Transform,
+    /// The field ID of the source column; 0 if an unknown transform has several.
+    pub source_id: i32,
+    /// Whether large values come first.
+    pub descending: bool,
+    /// Whether nulls come first.
+    pub nulls_first: bool,
+}
+
+/// A transform of a column, such as `bucket(16, id)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Term {
+    /// The transform.
+    pub transform: Transform,
+    /// The column.
+    pub source: Path,
+}
+
+/// One entry of `PARTITIONED BY`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PartitionTerm {
+    /// What to partition by.
+    pub term: Term,
+    /// The name after `AS`.
+    pub name: Option<Name>,
+}
+
+/// One entry of `SORTED BY`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SortTerm {
+    /// What to sort by.
+    pub term: Term,
+    /// Whether large values come first.
+    pub descending: bool,
+    /// Whether nulls come first.
+    pub nulls_first: bool,
+}

@@ -1,0 +1,35 @@
+//! Plain data: what a table is, what it should become, and the steps between.
+
+mod column;
+mod constant;
+mod definition;
+mod facts;
+mod hazard;
+mod history;
+mod json;
+mod layout;
+mod name;
+mod plan;
+mod sql;
+mod step;
+mod target;
+mod types;
+
+pub use column::{Column, Schema};
+pub(crate) use column::{MAX_DEPTH, MAX_FIELDS, Origin, check_size};
+pub use constant::Constant;
+pub use definition::Definition;
+pub(crate) use definition::{NAME_MAPPING, OWN_PREFIX};
+pub(crate) use facts::{Count, Facts, Question};
+pub(crate) use hazard::Allowance;
+pub use hazard::Hazard;
+pub(crate) use history::{History, Spec, StoredSchema};
+pub(crate) use json::from_deep_json;
+pub use layout::{PartitionField, PartitionTerm, SortField, SortTerm, Term, Transform};
+pub use name::{Name, Path};
+pub use plan::{Plan, PlannedStep, Status};
+pub(crate) use sql::quote;
+pub use step::{PartitionRef, Position, Step};
+pub(crate) use target::Fit;
+pub use target::Target;
+pub use types::Type;

@@ -1,0 +1,146 @@
+//! The steps that every change is made of.
+
+use super::{Column, Constant, Name, PartitionTerm, Path, SortTerm, Target, Term, Type};
+
+/// One change to a table. A path is spelled as the table has it when the step runs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Step {
+    /// Creates the table. It is the only step of its plan.
+    CreateTable(Box<Target>),
+    /// Removes the table from its catalog, which undoes its creation. It is the only step of its plan.
+    DropTable,
+    /// Raises the format version to this.
+    UpgradeFormat(u8),
+    /// Stops partitioning by a field.
+    RemovePartitionField(PartitionRef),
+    /// Takes a column out of the schema.
+    DeleteColumn(Path),
+    /// Gives a column another name.
+    RenameColumn {
+        /// The column.
+        path: Path,
+        /// Its new name.
+        to: Name,
+    },
+    /// Widens a column.
+    ChangeType {
+        /// The column.
+        path: Path,
+        /// Its new type.
+        to: Type,
+    },
+    /// Adds a column with a fresh field ID.
+    AddColumn {
+        /// The struct to add it to; empty for the table itself.
+        parent: Path,
+        /// The column.
+        column: Box<Column>,
+        /// Its place; `None` is last.
+        position: Option<Position>,
+    },
+    /// Brings back a dropped column with its field ID, and so with its data.
+    RestoreColumn {
+        /// The path it comes back under.
+        path: Path,
+        /// The field; `None` is the one last dropped under `path`.
+        field_id: Option<i32>,
+        /// Its place; `None` is last.
+        position: Option<Position>,
+    },
+    /// Sets or drops `NOT NULL`.
+    SetNullability {
+        /// The column.
+        path: Path,
+        /// Whether it becomes `NOT NULL`.
+        required: bool,
+    },
+    /// Changes what writers store when given no value. Existing rows keep theirs.
+    SetDefault {
+        /// The column.
+        path: Path,
+        /// The default; `None` drops it.
+        value: Option<Constant>,
+    },
+    /// Changes a column's comment.
+    SetComment {
+        /// The column.
+        path: Path,
+        /// The comment; `None` drops it.
+        comment: Option<String>,
+    },
+    /// Moves a column among its siblings.
+    MoveColumn {
+        /// The column.
+        path: Path,
+        /// Its new place.
+        position: Position,
+    },
+    /// Replaces the key.
+    SetIdentifierFields(Vec<Path>),
+    /// Gives a partition field another name.
+    RenamePartitionField {
+        /// Its name.
+        from: Name,
+        /// Its new name.
+        to: Name,
+    },
+    /// Partitions new files by one more field.
+    AddPartitionField(PartitionTerm),
+    /// Replaces the sort order; empty is unsorted.
+    SetSortOrder(Vec<SortTerm>),
+    /// Removes the property with this key.
+    RemoveProperty(String),
+    /// Sets a property.
+    SetProperty {
+        /// The key.
+        key: String,
+        /// The value.
+        value: String,
+    },
+}
+
+/// A column's place among its siblings.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Position {
+    /// Before all others.
+    First,
+    /// Straight after this one.
+    After(Name),
+}
+
+/// How a step names a partition field.
+#[derive(Clone, Debug, PartialEq)]
+pub enum PartitionRef {
+    /// By its name or, failing that, as the identity of the top-level column of that name.
+    Name(Name),
+    /// By its transform and source.
+    Term(Term),
+}
+
+impl Step {
+    /// The step's name in a plan's `op` column.
+    pub fn op(&self) -> &'static str {
+        match self {
+            Self::CreateTable(_) => "create_table",
+            Self::DropTable => "drop_table",
+            Self::UpgradeFormat(_) => "upgrade_format",
+            Self::RemovePartitionField(_) => "remove_partition_field",
+            Self::DeleteColumn(_) => "delete_column",
+            Self::RenameColumn { .. } => "rename_column",
+            Self::ChangeType { .. } => "type_change",
+            Self::AddColumn { .. } => "add_column",
+            Self::RestoreColumn { .. } => "restore_column",
+            Self::SetNullability { .. } => "set_nullability",
+            Self::SetDefault { .. } => "set_default",
+            Self::SetComment { .. } => "set_comment",
+            Self::MoveColumn { .. } => "move_column",
+            Self::SetIdentifierFields(_) => "set_identifier_fields",
+            Self::RenamePartitionField { .. } => "rename_partition_field",
+            Self::AddPartitionField(_) => "add_partition_field",
+            Self::SetSortOrder(_) => "set_sort_order",
+            Self::RemoveProperty(_) => "remove_property",
+            Self::SetProperty { .. } => "set_property",
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The table that a user wants.
+
+use std::collections::BTreeMap;
+
+use super::{Column, Definition, NAME_MAPPING, Name, OWN_PREFIX, PartitionTerm, Path, SortTerm};
+
+/// What `EVOLVE TO` and its clauses say. A part that is not set is left alone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Target {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) fit: Fit,
+    /// Columns match by their `id`, not by name.
+    pub(crate) by_field_id: bool,
+    pub(crate) keep_other_columns: bool,
+    /// `RENAME (..)`; each path is spelled as the table has it now.
+    pub(crate) renames: Vec<(Path, Name)>,
+    /// `None` clears the key of an exact, whole list, and otherwise leaves it.
+    pub(crate) key: Option<Vec<Path>>,
+    pub(crate) partitioning: Option<Vec<PartitionTerm>>,
+    pub(crate) sort_order: Option<Vec<SortTerm>>,
+    /// With `format-version`, and the table's `COMMENT` under `comment`.
+    pub(crate) properties: BTreeMap<String, String>,
+    pub(crate) drop_other_properties: bool,
+    pub(crate) location: Option<String>,
+}
+
+/// How much a target's columns say.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Fit {
+    /// Names, types, nullability, defaults, comments, order and key.
+    #[default]
+    Exact,
+    /// Data that the table must be able to hold: add as optional, widen and relax, nothing else.
+    Data,
+    /// A declared schema that has no defaults and may omit comments and the key (Avro, a data contract).
+    /// Types, nullability and order are exact; what it omits stays.
+    Declared,
+}
+
+impl Target {
+    /// Exactly these columns, as a column list in SQL says.
+    pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
+        Self { columns: columns.into_iter().collect(), ..Self::default() }
+    }
+
+    /// The wanted columns.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// `KEEP OTHER COLUMNS`: unlisted columns, the order and the key stay.
+    pub fn keep_other_columns(self, keep: bool) -> Self {
+        Self { keep_other_columns: keep, ..self }
+    }
+
+    /// `RENAME (path TO name)`, with the path as the table has it now.
+    pub fn rename(mut self, path: impl Into<Path>, to: impl Into<Name>) -> Self {
+        self.renames.push((path.into(), to.into()));
+        self
+    }
+
+    /// `PRIMARY KEY (..)`.
+    pub fn primary_key(self, key: impl IntoIterator<Item = Path>) -> Self {
+        Self { key: Some(key.into_iter().collect()), ..self }
+    }
+
+    /// `PARTITIONED BY (..)`.
+    pub fn partitioned_by(self, terms: impl IntoIterator<Item = PartitionTerm>) -> Self {
+        Self { partitioning: Some(terms.into_iter().collect()), ..self }
+    }
+
+    /// `SORTED BY (..)`.
+    pub fn sorted_by(self, terms: impl IntoIterator<Item = SortTerm>) -> Self {
+        Self { sort_order: Some(terms.into_iter().collect()), ..self }
+    }
+
+    /// One entry of `TBLPROPERTIES (..)`.
+    pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.properties.insert(key.into(), value.into());
+        self
+    }
+
+    /// `DROP OTHER PROPERTIES`.
+    pub fn drop_other_properties(self, drop: bool) -> Self {
+        Self { drop_other_properties: drop, ..self }
+    }
+}
+
+/// The target that states all of a definition, by name, but for its name mapping and `evolve.*` keys.
+impl From<&Definition> for Target {
+    fn from(definition: &Definition) -> Self {
+        let partitioning = definition.live_partitioning().map(|field| PartitionTerm {
+            term: definition.term(&field.transform, field.source_id),
+            name: Some(Name::exact(&field.name)),
+        });
+        let mut properties = definition.properties.clone();
+        properties.retain(|key, _| key != NAME_MAPPING && !key.starts_with(OWN_PREFIX));
+        Self { properties, ..Self::new(definition.schema.columns.clone()) }
+            .primary_key(definition.key())
+            .partitioned_by(partitioning)
+            .sorted_by(definition.sort_terms())
+            .property("format-version", definition.format_version.to_string())
+    }
+}
