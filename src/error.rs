@@ -58,6 +58,9 @@ pub enum Error {
     /// The table or catalog needs a feature that this crate lacks.
     #[error("{0}")]
     Unsupported(String),
+    /// The caller stopped the statement before it committed.
+    #[error("Interrupted before the commit.")]
+    Interrupted,
     /// DataFusion could not plan or run a query.
     #[error(transparent)]
     DataFusion(std::sync::Arc<DataFusionError>),

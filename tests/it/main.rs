@@ -1,0 +1,8 @@
+//! The integration tests, in one binary so that DataFusion is linked once.
+
+mod catalogs;
+mod migrations;
+mod reading;
+mod shell;
+mod syntax;
+mod targets;
