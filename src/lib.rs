@@ -10,6 +10,8 @@ mod migration;
 mod model;
 mod plan;
 mod scan;
+#[cfg(feature = "cli")]
+pub mod shell;
 mod syntax;
 mod target;
 mod write;
