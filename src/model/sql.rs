@@ -116,7 +116,12 @@ impl Display for Type {
 impl Column {
     /// The column as a column list spells it, without its name.
     pub(crate) fn declaration(&self) -> String {
-        let mut sql = self.ty.to_string();
+        self.ty.to_string() + &self.attributes()
+    }
+
+    /// What follows the type, with a space before each attribute.
+    pub(crate) fn attributes(&self) -> String {
+        let mut sql = String::new();
         if self.required {
             sql += " NOT NULL";
         }
@@ -153,7 +158,8 @@ impl Display for Term {
             Transform::Identity => write!(f, "{source}"),
             Transform::Bucket(count) => write!(f, "bucket({count}, {source})"),
             Transform::Truncate(width) => write!(f, "truncate({width}, {source})"),
-            other => write!(f, "{}({source})", Name::exact(String::from(other.clone()))),
+            Transform::Other(name) => write!(f, "{}({source})", delimit(name, '"')),
+            known => write!(f, "{}({source})", String::from(known.clone())),
         }
     }
 }

@@ -1,5 +1,21 @@
 //! Parses our statements, and renders steps and definitions as SQL.
 
 mod ast;
+mod clauses;
+mod columns;
+mod command;
+mod cursor;
+mod foreign;
+mod fragments;
+pub(crate) mod render;
+mod script;
+mod spark;
+mod statement;
+mod steps;
+mod terms;
+mod types;
 
 pub(crate) use ast::*;
+pub(crate) use script::{Direction, Script};
+pub(crate) use statement::ParseOptions;
+pub use statement::Statement;

@@ -1,0 +1,100 @@
+//! Targets and steps from and to SQL text, without a session.
+
+use std::fmt;
+
+use datafusion::sql::sqlparser::tokenizer::Token;
+
+use super::cursor::Cursor;
+use super::{IfAbsent, ParseOptions, Request, Source, Statement, render};
+use crate::error::{Result, invalid};
+use crate::model::{Step, Target};
+
+impl Target {
+    /// The target that `sql` states: a `CREATE TABLE`, `CREATE OR EVOLVE TABLE` or `EVOLVE TO` statement with a
+    /// column list, such a list and its clauses, or just columns. Unquoted names become lower case.
+    ///
+    /// ```
+    /// let target = datafusion_evolve::Target::parse("id BIGINT NOT NULL, tags ARRAY<STRING>")?;
+    /// assert_eq!(target.columns()[1].name, "tags");
+    /// # Ok::<(), datafusion_evolve::Error>(())
+    /// ```
+    pub fn parse(sql: &str) -> Result<Self> {
+        let statement = only_statement(sql)?;
+        let mut cursor = statement.cursor(&ParseOptions::default());
+        let request = if cursor.at_change() {
+            cursor.change()?.request
+        } else if *cursor.peek() == Token::LParen {
+            cursor.target(false)?.0
+        } else {
+            let mut target = Self::default();
+            return cursor.column_list(&Token::EOF, &mut target).map(|()| target);
+        };
+        match request {
+            Request::Target { source: Source::ColumnList, target } => cursor.finish(*target),
+            _ => invalid!("The statement has no column list, so it states no table by itself."),
+        }
+    }
+
+    /// The `CREATE OR EVOLVE TABLE` statement for this target. `table` is SQL: quote it if it needs quotes.
+    pub fn to_sql(&self, table: &str) -> String {
+        render::create_or_evolve(table, self)
+    }
+}
+
+impl Step {
+    /// The steps that `sql` spells: an `ALTER TABLE`, `CREATE TABLE` or `DROP TABLE` statement, or just the steps
+    /// of an `ALTER TABLE`. The table's name and `ALLOW` are not part of them.
+    ///
+    /// ```
+    /// use datafusion_evolve::Step;
+    ///
+    /// let steps = Step::parse("DROP COLUMN note, RENAME COLUMN price TO unit_price")?;
+    /// assert_eq!(steps[0], Step::DeleteColumn("note".into()));
+    /// assert_eq!(Step::parse(&Step::to_sql("orders", &steps))?, steps);
+    /// # Ok::<(), datafusion_evolve::Error>(())
+    /// ```
+    pub fn parse(sql: &str) -> Result<Vec<Self>> {
+        let statement = only_statement(sql)?;
+        let mut cursor = statement.cursor(&ParseOptions::default());
+        if cursor.eat("DROP TABLE") {
+            cursor.dotted("a table's name")?;
+            return cursor.finish(vec![Self::DropTable]);
+        }
+        let (request, creates) = match cursor.at_change() {
+            true => cursor.change().map(|change| (change.request, change.if_absent == IfAbsent::Create))?,
+            false => (cursor.steps()?.0, false),
+        };
+        match request {
+            Request::Steps(steps) => cursor.finish(steps),
+            Request::Target { source: Source::ColumnList, target } if creates => {
+                cursor.finish(vec![Self::CreateTable(target)])
+            }
+            Request::Target { .. } => invalid!("The statement's steps depend on a table. Plan it in a session."),
+        }
+    }
+
+    /// The one statement that runs `steps`, without a `;`. `table` is SQL: quote it if it needs quotes.
+    pub fn to_sql(table: &str, steps: &[Self]) -> String {
+        render::statement(table, steps)
+    }
+}
+
+/// The step as a clause of `ALTER TABLE`.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&render::step(self))
+    }
+}
+
+impl Cursor<'_> {
+    fn at_change(mut self) -> bool {
+        self.eat_any(&["ALTER TABLE", "CREATE TABLE", "CREATE OR"]).is_some()
+    }
+}
+
+fn only_statement(sql: &str) -> Result<Statement> {
+    match <[Statement; 1]>::try_from(Statement::split(sql)?) {
+        Ok([statement]) => Ok(statement),
+        Err(statements) => invalid!("Expected one statement, found {}.", statements.len()),
+    }
+}

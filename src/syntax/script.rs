@@ -1,0 +1,151 @@
+//! Tokenizes SQL text, once, and finds its statements and comments.
+
+use std::iter::Peekable;
+use std::ops::Range;
+use std::str::CharIndices;
+use std::sync::Arc;
+
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, TokenizerError, Whitespace};
+
+use super::Statement;
+use super::cursor::{error_at, is_blank};
+use crate::error::{Error, Result};
+
+/// A half of a migration file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Direction {
+    Up,
+    Down,
+}
+
+impl Direction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Down => "down",
+        }
+    }
+}
+
+/// SQL text and its tokens, blanks included.
+pub(crate) struct Script {
+    pub(super) text: String,
+    pub(super) tokens: Vec<TokenWithSpan>,
+}
+
+/// A `--` comment.
+pub(crate) struct Comment<'a> {
+    /// Its place among the script's tokens.
+    pub index: usize,
+    pub line: u64,
+    pub text: &'a str,
+}
+
+impl Comment<'_> {
+    /// The half of a migration file that this comment opens, if it is a marker.
+    pub fn marker(&self) -> Option<Direction> {
+        let (word, name) = self.text.split_once(':')?;
+        let is_marker = |direction: &Direction| {
+            word.trim().eq_ignore_ascii_case("migrate") && name.trim().eq_ignore_ascii_case(direction.name())
+        };
+        [Direction::Up, Direction::Down].into_iter().find(is_marker)
+    }
+}
+
+impl Script {
+    pub fn new(text: &str) -> Result<Arc<Self>> {
+        let script = Self::tokenize(text).map_err(|error| explain(error, text))?;
+        // The tokenizer ends a comment at LF only, so such a comment would hide the statements after it.
+        if let Some(comment) = script.comments().find(|comment| comment.text.contains('\r')) {
+            let message = "lines end in a bare CR. Save the file with LF or CRLF line ends.";
+            return Err(error_at(script.tokens[comment.index].span.start, message));
+        }
+        Ok(Arc::new(script))
+    }
+
+    pub(super) fn tokenize(text: &str) -> Result<Self, TokenizerError> {
+        let mut text = text.trim_start_matches('\u{feff}').to_owned();
+        if text.starts_with("#!") {
+            text.replace_range(..2, "--");
+        }
+        let mut tokens = Vec::new();
+        // Files joined with `cat` keep their byte order marks.
+        let blank_mark = |token: TokenWithSpan| match token.token {
+            Token::Char('\u{feff}') => TokenWithSpan::new(Token::Whitespace(Whitespace::Space), token.span),
+            _ => token,
+        };
+        Tokenizer::new(&GenericDialect, &text).tokenize_with_location_into_buf_with_mapper(&mut tokens, blank_mark)?;
+        Ok(Self { text, tokens })
+    }
+
+    pub fn token_count(&self) -> usize {
+        self.tokens.len()
+    }
+
+    pub fn comments(&self) -> impl Iterator<Item = Comment<'_>> {
+        self.tokens.iter().enumerate().filter_map(|(index, token)| match &token.token {
+            Token::Whitespace(Whitespace::SingleLineComment { comment, .. }) => {
+                Some(Comment { index, line: token.span.start.line, text: comment.trim() })
+            }
+            _ => None,
+        })
+    }
+
+    /// The statements among these tokens, without the empty ones.
+    pub fn statements(self: &Arc<Self>, tokens: Range<usize>) -> Vec<Statement> {
+        let mut offsets = Offsets::new(&self.text);
+        let mut start = tokens.start;
+        let mut statements = Vec::new();
+        for piece in self.tokens[tokens].split(|token| matches!(token.token, Token::SemiColon)) {
+            let first = piece.iter().position(|token| !is_blank(token));
+            let last = piece.iter().rposition(|token| !is_blank(token));
+            if let Some((first, last)) = first.zip(last) {
+                statements.push(Statement {
+                    script: Arc::clone(self),
+                    tokens: start + first..start + last + 1,
+                    bytes: offsets.of(piece[first].span.start)..offsets.of(piece[last].span.end),
+                });
+            }
+            start += piece.len() + 1;
+        }
+        statements
+    }
+}
+
+/// Whether more text could mend the error.
+pub(super) fn is_unclosed(error: &TokenizerError) -> bool {
+    error.message.starts_with("Unterminated") || error.message.contains("EOF")
+}
+
+fn explain(error: TokenizerError, text: &str) -> Error {
+    let hint = match is_unclosed(&error) && text.contains("\\'") {
+        true => " Write a quote inside a string as '', not as \\'.",
+        false => "",
+    };
+    error_at(error.location, format!("{}.{hint}", error.message.trim_end_matches('.')))
+}
+
+/// Turns ascending lines and columns into byte offsets, in one pass over the text.
+struct Offsets<'a> {
+    characters: Peekable<CharIndices<'a>>,
+    location: Location,
+    length: usize,
+}
+
+impl<'a> Offsets<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { characters: text.char_indices().peekable(), location: Location::new(1, 1), length: text.len() }
+    }
+
+    fn of(&mut self, target: Location) -> usize {
+        while self.location < target {
+            match self.characters.next() {
+                Some((_, '\n')) => self.location = Location::new(self.location.line + 1, 1),
+                Some(_) => self.location.column += 1,
+                None => break,
+            }
+        }
+        self.characters.peek().map_or(self.length, |(offset, _)| *offset)
+    }
+}

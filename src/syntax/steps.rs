@@ -1,0 +1,198 @@
+//! Parses the steps of `ALTER TABLE`.
+
+use datafusion::sql::sqlparser::tokenizer::Token;
+
+use super::Request;
+use super::clauses::Guards;
+use super::columns::Place;
+use super::cursor::{Cursor, END};
+use crate::error::Result;
+use crate::model::{Name, PartitionRef, Path, Position, Step};
+
+const VERBS: [&str; 10] = ["ADD", "DROP", "RENAME", "RESTORE", "ALTER", "CHANGE", "REPLACE", "SET", "UNSET", "WRITE"];
+const PARTITION_FIELD: &str = "a partition field's name";
+
+impl Cursor<'_> {
+    pub fn steps(&mut self) -> Result<(Request, Guards)> {
+        let mut steps = self.step()?;
+        while self.eat_token(&Token::Comma) && !self.after_steps() {
+            steps.extend(self.step()?);
+        }
+        if !self.after_steps() {
+            return self.expected(&format!("',' or {END}"));
+        }
+        Ok((Request::Steps(steps), self.guards()?))
+    }
+
+    fn after_steps(self) -> bool {
+        let next = self.ahead();
+        self.at_end()
+            || self.at("EXPECT VERSION")
+            || (self.at("ALLOW") && *next.peek() != Token::Comma && !next.at_end())
+            || (self.at("INTO") && next.peek_string().is_some())
+    }
+
+    /// Whether a step begins here, and not a column that is called like a step's verb.
+    fn at_step(mut self) -> bool {
+        self.eat_any(&VERBS).is_some() && self.word().is_some() && self.eat_any(&["ASC", "DESC", "NULLS"]).is_none()
+    }
+
+    /// A list in parentheses or, as Spark has it, without: then it runs up to the next step.
+    fn loose_list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        if *self.peek() == Token::LParen {
+            return self.list(item);
+        }
+        let mut items = vec![item(self)?];
+        while *self.peek() == Token::Comma && !self.ahead().at_step() && !self.ahead().after_steps() {
+            self.advance();
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// One clause, which may stand for several steps.
+    fn step(&mut self) -> Result<Vec<Step>> {
+        let Some(verb) = self.eat_any(&VERBS) else {
+            return self.expected("EVOLVE TO or a step (ADD, DROP, RENAME, RESTORE, ALTER, SET, UNSET or WRITE)");
+        };
+        let start = *self;
+        let object =
+            self.eat_any(&["COLUMN", "COLUMNS", "PARTITION", "IDENTIFIER", "TBLPROPERTIES"]).unwrap_or_default();
+        match object {
+            "PARTITION" => self.expect("FIELD")?,
+            "IDENTIFIER" => self.expect("FIELDS")?,
+            "COLUMN" | "COLUMNS" if self.at("IF EXISTS") || self.at("IF NOT EXISTS") => {
+                return self.fail("a step has no IF. For a change that can run twice, use EVOLVE TO.");
+            }
+            _ => {}
+        }
+        let step = match (verb, object) {
+            ("ADD", "COLUMN" | "COLUMNS") => return self.loose_list(Self::add_column),
+            ("DROP", "COLUMN" | "COLUMNS") => return self.loose_list(|cursor| cursor.path().map(Step::DeleteColumn)),
+            ("RENAME", "COLUMN") => self.renaming().map(|(path, to)| Step::RenameColumn { path, to })?,
+            ("RESTORE", "COLUMN") => {
+                let path = self.path()?;
+                let field_id = self.eat("FIELD ID").then(|| self.number("a field ID", |_| true)).transpose()?;
+                Step::RestoreColumn { path, field_id, position: self.position()? }
+            }
+            ("ALTER" | "CHANGE", "COLUMN" | "") => return self.alter_column(),
+            ("SET", "IDENTIFIER") => Step::SetIdentifierFields(self.loose_list(Self::path)?),
+            ("DROP", "IDENTIFIER") => {
+                return start
+                    .fail("name the key that remains with SET IDENTIFIER FIELDS (..). An empty list drops it.");
+            }
+            ("ADD", "PARTITION") => Step::AddPartitionField(self.partition_term()?),
+            ("DROP", "PARTITION") => Step::RemovePartitionField(self.partition_ref()?),
+            ("REPLACE", "PARTITION") => {
+                let remove = Step::RemovePartitionField(self.partition_ref()?);
+                self.expect("WITH")?;
+                return Ok(vec![remove, Step::AddPartitionField(self.partition_term()?)]);
+            }
+            ("RENAME", "PARTITION") => {
+                let from = self.name(PARTITION_FIELD)?;
+                self.expect("TO")?;
+                Step::RenamePartitionField { from, to: self.name(PARTITION_FIELD)? }
+            }
+            ("WRITE", "") if self.eat("UNORDERED") => Step::SetSortOrder(vec![]),
+            ("WRITE", "") if self.eat("ORDERED BY") => Step::SetSortOrder(self.loose_list(Self::sort_term)?),
+            ("SET", "TBLPROPERTIES") => return self.set_properties(),
+            ("UNSET", "TBLPROPERTIES") => {
+                self.eat("IF EXISTS");
+                return self.list(|cursor| cursor.property_key().map(Step::RemoveProperty));
+            }
+            ("RENAME", "") if self.at("TO") => return self.fail("renaming a table is not supported."),
+            _ => return start.expected(objects_of(verb)),
+        };
+        Ok(vec![step])
+    }
+
+    fn add_column(&mut self) -> Result<Step> {
+        let mut parent = self.path()?;
+        let Some(name) = parent.0.pop() else { return self.expected("a column") };
+        let column = Box::new(self.declaration(name, Place::AddColumn, parent.0.len())?);
+        Ok(Step::AddColumn { parent, column, position: self.position()? })
+    }
+
+    /// `path TO name`.
+    pub fn renaming(&mut self) -> Result<(Path, Name)> {
+        let path = self.path()?;
+        self.expect("TO")?;
+        let name = self.name("the new name")?;
+        if *self.peek() == Token::Period {
+            return self.fail("a renamed field stays in its struct. Give the new name alone, without a path.");
+        }
+        Ok((path, name))
+    }
+
+    /// A column and what becomes of it. Several actions may follow each other: `TYPE BIGINT COMMENT '..'`.
+    fn alter_column(&mut self) -> Result<Vec<Step>> {
+        let path = self.path()?;
+        let mut steps = Vec::new();
+        while let Some(step) = self.column_action(path.clone())? {
+            steps.push(step);
+        }
+        if steps.is_empty() {
+            return self.expected(
+                "TYPE, SET NOT NULL, DROP NOT NULL, SET DEFAULT, DROP DEFAULT, COMMENT, DROP COMMENT, FIRST or AFTER",
+            );
+        }
+        Ok(steps)
+    }
+
+    fn column_action(&mut self, path: Path) -> Result<Option<Step>> {
+        Ok(Some(if self.eat("TYPE") || self.eat("SET DATA TYPE") {
+            Step::ChangeType { to: self.data_type(Place::AddColumn, 0)?, path }
+        } else if let Some(phrase) = self.eat_any(&["SET NOT NULL", "DROP NOT NULL"]) {
+            Step::SetNullability { path, required: phrase == "SET NOT NULL" }
+        } else if self.eat("SET DEFAULT") {
+            Step::SetDefault { path, value: self.constant()? }
+        } else if self.eat("DROP DEFAULT") {
+            Step::SetDefault { path, value: None }
+        } else if self.eat("COMMENT") {
+            Step::SetComment { path, comment: Some(self.string("a comment in quotes")?) }
+        } else if self.eat("DROP COMMENT") {
+            Step::SetComment { path, comment: None }
+        } else {
+            return Ok(self.position()?.map(|position| Step::MoveColumn { path, position }));
+        }))
+    }
+
+    fn position(&mut self) -> Result<Option<Position>> {
+        match self.eat_any(&["FIRST", "AFTER"]) {
+            Some("FIRST") => Ok(Some(Position::First)),
+            Some(_) => Ok(Some(Position::After(self.name("the name of a column in the same struct")?))),
+            None => Ok(None),
+        }
+    }
+
+    fn partition_ref(&mut self) -> Result<PartitionRef> {
+        let mut after_name = *self;
+        let name = after_name.name(PARTITION_FIELD)?;
+        if matches!(after_name.peek(), Token::LParen | Token::Period) {
+            return self.term().map(PartitionRef::Term);
+        }
+        *self = after_name;
+        Ok(PartitionRef::Name(name))
+    }
+
+    fn set_properties(&mut self) -> Result<Vec<Step>> {
+        let start = *self;
+        let step = |(key, value): (String, String)| match (key.as_str(), value.trim().parse()) {
+            ("format-version", Ok(version)) => Ok(Step::UpgradeFormat(version)),
+            ("format-version", Err(_)) => start.fail("'format-version' must be '1', '2' or '3'."),
+            _ => Ok(Step::SetProperty { key, value }),
+        };
+        self.properties()?.into_iter().map(step).collect()
+    }
+}
+
+fn objects_of(verb: &str) -> &'static str {
+    match verb {
+        "ADD" | "DROP" | "RENAME" => "COLUMN or PARTITION FIELD",
+        "REPLACE" => "PARTITION FIELD",
+        "SET" => "TBLPROPERTIES or IDENTIFIER FIELDS",
+        "UNSET" => "TBLPROPERTIES",
+        "WRITE" => "ORDERED BY or UNORDERED",
+        _ => "COLUMN",
+    }
+}
