@@ -1,12 +1,13 @@
 //! What every kind of catalog can do.
 
+use std::collections::HashSet;
 use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use itertools::Itertools;
 
-use crate::error::Result;
+use crate::error::{Error, Result, invalid};
 use crate::io::FileAccess;
 use crate::metadata::{Commit, Document};
 use crate::model::{Definition, Name};
@@ -70,4 +71,92 @@ pub(crate) trait Backend: Debug + Send + Sync {
 
     /// Removes the table from the catalog and leaves its data files. Fails with `NotFound` if it is absent.
     async fn drop_table(&self, name: &TableName) -> Result<()>;
+}
+
+/// The errors that every backend words alike.
+impl TableName {
+    pub(super) fn absent(&self) -> Error {
+        Error::NotFound(format!("Table {self} does not exist."))
+    }
+
+    pub(super) fn taken(&self) -> Error {
+        Error::AlreadyExists(format!("Table {self} exists already."))
+    }
+
+    pub(super) fn conflict(&self) -> Error {
+        Error::Conflict(format!("Another writer changed {self} first."))
+    }
+
+    pub(super) fn unknown_outcome(&self, cause: impl Display) -> Error {
+        Error::UnknownOutcome(format!(
+            "The outcome of the commit to {self} is unknown: it may have landed, or may yet. \
+             Look at the table before you run the statement again. {cause}"
+        ))
+    }
+}
+
+fn spell(namespace: &Namespace) -> impl Display {
+    namespace.iter().map(Name::exact).join(".")
+}
+
+pub(super) fn namespace_absent(namespace: &Namespace) -> Error {
+    Error::NotFound(format!("Schema {} does not exist.", spell(namespace)))
+}
+
+pub(super) fn namespace_taken(namespace: &Namespace) -> Error {
+    Error::AlreadyExists(format!("Schema {} exists already.", spell(namespace)))
+}
+
+pub(super) fn namespace_not_empty(namespace: &Namespace) -> Error {
+    Error::Invalid(format!("Schema {} is not empty. Drop its tables and nested schemas first.", spell(namespace)))
+}
+
+/// Fails as [`Backend::drop_namespace`] does, unless the namespace exists and is empty.
+pub(super) async fn check_droppable(backend: &dyn Backend, namespace: &Namespace) -> Result<()> {
+    if !backend.namespace_exists(namespace).await? {
+        return Err(namespace_absent(namespace));
+    }
+    let is_nested = |other: &Namespace| other.len() > namespace.len() && other.starts_with(namespace);
+    if !backend.list_tables(namespace).await?.is_empty() || backend.list_namespaces().await?.iter().any(is_nested) {
+        return Err(namespace_not_empty(namespace));
+    }
+    Ok(())
+}
+
+impl Table {
+    pub(super) fn new(name: &TableName, document: Document, metadata_location: String, files: &FileAccess) -> Self {
+        let files = files.clone().with_table_location(document.location());
+        Self { name: name.clone(), document: Arc::new(document), metadata_location, files }
+    }
+
+    /// The metadata files that a commit of `next` pushes out of the log, if the table wants them deleted.
+    pub(super) fn expired_by(&self, next: &Document) -> Vec<String> {
+        if !deletes_old_versions(next) {
+            return vec![];
+        }
+        let (Ok(mut before), Ok(kept)) = (self.document.previous_files(), next.previous_files()) else { return vec![] };
+        let kept: HashSet<_> = kept.iter().collect();
+        before.retain(|file| !kept.contains(file) && file.contains(".metadata.json"));
+        before
+    }
+}
+
+pub(super) fn deletes_old_versions(document: &Document) -> bool {
+    document.property("write.metadata.delete-after-commit.enabled") == Some(true)
+}
+
+/// Refuses a name that, as a folder, would not stay inside its parent.
+pub(super) fn check_folder_name(name: &str) -> Result<()> {
+    if ["", ".", ".."].contains(&name) || name.contains(['/', '\\']) || name.contains(char::is_control) {
+        invalid!("{name:?} cannot be the name of a folder. Choose a name without slashes that is more than dots.");
+    }
+    Ok(())
+}
+
+/// A location as it is stored in a table: a URL without a trailing slash, whatever the working directory is later.
+pub(super) fn stored_form(location: &str) -> Result<String> {
+    let unmoved = FileAccess::default();
+    let absolute = unmoved.absolute(location)?;
+    let scheme = if unmoved.is_local(location)? { "file://" } else { "" };
+    Ok(format!("{scheme}{}", absolute.trim_end_matches('/')))
 }

@@ -1,1 +1,62 @@
-//! The catalog module.
+//! Catalogs: where tables are found by name, and where their commits take effect.
+
+mod backend;
+mod builder;
+mod detached;
+mod evidence;
+mod filesystem;
+mod overlay;
+mod user_config;
+
+use std::sync::Arc;
+
+pub(crate) use backend::{Backend, Namespace, Table, TableName};
+pub use builder::CatalogBuilder;
+use detached::Detached;
+use filesystem::Filesystem;
+pub(crate) use overlay::Overlay;
+
+use crate::error::Result;
+use crate::io::{FileAccess, Properties};
+
+/// A named Iceberg catalog. Clones share their connections.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    name: String,
+    backend: Arc<dyn Backend>,
+    files: FileAccess,
+}
+
+impl Catalog {
+    /// The catalog `iceberg` in the folder `location`, laid out as Spark's Hadoop catalog does it.
+    ///
+    /// Nothing is read or created until a statement needs it.
+    pub fn filesystem(location: impl AsRef<str>) -> Result<Self> {
+        let files = FileAccess::default();
+        Ok(Self::new("iceberg".into(), Filesystem::new(location.as_ref(), &Properties::default(), &files)?, files))
+    }
+
+    /// Starts on a catalog of any kind, described by properties.
+    pub fn builder(name: impl Into<String>) -> CatalogBuilder {
+        CatalogBuilder::new(name.into())
+    }
+
+    fn new(name: String, backend: impl Backend + 'static, files: FileAccess) -> Self {
+        Self { name, backend: Arc::new(Detached(Arc::new(backend))), files }
+    }
+
+    /// The name that statements know it by.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its futures can be driven from any thread, and a call that was started runs to its end.
+    pub(crate) fn backend(&self) -> Arc<dyn Backend> {
+        self.backend.clone()
+    }
+
+    /// Reaches files that belong to no table, with the catalog's storage properties.
+    pub(crate) fn files(&self) -> &FileAccess {
+        &self.files
+    }
+}

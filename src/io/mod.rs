@@ -1,1 +1,23 @@
-//! The io module.
+//! Locations to bytes: local disks, object stores and web servers.
+
+mod access;
+mod cloud;
+mod create;
+mod disk;
+mod file_io;
+mod http;
+mod location;
+mod place;
+mod properties;
+mod runtime;
+mod vended;
+
+pub(crate) use access::found;
+pub use access::{Children, FileAccess};
+pub(crate) use cloud::{aws_credential, endpoint};
+pub(crate) use create::Race;
+pub(crate) use http::{Timeouts, causes, may_have_arrived};
+pub(crate) use location::{is_relative, redact};
+pub(crate) use properties::Properties;
+pub(crate) use runtime::{detach, runtime};
+pub(crate) use vended::{Grant, Vendor};

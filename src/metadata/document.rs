@@ -132,6 +132,11 @@ impl Document {
         self.sort_order_id
     }
 
+    /// Every stored sort order.
+    pub fn sort_orders(&self) -> &[SortOrder] {
+        &self.sort_orders
+    }
+
     /// A table property, if it is set and parses.
     pub fn property<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
         self.definition.properties.get(key)?.trim().to_lowercase().parse().ok()
@@ -171,11 +176,16 @@ impl Document {
 
     /// The contents of the file that stores this version.
     pub fn to_file(&self) -> Bytes {
+        self.encode(self.to_json())
+    }
+
+    /// `json`, compressed if this version's properties say so.
+    pub fn encode(&self, json: Vec<u8>) -> Bytes {
         if !self.is_compressed() {
-            return self.to_json().into();
+            return json.into();
         }
         let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        encoder.write_all(&self.to_json()).and_then(|()| encoder.finish()).expect("memory takes any write").into()
+        encoder.write_all(&json).and_then(|()| encoder.finish()).expect("memory takes any write").into()
     }
 
     fn is_compressed(&self) -> bool {

@@ -1,0 +1,66 @@
+//! Runs a backend on the crate's own threads.
+//!
+//! DataFusion lists tables from synchronous code, and a host behind FFI has no runtime of ours. This
+//! also sees a commit through when its caller goes away.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Backend, Namespace, Table, TableName};
+use crate::error::Result;
+use crate::io::detach;
+use crate::metadata::Commit;
+use crate::model::Definition;
+
+#[derive(Debug)]
+pub(super) struct Detached(pub Arc<dyn Backend>);
+
+/// Calls the same method of the inner backend, with copies of the arguments.
+macro_rules! forward {
+    ($self:ident.$method:ident($($argument:ident),*)) => {{
+        let (backend, $($argument,)*) = ($self.0.clone(), $($argument.clone(),)*);
+        detach(async move { backend.$method($(&$argument),*).await }).await
+    }};
+}
+
+#[async_trait]
+impl Backend for Detached {
+    async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
+        forward!(self.list_namespaces())
+    }
+
+    async fn namespace_exists(&self, namespace: &Namespace) -> Result<bool> {
+        forward!(self.namespace_exists(namespace))
+    }
+
+    async fn create_namespace(&self, namespace: &Namespace) -> Result<()> {
+        forward!(self.create_namespace(namespace))
+    }
+
+    async fn drop_namespace(&self, namespace: &Namespace) -> Result<()> {
+        forward!(self.drop_namespace(namespace))
+    }
+
+    async fn list_tables(&self, namespace: &Namespace) -> Result<Vec<String>> {
+        forward!(self.list_tables(namespace))
+    }
+
+    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
+        forward!(self.load(name))
+    }
+
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        let (backend, name, definition) = (self.0.clone(), name.clone(), definition.clone());
+        let location = location.map(String::from);
+        detach(async move { backend.create(&name, &definition, location.as_deref()).await }).await
+    }
+
+    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
+        forward!(self.commit(base, commit))
+    }
+
+    async fn drop_table(&self, name: &TableName) -> Result<()> {
+        forward!(self.drop_table(name))
+    }
+}

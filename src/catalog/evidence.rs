@@ -1,0 +1,122 @@
+//! Whether a commit landed, judged from the table as it is now. Others may have committed on top of it.
+
+use iceberg::TableRequirement;
+use serde::Deserialize;
+
+use super::Table;
+use crate::metadata::{Commit, Document, Update};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Verdict {
+    Landed,
+    /// It has not landed so far.
+    Absent,
+    Unclear,
+}
+
+/// Looks for `commit`, which was made against `base`, in `now` and the versions between them.
+pub(super) async fn judge(base: &Table, commit: &Commit, now: &Table) -> Verdict {
+    if now.document.uuid() != base.document.uuid() {
+        return Verdict::Unclear;
+    }
+    let verdict = look(commit, &now.document);
+    if verdict != Verdict::Unclear {
+        return verdict;
+    }
+    // It may have landed and been overwritten, as a property can be.
+    let Some(between) = files_between(base, now) else { return Verdict::Unclear };
+    for file in between {
+        let version = now.files.read(&file).await.and_then(|bytes| Document::parse(&file, bytes));
+        match version.map(|version| look(commit, &version)) {
+            Ok(Verdict::Landed) => return Verdict::Landed,
+            Ok(_) => {}
+            Err(_) => return Verdict::Unclear,
+        }
+    }
+    Verdict::Absent
+}
+
+/// The metadata files after `base` and before `now`, if the log reaches back that far.
+pub(super) fn files_between(base: &Table, now: &Table) -> Option<Vec<String>> {
+    let is_base = |file: &String| !file.is_empty() && file_name(file) == file_name(&base.metadata_location);
+    if is_base(&now.metadata_location) {
+        return Some(vec![]);
+    }
+    let mut log = now.document.previous_files().ok()?;
+    let start = log.iter().position(is_base)?;
+    Some(log.split_off(start + 1))
+}
+
+/// Writers spell one folder in several ways, such as `file:/` and `file:///`.
+pub(super) fn file_name(location: &str) -> &str {
+    location.rsplit('/').next().unwrap_or(location)
+}
+
+/// What one version says. Schemas, specs and orders stay once added, so a missing one proves absence.
+fn look(commit: &Commit, version: &Document) -> Verdict {
+    let definition = version.definition();
+    let history = &definition.history;
+    let lasting = |present: bool| if present { Verdict::Landed } else { Verdict::Absent };
+    let fleeting = |present: bool| if present { Verdict::Landed } else { Verdict::Unclear };
+    // A negative ID means the one just added, which is judged by its addition.
+    let chosen = |id: &i32, current: i32| fleeting(*id < 0 || *id == current);
+    let verdicts = commit.updates.iter().map(|update| match update {
+        Update::UpgradeFormatVersion { format_version } => lasting(definition.format_version >= *format_version),
+        Update::AddSchema { schema } => {
+            lasting(history.schemas.iter().rev().any(|stored| stored.schema().ok() == schema.schema().ok()))
+        }
+        Update::AddSpec { spec } => lasting(history.specs.iter().any(|stored| stored.fields == spec.fields)),
+        Update::AddSortOrder { sort_order } => {
+            lasting(version.sort_orders().iter().any(|stored| stored.fields == sort_order.fields))
+        }
+        Update::SetCurrentSchema { schema_id } => chosen(schema_id, history.current_schema_id),
+        Update::SetDefaultSpec { spec_id } => chosen(spec_id, history.current_spec_id),
+        Update::SetDefaultSortOrder { sort_order_id } => chosen(sort_order_id, version.sort_order_id()),
+        Update::RemoveProperties { removals } => {
+            fleeting(!removals.iter().any(|key| definition.properties.contains_key(key)))
+        }
+        Update::SetProperties { updates } => {
+            fleeting(updates.iter().all(|(key, value)| definition.properties.get(key) == Some(value)))
+        }
+        Update::AddSnapshot { snapshot } => look_for_snapshot(snapshot, version),
+        Update::SetSnapshotRef { .. } => Verdict::Landed,
+    });
+    let verdicts: Vec<_> = verdicts.collect();
+    [Verdict::Absent, Verdict::Unclear].into_iter().find(|worse| verdicts.contains(worse)).unwrap_or(Verdict::Landed)
+}
+
+/// A snapshot may have expired while its rows live on, so not finding it proves nothing by itself.
+fn look_for_snapshot(snapshot: &serde_json::Value, version: &Document) -> Verdict {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    struct Link {
+        snapshot_id: Option<i64>,
+        parent_snapshot_id: Option<i64>,
+    }
+    let Ok(ours) = Link::deserialize(snapshot) else { return Verdict::Unclear };
+    let mut place_taken = false;
+    for stored in version.snapshots_json().iter().filter_map(|json| serde_json::from_slice::<Link>(json).ok()) {
+        if stored.snapshot_id == ours.snapshot_id || stored.parent_snapshot_id == ours.snapshot_id {
+            return Verdict::Landed;
+        }
+        place_taken |= stored.parent_snapshot_id == ours.parent_snapshot_id;
+    }
+    let head_unmoved = version.current_snapshot_id().is_ok_and(|head| head == ours.parent_snapshot_id);
+    if place_taken || head_unmoved { Verdict::Absent } else { Verdict::Unclear }
+}
+
+/// Whether `commit` fails its requirements on `version` and on every later one, so that a copy still
+/// on its way can do nothing. A current schema, spec or order proves no such thing: it can be set back.
+pub(super) fn is_shut_out(commit: &Commit, version: &Document) -> bool {
+    let history = &version.definition().history;
+    commit.requirements.iter().any(|requirement| match requirement {
+        TableRequirement::LastAssignedFieldIdMatch { last_assigned_field_id: id } => history.last_column_id > *id,
+        TableRequirement::LastAssignedPartitionIdMatch { last_assigned_partition_id: id } => {
+            history.last_partition_id > *id
+        }
+        TableRequirement::RefSnapshotIdMatch { r#ref, snapshot_id } => {
+            version.branches().is_ok_and(|heads| heads.get(r#ref).is_some_and(|head| head != snapshot_id))
+        }
+        _ => false,
+    })
+}

@@ -1,0 +1,151 @@
+//! Changing a table's folder. A commit is the appearance of the file with the next number.
+//!
+//! Creating that file proves less than it seems to: a number is free again once its file has been
+//! deleted, by a drop or by `write.metadata.delete-after-commit.enabled`.
+
+use super::super::Table;
+use super::super::backend::deletes_old_versions;
+use super::super::evidence::{Verdict, file_name, judge};
+use super::folder::{Folder, HINT, Version};
+use crate::error::{Error, Result};
+use crate::io::{Race, found};
+use crate::metadata::{Commit, Document};
+
+impl Folder {
+    pub async fn create(&self, document: Document) -> Result<Table> {
+        if self.load_by_listing().await?.is_some() {
+            return Err(self.name.taken());
+        }
+        // Never compressed, so that two creators contend for one name.
+        let first = Version { number: 1, file: "v1.metadata.json".into() };
+        // What a dropped table left behind would mislead readers.
+        self.remove(HINT).await?;
+        let race = self.race(&first, document.to_json().into()).await?;
+        if race == Race::Lost {
+            return Err(self.name.taken());
+        }
+        let now = self.load_by_listing().await.map_err(|error| self.name.unknown_outcome(error))?;
+        if now.is_some_and(|now| now.document.uuid() != document.uuid()) {
+            if race == Race::Won {
+                let _ = self.remove(&first.file).await;
+            }
+            return Err(self.name.taken());
+        }
+        self.write_hint(&first).await;
+        self.table(document, &first)
+    }
+
+    pub async fn commit(&self, base: &Table, commit: &Commit, next: &Document) -> Result<()> {
+        let old = Version::of(file_name(&base.metadata_location)).ok_or_else(|| self.name.conflict())?;
+        // The base's codec names the file, so that writers who change the codec still contend for one name.
+        let number = old.number + 1;
+        let new = Version { number, file: format!("v{number}{}", base.document.file_suffix()) };
+        let bytes = base.document.encode(next.to_json());
+        if self.numbered(number).await?.is_some() || !self.stands(base, &old).await? {
+            return Err(self.name.conflict());
+        }
+        let race = self.race(&new, bytes).await?;
+        if race == Race::Lost {
+            return Err(self.name.conflict());
+        }
+        match self.confirm(base, commit, &old, &new, race).await.map_err(|error| self.name.unknown_outcome(error))? {
+            Verdict::Landed => {}
+            Verdict::Absent => return Err(self.name.conflict()),
+            Verdict::Unclear => return Err(self.name.unknown_outcome("The versions around it have been deleted.")),
+        }
+        self.write_hint(&new).await;
+        // By name in this folder: the log of a copied table lists the original's files.
+        for file in base.expired_by(next) {
+            if Version::of(file_name(&file)).is_some_and(|version| version.number < old.number) {
+                let _ = self.remove(file_name(&file)).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn race(&self, version: &Version, bytes: bytes::Bytes) -> Result<Race> {
+        self.files.race(&self.location(&version.file), bytes).await.map_err(|error| match error {
+            Error::UnknownOutcome(cause) => self.name.unknown_outcome(cause),
+            error => error,
+        })
+    }
+
+    /// Whether the file of `base` is still there, and not that of a new table under the same name.
+    async fn stands(&self, base: &Table, version: &Version) -> Result<bool> {
+        let Some(start) = found(self.files.read_range(&self.location(&version.file), 0..512).await)? else {
+            return Ok(false);
+        };
+        // Writers put the UUID near the start, which mostly spares reading the rest.
+        if base.document.uuid().is_some_and(|uuid| String::from_utf8_lossy(&start).contains(uuid)) {
+            return Ok(true);
+        }
+        Ok(self.read(version).await?.is_some_and(|stored| stored.document.uuid() == base.document.uuid()))
+    }
+
+    /// Whether the commit is on the chain of versions that readers follow. If not, its file is withdrawn.
+    async fn confirm(
+        &self,
+        base: &Table,
+        commit: &Commit,
+        old: &Version,
+        new: &Version,
+        race: Race,
+    ) -> Result<Verdict> {
+        let by_race = if race == Race::Won { Verdict::Landed } else { Verdict::Absent };
+        let stands = self.stands(base, old).await?;
+        // Versions are deleted oldest first, so while the base stands the next number was never freed.
+        if stands && !deletes_old_versions(&base.document) {
+            return Ok(by_race);
+        }
+        let now = self.load_by_listing().await?.filter(|now| now.document.uuid() == base.document.uuid());
+        let is_new = |file: &String| file_name(file) == new.file;
+        let verdict = match now {
+            Some(now) if is_new(&now.metadata_location) && stands => return Ok(by_race),
+            // The table was dropped, and our file would bring it back.
+            Some(now) if is_new(&now.metadata_location) => Verdict::Absent,
+            Some(now) if now.document.previous_files()?.iter().any(is_new) => return Ok(by_race),
+            Some(now) => judge(base, commit, &now).await,
+            None => Verdict::Absent,
+        };
+        let is_ours = |stored: Table| stored.document.uuid() == base.document.uuid();
+        if race == Race::Won && self.read(new).await?.is_some_and(is_ours) {
+            self.remove(&new.file).await?;
+        }
+        Ok(verdict)
+    }
+
+    /// Readers do without the hint, so a failure here is none of the commit's.
+    async fn write_hint(&self, version: &Version) {
+        let _ = self.remove_checksum(HINT).await;
+        let _ = self.files.write_unsynced(&self.location(HINT), version.number.to_string().into()).await;
+    }
+
+    /// Drops the table. The newest version goes last, so an interrupted drop leaves the table as it was.
+    pub async fn remove_versions(&self) -> Result<()> {
+        let mut versions = self.versions().await?;
+        while let Some(newest) = versions.last().map(|version| version.number) {
+            for version in &versions {
+                self.remove(&version.file).await?;
+            }
+            // A commit may have slipped in meanwhile.
+            versions = self.versions().await?;
+            versions.retain(|version| version.number > newest);
+        }
+        self.remove(HINT).await?;
+        self.files.sync_removal(&self.location(HINT)).await
+    }
+
+    async fn remove(&self, file: &str) -> Result<()> {
+        self.remove_checksum(file).await?;
+        self.files.delete(&self.location(file)).await
+    }
+
+    /// Hadoop keeps a checksum beside a local file, and refuses the file if they differ.
+    async fn remove_checksum(&self, file: &str) -> Result<()> {
+        if self.files.is_local(&self.path)? {
+            self.files.delete(&self.location(&format!(".{file}.crc"))).await
+        } else {
+            Ok(())
+        }
+    }
+}

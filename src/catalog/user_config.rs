@@ -1,0 +1,68 @@
+//! A catalog's settings where PyIceberg keeps them: `.pyiceberg.yaml` and `PYICEBERG_CATALOG__*`.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use serde_yaml_ng::Value;
+
+use crate::error::{Error, Result};
+use crate::io::Properties;
+
+/// The settings in the first file found, with the environment's on top.
+pub(super) fn read(catalog: &str) -> Result<Properties> {
+    let folders = [env::var_os("PYICEBERG_HOME").map(PathBuf::from), env::home_dir(), Some(".".into())];
+    let file = folders.into_iter().flatten().map(|folder| folder.join(".pyiceberg.yaml")).find(|file| file.is_file());
+    let from_file = file.map(|file| from_file(&file, catalog)).transpose()?;
+    Ok(from_file.unwrap_or_default().with(&from_environment(catalog)))
+}
+
+/// A variable's name cannot hold a hyphen or keep its letter case.
+fn fold(name: &str) -> String {
+    name.to_lowercase().replace('_', "-")
+}
+
+fn from_file(file: &Path, catalog: &str) -> Result<Properties> {
+    let failed = |error: io::Error| Error::Storage { location: file.display().to_string(), message: error.to_string() };
+    let text = fs::read_to_string(file).map_err(failed)?;
+    let parsed = serde_yaml_ng::from_str::<Value>(text.trim_start_matches('\u{feff}'));
+    // The parser's own message can quote a value, which may be a secret.
+    let root = parsed.and_then(|mut root| root.apply_merge().map(|()| root)).map_err(|error| {
+        let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
+        Error::Invalid(format!("{} is not valid YAML{}.", file.display(), place.unwrap_or_default()))
+    })?;
+    let mut properties = Properties::default();
+    for (_, settings) in entries(&root["catalog"]).filter(|(name, _)| fold(name) == fold(catalog)) {
+        entries(settings).for_each(|(key, value)| flatten(key, value, &mut properties));
+    }
+    Ok(properties)
+}
+
+fn entries(mapping: &Value) -> impl Iterator<Item = (String, &Value)> {
+    mapping.as_mapping().into_iter().flatten().filter_map(|(key, value)| Some((scalar(key)?, value)))
+}
+
+fn flatten(key: String, value: &Value, properties: &mut Properties) {
+    entries(value).for_each(|(inner, value)| flatten(format!("{key}.{inner}"), value, properties));
+    properties.0.extend(scalar(value).map(|text| (key.to_lowercase(), text)));
+}
+
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(flag) => Some(flag.to_string()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+/// `PYICEBERG_CATALOG__PROD__S3__ACCESS_KEY_ID` is `s3.access-key-id` of the catalog `prod`.
+fn from_environment(catalog: &str) -> Properties {
+    let setting = |variable: &str| {
+        let variable = variable.to_lowercase();
+        let (name, key) = variable.strip_prefix("pyiceberg_catalog__")?.split_once("__")?;
+        (fold(name) == fold(catalog)).then(|| fold(&key.replace("__", ".")))
+    };
+    env::vars_os()
+        .filter_map(|(variable, value)| Some((setting(variable.to_str()?)?, value.into_string().ok()?)))
+        .collect()
+}

@@ -1,0 +1,270 @@
+//! Iceberg's storage properties, as the settings of `object_store`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
+use object_store::azure::{AzureAccessKey, AzureConfigKey, AzureCredential, MicrosoftAzureBuilder};
+use object_store::client::HttpClient;
+use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
+use object_store::http::HttpBuilder;
+use object_store::{BackoffConfig, CredentialProvider, ObjectStore, RetryConfig};
+use url::{Host, Url};
+
+use super::http::Transport;
+use super::location::{Root, redact};
+use super::vended::Vended;
+use super::{Properties, Timeouts};
+use crate::error::{Error, Result, invalid};
+
+/// All that one store is built from. What it leaves open comes from the environment.
+pub(super) struct Settings {
+    pub own: Properties,
+    pub granted: Properties,
+    /// Renews `granted`, which is for this location.
+    pub vended: Option<(Arc<Vended>, String)>,
+    pub client: Option<HttpClient>,
+}
+
+type Store = Arc<dyn ObjectStore>;
+
+impl Settings {
+    pub fn build(&self, root: &Root) -> Result<Store> {
+        let properties = self.own.with(&self.granted);
+        match root {
+            Root::S3 { bucket } => self.s3(&properties, bucket),
+            Root::Gcs { bucket } => self.gcs(&properties, bucket),
+            Root::Azure { container, host } => self.azure(&properties, container, host.as_deref()),
+            Root::Web { origin, query } => {
+                let (transport, retry) = self.connection(&properties, "http")?;
+                let transport = Transport { query: query.clone(), ..transport };
+                built(HttpBuilder::new().with_url(origin).with_http_connector(transport).with_retry(retry).build())
+            }
+        }
+    }
+
+    fn s3(&self, properties: &Properties, bucket: &str) -> Result<Store> {
+        let (transport, retry) = self.connection(properties, "s3")?;
+        let mut builder =
+            AmazonS3Builder::from_env().with_bucket_name(bucket).with_http_connector(transport).with_retry(retry);
+        if let Some(region) = properties.first(&["s3.region", "client.region"]) {
+            builder = builder.with_region(region);
+        }
+        let mut virtual_host = properties.flag("s3.path-style-access")? == Some(false)
+            || properties.flag("s3.force-virtual-addressing")? == Some(true);
+        let from_environment = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
+        let from_environment = from_environment.iter().find_map(|key| builder.get_config_value(key));
+        if let Some(text) = properties.get("s3.endpoint").or(from_environment.as_deref()) {
+            let mut url = endpoint("s3.endpoint", text)?;
+            let named_host = matches!(url.host(), Some(Host::Domain(_)));
+            let host = format!("{bucket}.{}", url.host_str().unwrap_or_default());
+            virtual_host = virtual_host && named_host && url.set_host(Some(&host)).is_ok();
+            builder = builder.with_config(AmazonS3ConfigKey::S3Endpoint, url.as_str().trim_end_matches('/'));
+        }
+        builder = builder.with_virtual_hosted_style_request(virtual_host);
+        if let Some(credentials) = self.credentials(|properties| aws_credential(properties, &["s3", "client"]))? {
+            builder = builder.with_credentials(credentials);
+        }
+        if properties.flag("s3.anonymous")?.or(properties.flag("s3.allow-anonymous")?) == Some(true) {
+            builder = builder.with_skip_signature(true);
+        }
+        built(encrypted(builder, properties)?.build())
+    }
+
+    fn gcs(&self, properties: &Properties, bucket: &str) -> Result<Store> {
+        let (transport, retry) = self.connection(properties, "gcs")?;
+        let key = properties.get("gcs.credentials-json");
+        let builder = key.map_or_else(GoogleCloudStorageBuilder::from_env, |key| {
+            GoogleCloudStorageBuilder::new().with_service_account_key(key)
+        });
+        let mut builder = builder.with_bucket_name(bucket).with_http_connector(transport).with_retry(retry);
+        if let Some(text) = properties.get("gcs.service.host") {
+            builder = builder.with_base_url(endpoint("gcs.service.host", text)?.as_str().trim_end_matches('/'));
+        }
+        let token = |properties: &Properties| {
+            Ok(header_value(properties, "gcs.oauth2.token")?.map(|bearer| GcpCredential { bearer }))
+        };
+        if let Some(credentials) = self.credentials(token)? {
+            builder = builder.with_credentials(credentials);
+        }
+        if properties.flag("gcs.no-auth")? == Some(true) {
+            // Writes ask for a credential even so, and would look for one on the network.
+            let nobody = object_store::StaticCredentialProvider::new(GcpCredential { bearer: String::new() });
+            builder = builder.with_skip_signature(true).with_credentials(Arc::new(nobody));
+        }
+        built(builder.build())
+    }
+
+    fn azure(&self, properties: &Properties, container: &str, host: Option<&str>) -> Result<Store> {
+        let (transport, retry) = self.connection(properties, "adls")?;
+        let mut builder = MicrosoftAzureBuilder::from_env();
+        let properties = &with_connection_string(properties);
+        let named = properties.first(&["adls.account-name", "adls.auth.shared-key.account.name"]);
+        let account = host.and_then(|host| host.split('.').next()).or(named).map(String::from);
+        let Some(account) = account.or_else(|| builder.get_config_value(&AzureConfigKey::AccountName)) else {
+            invalid!(
+                "Name the Azure account: write abfss://{container}@ACCOUNT.dfs.core.windows.net/, or set adls.account-name."
+            );
+        };
+        let host = host.filter(|host| host.contains('.'));
+        let host = host.map_or_else(|| format!("{account}.dfs.core.windows.net"), Into::into);
+        let keys = [format!("adls.connection-string.{host}"), format!("adls.connection-string.{account}")];
+        let url = match properties.first(&["adls.endpoint", &keys[0], &keys[1]]) {
+            Some(text) => Some(endpoint("adls.endpoint", text)?.into()),
+            None => builder.get_config_value(&AzureConfigKey::Endpoint),
+        };
+        builder = builder
+            .with_endpoint(url.unwrap_or_else(|| format!("https://{}", host.replacen(".dfs.", ".blob.", 1))))
+            .with_account(&account)
+            .with_container_name(container);
+        for (key, setting) in [
+            ("adls.tenant-id", AzureConfigKey::AuthorityId),
+            ("adls.client-id", AzureConfigKey::ClientId),
+            ("adls.client-secret", AzureConfigKey::ClientSecret),
+            ("adls.authority-host", AzureConfigKey::AuthorityHost),
+        ] {
+            if let Some(value) = properties.get(key) {
+                builder = builder.with_config(setting, value);
+            }
+        }
+        if let Some(credentials) = self.credentials(move |properties| azure_credential(properties, &account, &host))? {
+            builder = builder.with_credentials(credentials);
+        }
+        built(builder.with_http_connector(transport).with_retry(retry).build())
+    }
+
+    fn connection(&self, properties: &Properties, family: &str) -> Result<(Transport, RetryConfig)> {
+        let client = self.client.clone().map_or_else(|| Timeouts::of(properties, family)?.client(), Ok)?;
+        let retry = RetryConfig {
+            max_retries: properties.number(&format!("{family}.retry.num-retries"))?.unwrap_or(4),
+            // Below the default request timeout, so that a silent server costs one wait and not five.
+            retry_timeout: Duration::from_secs(15),
+            backoff: BackoffConfig::default(),
+        };
+        Ok((Transport { client, secrets: properties.clone(), query: None }, retry))
+    }
+
+    /// The credential that `read` finds, taken whole from one source so that keys and tokens never mix.
+    fn credentials<T: std::fmt::Debug + Send + Sync + 'static>(
+        &self,
+        read: impl Fn(&Properties) -> Result<Option<T>> + Send + Sync + 'static,
+    ) -> Result<Option<Arc<dyn CredentialProvider<Credential = T>>>> {
+        if let (Some((vended, location)), Some(_)) = (self.vended.clone(), read(&self.granted)?) {
+            return Ok(Some(Arc::new(Renewing { vended, location, read: Box::new(read) })));
+        }
+        Ok(read(&self.own)?.map(|fixed| Arc::new(object_store::StaticCredentialProvider::new(fixed)) as _))
+    }
+}
+
+fn built(store: object_store::Result<impl ObjectStore>) -> Result<Store> {
+    Ok(Arc::new(store.map_err(|error| Error::Invalid(format!("The storage settings are not valid: {error}")))?))
+}
+
+/// Parses the URL of a server.
+pub(crate) fn endpoint(key: &str, text: &str) -> Result<Url> {
+    match Url::parse(text) {
+        Ok(url) if url.password().is_some() => invalid!("The property {key} cannot hold a password."),
+        Ok(url) if ["http", "https"].contains(&url.scheme()) && url.as_str().parse::<http::Uri>().is_ok() => Ok(url),
+        _ => invalid!("The property {key} must be a URL that starts with http:// or https://, not '{}'.", redact(text)),
+    }
+}
+
+/// `object_store` panics on a credential that cannot go into a header.
+fn header_value(properties: &Properties, key: &str) -> Result<Option<String>> {
+    match properties.get(key) {
+        Some(value) if value.contains(char::is_control) => invalid!("The property {key} holds a control character."),
+        value => Ok(value.map(Into::into)),
+    }
+}
+
+/// The keys of the first family of properties that has any.
+pub(crate) fn aws_credential(properties: &Properties, families: &[&str]) -> Result<Option<AwsCredential>> {
+    for family in families {
+        let part = |name: &str| header_value(properties, &format!("{family}.{name}"));
+        match (part("access-key-id")?, part("secret-access-key")?) {
+            (Some(key_id), Some(secret_key)) => {
+                return Ok(Some(AwsCredential { key_id, secret_key, token: part("session-token")? }));
+            }
+            (None, None) => {}
+            _ => invalid!("Set both {family}.access-key-id and {family}.secret-access-key, or neither."),
+        }
+    }
+    Ok(None)
+}
+
+fn encrypted(builder: AmazonS3Builder, properties: &Properties) -> Result<AmazonS3Builder> {
+    let key = properties.get("s3.sse.key");
+    let kind = |builder: AmazonS3Builder, kind: &str| match "server_side_encryption".parse() {
+        Ok(setting) => Ok(builder.with_config(setting, kind)),
+        Err(error) => invalid!("The property s3.sse.type cannot be applied: {error}"),
+    };
+    match (properties.get("s3.sse.type").map(str::to_lowercase).as_deref(), key) {
+        (None | Some("none"), _) => Ok(builder),
+        (Some("s3"), _) => kind(builder, "AES256"),
+        (Some("kms"), None) => kind(builder, "aws:kms"),
+        (Some("dsse-kms"), None) => kind(builder, "aws:kms:dsse"),
+        (Some("kms"), Some(key)) => Ok(builder.with_sse_kms_encryption(key)),
+        (Some("dsse-kms"), Some(key)) => Ok(builder.with_dsse_kms_encryption(key)),
+        (Some("custom"), Some(key)) => Ok(builder.with_ssec_encryption(key)),
+        _ => invalid!("The property s3.sse.type must be none, s3, kms, dsse-kms, or custom with an s3.sse.key."),
+    }
+}
+
+/// Spells out the parts of an `adls.connection-string`. Properties of their own win.
+fn with_connection_string(properties: &Properties) -> Properties {
+    let parts = properties.get("adls.connection-string").unwrap_or_default().split(';');
+    let spelled = parts.filter_map(|part| match part.trim().split_once('=')? {
+        ("AccountName", value) => Some(("adls.account-name", value)),
+        ("AccountKey", value) => Some(("adls.account-key", value)),
+        ("BlobEndpoint", value) => Some(("adls.endpoint", value)),
+        ("SharedAccessSignature", value) => Some(("adls.sas-token", value)),
+        _ => None,
+    });
+    spelled.collect::<Properties>().with(properties)
+}
+
+fn azure_credential(properties: &Properties, account: &str, host: &str) -> Result<Option<AzureCredential>> {
+    let properties = with_connection_string(properties);
+    let keys = [format!("adls.sas-token.{host}"), format!("adls.sas-token.{account}")];
+    if let Some(token) = properties.first(&[&keys[0], &keys[1], "adls.sas-token"]) {
+        // A `+` in the signature is Base64, not a space.
+        let query = token.trim_start_matches('?').replace('+', "%2B");
+        let pairs = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        return Ok(Some(AzureCredential::SASToken(pairs)));
+    }
+    if let Some(key) = properties.first(&["adls.account-key", "adls.auth.shared-key.account.key"]) {
+        let Ok(key) = AzureAccessKey::try_new(key) else { invalid!("The adls.account-key is not Base64 text.") };
+        return Ok(Some(AzureCredential::AccessKey(key)));
+    }
+    Ok(header_value(&properties, "adls.token")?.map(AzureCredential::BearerToken))
+}
+
+type Reader<T> = Box<dyn Fn(&Properties) -> Result<Option<T>> + Send + Sync>;
+
+/// A vended credential that is renewed while a store uses it.
+struct Renewing<T> {
+    vended: Arc<Vended>,
+    location: String,
+    read: Reader<T>,
+}
+
+#[async_trait]
+impl<T: Send + Sync> CredentialProvider for Renewing<T> {
+    type Credential = T;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<T>> {
+        let withdrawn = || Error::Invalid("the catalog no longer vends credentials for it".into());
+        let properties = self.vended.fresh(&self.location).await;
+        let credential = properties.and_then(|properties| (self.read)(&properties)?.ok_or_else(withdrawn));
+        credential
+            .map(Arc::new)
+            .map_err(|error| object_store::Error::Generic { store: "catalog", source: error.into() })
+    }
+}
+
+impl<T> std::fmt::Debug for Renewing<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.vended.fmt(f)
+    }
+}

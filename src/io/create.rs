@@ -1,0 +1,106 @@
+//! Creating a file that only one writer may create, and knowing afterwards who did.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use object_store::{ObjectStore, PutMode, PutOptions};
+
+use super::disk::{Staged, sync_folder_of};
+use super::http::Doubt;
+use super::place::{Kind, Place};
+use super::{FileAccess, found, runtime};
+use crate::error::{Error, Result};
+
+/// Who created a file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Race {
+    Won,
+    Lost,
+    /// The file is another's, but one of our requests went unanswered. It counts as lost
+    /// unless files of that name are also deleted.
+    LostAfterDoubt,
+}
+
+const ATTEMPTS: u32 = 4;
+
+impl FileAccess {
+    /// Creates the file, or fails with [`Error::AlreadyExists`]. Of several writers, one succeeds.
+    ///
+    /// A lost reply is settled by reading back. If that fails too, the error is [`Error::UnknownOutcome`].
+    pub async fn write_new(&self, location: &str, bytes: Bytes) -> Result<()> {
+        match self.race(location, bytes).await? {
+            Race::Won => Ok(()),
+            _ => Err(Error::AlreadyExists(format!("{} exists already.", self.place(location)?.shown))),
+        }
+    }
+
+    pub(crate) async fn race(&self, location: &str, bytes: Bytes) -> Result<Race> {
+        let place = self.writable(location)?;
+        let Kind::Disk(path) = place.kind.clone() else {
+            return runtime::spawn(self.clone().race_in_store(location.into(), place, bytes)).await;
+        };
+        runtime::blocking(move || {
+            let created = Staged::holding(&path, &bytes).and_then(Staged::create);
+            let failed =
+                |error: std::io::Error| Error::Storage { location: place.shown.clone(), message: error.to_string() };
+            if !created.map_err(failed)? {
+                return Ok(Race::Lost);
+            }
+            sync_folder_of(&path).map(|()| Race::Won).map_err(|error| {
+                Error::UnknownOutcome(format!("{} was written, but may not survive a power cut: {error}", place.shown))
+            })
+        })
+        .await
+    }
+
+    /// Sending the same bytes again is safe, since at most one request can create the object.
+    async fn race_in_store(self, location: String, place: Place, bytes: Bytes) -> Result<Race> {
+        use object_store::Error::{AlreadyExists, Precondition};
+        let (store, path) = place.object()?;
+        let doubt = Doubt::default();
+        let mut options = PutOptions::from(PutMode::Create);
+        options.extensions.insert(doubt.clone());
+        let mut attempt = 0;
+        loop {
+            let Err(error) = store.put_opts(&path, bytes.clone().into(), options.clone()).await else {
+                return Ok(Race::Won);
+            };
+            // S3 also answers "conflict" while another write is in flight, and that one may fail.
+            let contended = matches!(error, AlreadyExists { .. } | Precondition { .. });
+            let mut error = place.store_error(&error);
+            if !contended && !doubt.is_raised() {
+                return Err(error);
+            }
+            attempt += 1;
+            match found(self.read(&location).await) {
+                Ok(Some(_)) if !doubt.is_raised() => return Ok(Race::Lost),
+                Ok(Some(stored)) => return Ok(if stored == bytes { Race::Won } else { Race::LostAfterDoubt }),
+                Ok(None) => {}
+                Err(unreadable) => error = unreadable,
+            }
+            if attempt == ATTEMPTS && doubt.is_raised() {
+                let shown = &place.shown;
+                return Err(Error::UnknownOutcome(format!("It is not known whether {shown} was written. {error}")));
+            } else if attempt == ATTEMPTS {
+                return Err(error);
+            }
+            tokio::time::sleep(Duration::from_millis(4u64.pow(attempt - 1) * 5)).await;
+        }
+    }
+
+    /// Whether the store at `folder` refuses to create a file twice. Some look-alikes of S3 overwrite it.
+    pub(crate) async fn honours_write_new(&self, folder: &str) -> Result<bool> {
+        let probe = format!("{folder}/.probe-{}", uuid::Uuid::new_v4());
+        let second = async {
+            self.race(&probe, "first".into()).await?;
+            self.race(&probe, "second".into()).await
+        };
+        let second = second.await;
+        // A probe that stays behind does no harm.
+        let _ = self.delete(&probe).await;
+        match second {
+            Err(Error::UnknownOutcome(message)) => Err(Error::Storage { location: super::redact(folder), message }),
+            second => Ok(second? != Race::Won),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The HTTP client under object stores and REST catalogs.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::StatusCode;
+use itertools::Itertools;
+use object_store::ClientOptions;
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, SpawnService,
+};
+
+use super::{Properties, runtime};
+use crate::error::{Error, Result, invalid};
+
+/// How long a server may stay silent. A long transfer that makes progress never times out.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Timeouts {
+    connect: Duration,
+    read: Duration,
+}
+
+impl Timeouts {
+    /// From `{family}.connect-timeout` and `{family}.request-timeout`, in seconds.
+    pub fn of(properties: &Properties, family: &str) -> Result<Self> {
+        let seconds = |name: &str, default: f64| {
+            let key = format!("{family}.{name}");
+            match Duration::try_from_secs_f64(properties.number(&key)?.unwrap_or(default)) {
+                Ok(duration) if !duration.is_zero() => Ok(duration),
+                _ => invalid!("The property {key} must be a number of seconds above 0."),
+            }
+        };
+        Ok(Self { connect: seconds("connect-timeout", 5.0)?, read: seconds("request-timeout", 20.0)? })
+    }
+
+    /// Clients are shared, because a new one reads the system's certificates and has no open connection.
+    pub fn client(self) -> Result<HttpClient> {
+        static CLIENTS: LazyLock<Mutex<HashMap<Timeouts, HttpClient>>> = LazyLock::new(Mutex::default);
+        let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&self) {
+            return Ok(client.clone());
+        }
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("datafusion-evolve/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(self.connect)
+            .read_timeout(self.read)
+            // One HTTP/2 connection is slower than many of HTTP/1, and decoding would falsify lengths.
+            .http1_only()
+            .no_gzip()
+            .no_brotli()
+            .no_zstd()
+            .no_deflate()
+            .build()
+            .map_err(|error| Error::Invalid(format!("Cannot set up an HTTP client: {}", causes(&error))))?;
+        let client = HttpClient::new(SpawnService::new(client, runtime().handle().clone()));
+        Ok(clients.entry(self).or_insert(client).clone())
+    }
+}
+
+/// Whether a request that ended so may have taken effect, or may yet, without our being told.
+pub(crate) fn may_have_arrived(outcome: Result<StatusCode, &HttpError>) -> bool {
+    match outcome {
+        Ok(status) => status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT,
+        Err(error) => error.kind() != HttpErrorKind::Connect,
+    }
+}
+
+/// An error and those beneath it, each said once.
+pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let texts = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    texts.reduce(|all, text| if all.contains(&text) { all } else { format!("{all}: {text}") }).unwrap_or_default()
+}
+
+/// Rides on a request, and is raised if any of `object_store`'s attempts at it ends in doubt.
+#[derive(Clone, Default)]
+pub(super) struct Doubt(Arc<AtomicBool>);
+
+impl Doubt {
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Stands between an object store and the network, to note doubt and keep secrets out of errors.
+#[derive(Clone)]
+pub(super) struct Transport {
+    pub client: HttpClient,
+    pub secrets: Properties,
+    /// A signed URL's query. It is added here because `object_store` prints its URLs.
+    pub query: Option<String>,
+}
+
+#[async_trait]
+impl HttpService for Transport {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        if let Some(query) = &self.query {
+            let signed = format!("{}?{query}", request.uri()).parse::<http::Uri>();
+            *request.uri_mut() = signed.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
+        }
+        let doubt = request.extensions().get::<Doubt>().cloned();
+        let outcome = self.client.execute(request).await;
+        if let Some(doubt) = doubt.filter(|_| may_have_arrived(outcome.as_ref().map(HttpResponse::status))) {
+            doubt.0.store(true, Ordering::Relaxed);
+        }
+        let response = outcome?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        let body = body.bytes().await.unwrap_or_default();
+        let gist = gist(&self.secrets.scrub(&String::from_utf8_lossy(&body)));
+        Ok(HttpResponse::from_parts(head, gist.into()))
+    }
+}
+
+/// The code and message of an error page. The rest of S3's repeats the request, session token included.
+fn gist(page: &str) -> String {
+    let element = |name: &str| page.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
+    if page.trim_start_matches('\u{feff}').trim_start().starts_with('<') {
+        ["Code", "Message"].into_iter().filter_map(element).join(": ")
+    } else {
+        page.split_whitespace().join(" ").chars().take(300).collect()
+    }
+}
+
+impl HttpConnector for Transport {
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(self.clone()))
+    }
+}
+
+impl std::fmt::Debug for Transport {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Transport").finish_non_exhaustive()
+    }
+}

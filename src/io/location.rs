@@ -1,0 +1,121 @@
+//! What a location's text means.
+//!
+//! Iceberg's locations look like URLs but are not escaped: Java takes `%20` in one as three
+//! characters of the file's name. So do we, except on the web.
+
+use std::path::{Component, PathBuf};
+
+use object_store::path::Path;
+use url::Url;
+
+use crate::error::{Error, Result, invalid};
+
+/// A location, taken apart.
+pub(super) enum Address {
+    Disk(PathBuf),
+    Remote(Root, Path),
+}
+
+/// The part of a location that picks a store.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Root {
+    S3 { bucket: String },
+    Gcs { bucket: String },
+    Azure { container: String, host: Option<String> },
+    Web { origin: String, query: Option<String> },
+}
+
+impl Address {
+    /// A relative path starts at the working directory.
+    pub fn parse(location: &str) -> Result<Self> {
+        let Some((scheme, rest)) = split_scheme(plain(location)) else { return disk(plain(location)) };
+        let (authority, key) = rest.split_once('/').unwrap_or((rest, ""));
+        let shown = redact(location);
+        let name = |name: &str| {
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
+                invalid!("{shown} does not start with the name of a bucket or container.");
+            }
+            Ok(name.to_owned())
+        };
+        let root = match scheme.to_lowercase().as_str() {
+            "s3" | "s3a" | "s3n" => Root::S3 { bucket: name(authority)? },
+            "gs" | "gcs" => Root::Gcs { bucket: name(authority)? },
+            "abfs" | "abfss" | "wasb" | "wasbs" => match authority.split_once('@') {
+                Some((container, host)) => Root::Azure { container: name(container)?, host: Some(name(host)?) },
+                None => Root::Azure { container: name(authority)?, host: None },
+            },
+            "http" | "https" => return web(location),
+            "file" => invalid!("{shown} names a host. A local file is file:///path, with three slashes."),
+            _ => {
+                return Err(Error::Unsupported(format!(
+                    "Cannot access {shown}: the schemes are file, s3, gs, abfs, wasb, http and their variants."
+                )));
+            }
+        };
+        Ok(Self::Remote(root, Path::parse(key).map_err(|error| unusable(location, error))?))
+    }
+}
+
+fn disk(path: &str) -> Result<Address> {
+    let mut clean = PathBuf::new();
+    for part in std::path::absolute(path).map_err(|error| unusable(path, error))?.components() {
+        match part {
+            Component::ParentDir => _ = clean.pop(),
+            part => clean.push(part),
+        }
+    }
+    Ok(Address::Disk(clean))
+}
+
+fn web(location: &str) -> Result<Address> {
+    let url = Url::parse(location).map_err(|error| unusable(location, error))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(unusable(location, "a user or password in a URL is not supported"));
+    }
+    let root = Root::Web { origin: url.origin().ascii_serialization(), query: url.query().map(Into::into) };
+    Ok(Address::Remote(root, Path::from_url_path(url.path()).map_err(|error| unusable(location, error))?))
+}
+
+pub(super) fn unusable(location: &str, cause: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("'{}' is not a usable location: {cause}", redact(location)))
+}
+
+fn split_scheme(location: &str) -> Option<(&str, &str)> {
+    let is_scheme = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-:".contains(c));
+    location.split_once("://").filter(|(scheme, _)| is_scheme(scheme))
+}
+
+/// One spelling for `file:///a`, `file:/a` and `/a`, and for `./a` and `a`.
+fn plain(location: &str) -> &str {
+    let Some((_, rest)) = location.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("file")) else {
+        return location
+            .strip_prefix("./")
+            .filter(|rest| !rest.is_empty() && !rest.starts_with('/'))
+            .unwrap_or(location);
+    };
+    match rest.strip_prefix("//localhost").or(rest.strip_prefix("//")) {
+        Some(path) if path.starts_with(['/', '.']) => path,
+        Some(_) => location,
+        None => rest,
+    }
+}
+
+pub(crate) fn is_relative(location: &str) -> bool {
+    split_scheme(plain(location)).is_none() && !std::path::Path::new(plain(location)).has_root()
+}
+
+/// What follows `prefix` in `location`, if it matches whole segments: nothing, or a slash and more.
+pub(super) fn below<'a>(location: &'a str, prefix: &str) -> Option<&'a str> {
+    let prefix = plain(prefix);
+    let rest = plain(location).strip_prefix(prefix.strip_suffix('/').unwrap_or(prefix))?;
+    (rest.is_empty() || rest.starts_with('/')).then_some(rest)
+}
+
+/// `location` without the password or the query that a URL may hold.
+pub(crate) fn redact(location: &str) -> String {
+    let Some((scheme, rest)) = split_scheme(location) else { return location.into() };
+    // A password is not always escaped, so it may hold any character.
+    let has_password = |user: &str| user.split('/').next().is_some_and(|start| start.contains(':'));
+    let rest = rest.rsplit_once('@').filter(|(user, _)| has_password(user)).map_or(rest, |(_, rest)| rest);
+    format!("{scheme}://{}", rest.split_once('?').map_or(rest, |(path, _)| path))
+}
