@@ -1,0 +1,155 @@
+//! Data contracts in the Open Data Contract Standard, version 3.
+
+use serde::Deserialize;
+use serde_yaml_ng as yaml;
+
+use super::walk::{Walk, commented};
+use crate::error::{Error, Result, invalid};
+use crate::model::{Column, Fit, Path, Target, Type};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a data contract")]
+struct Contract {
+    api_version: Option<String>,
+    schema: Option<Vec<Element>>,
+}
+
+/// An object, a property, an array's items, or a map's key or value.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object or property with a name")]
+struct Element {
+    name: Option<String>,
+    physical_name: Option<String>,
+    description: Option<String>,
+    logical_type: Option<String>,
+    logical_type_options: Option<Options>,
+    physical_type: Option<String>,
+    required: Option<bool>,
+    primary_key: Option<bool>,
+    properties: Option<Vec<Element>>,
+    items: Option<Box<Element>>,
+    map: Option<Box<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    key: Element,
+    value: Element,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Options {
+    format: Option<String>,
+    timezone: Option<bool>,
+    /// The names of an object's required properties.
+    required: Option<Vec<String>>,
+}
+
+/// The contract's object that is named like the table, or its only one.
+pub(super) fn parse(text: &str, table_name: &str) -> Result<Target> {
+    let contract = load(text).map_err(|error| Error::Invalid(format!("It is not a valid data contract: {error}.")))?;
+    match contract.api_version {
+        Some(version) if version.trim_start_matches(['v', 'V']).split('.').next() == Some("3") => {}
+        Some(version) => invalid!("Its apiVersion is {version}. Only Open Data Contract Standard v3 is supported."),
+        None => invalid!("It has no apiVersion. Only Open Data Contract Standard v3 is supported."),
+    }
+    let object = super::choose(contract.schema.unwrap_or_default(), table_name, "schema object", |object| {
+        object.name.iter().chain(&object.physical_name).map(String::as_str).collect()
+    })?;
+    let mut key = Vec::new();
+    let target = Target::new(object.columns(&mut Walk::default(), &mut key)?).keep_other_columns(true);
+    Ok(Target { fit: Fit::Declared, key: (!key.is_empty()).then_some(key), ..target })
+}
+
+fn load(text: &str) -> yaml::Result<Contract> {
+    // Merge keys need a tree, whose errors have no line numbers.
+    if !text.contains("<<:") {
+        return yaml::from_str(text);
+    }
+    let mut tree: yaml::Value = yaml::from_str(text)?;
+    tree.apply_merge()?;
+    yaml::from_value(tree)
+}
+
+impl Element {
+    fn column_name(&self) -> &str {
+        self.physical_name.as_deref().or(self.name.as_deref()).unwrap_or_default()
+    }
+
+    fn columns(&self, walk: &mut Walk, key: &mut Vec<Path>) -> Result<Vec<Column>> {
+        let listed = self.logical_type_options.as_ref().and_then(|options| options.required.as_deref());
+        walk.columns(self.properties.as_deref().unwrap_or_default(), Self::column_name, |walk, name, property| {
+            let column = commented(property.column(walk, name, key)?, property.description.as_deref());
+            let is_listed = property.name.as_ref().is_some_and(|name| listed.unwrap_or_default().contains(name));
+            Ok(Column { required: column.required || is_listed, any_case: true, ..column })
+        })
+    }
+
+    fn column(&self, walk: &mut Walk, name: &str, key: &mut Vec<Path>) -> Result<Column> {
+        let in_key = self.primary_key == Some(true);
+        let ty = walk.enter(name, |walk| {
+            key.extend(in_key.then(|| walk.path()));
+            self.convert(walk, key)
+        })?;
+        // Iceberg has no key with an optional field.
+        Ok(Column::new(name, ty).with_required(in_key || self.required == Some(true)))
+    }
+
+    fn convert(&self, walk: &mut Walk, key: &mut Vec<Path>) -> Result<Type> {
+        if let Some(items) = &self.items {
+            return Ok(Type::List(Box::new(items.column(walk, "element", key)?)));
+        }
+        if let Some(entry) = &self.map {
+            let map_key = entry.key.column(walk, "key", key)?.with_required(true);
+            return Ok(Type::Map(Box::new([map_key, entry.value.column(walk, "value", key)?])));
+        }
+        if self.properties.as_ref().is_some_and(|properties| !properties.is_empty()) {
+            return Ok(Type::Struct(self.columns(walk, key)?));
+        }
+        // A physical type that we do not know may be another database's.
+        let ty =
+            self.physical_type.as_deref().and_then(super::sql::data_type).map_or_else(|| self.logical(walk), Ok)?;
+        let zoned = self.logical_type_options.as_ref().is_some_and(|options| options.timezone == Some(true));
+        Ok(match ty {
+            Type::Timestamp if zoned => Type::Timestamptz,
+            Type::TimestampNs if zoned => Type::TimestamptzNs,
+            ty => ty,
+        })
+    }
+
+    fn logical(&self, walk: &Walk) -> Result<Type> {
+        let lower = |text: Option<&String>| text.map(|text| text.trim().to_lowercase()).unwrap_or_default();
+        let format = lower(self.logical_type_options.as_ref().and_then(|options| options.format.as_ref()));
+        let physical = lower(self.physical_type.as_ref());
+        let lacks = |what: &str| walk.fault(format_args!("{what}. Add them, or a physicalType such as string."));
+        Ok(match (lower(self.logical_type.as_ref()).as_str(), format.as_str()) {
+            ("string", _) => Type::String,
+            ("boolean", _) => Type::Boolean,
+            ("integer", "i8" | "i16" | "i32" | "u8" | "u16") => Type::Int,
+            ("integer", "u64") => Type::Decimal { precision: 20, scale: 0 },
+            ("integer", "i128" | "u128") => return Err(walk.unmapped(format, "The limit is 38 digits.")),
+            ("integer", _) => Type::Long,
+            ("number", "f32") => Type::Float,
+            ("number", _) => Type::Double,
+            // Before 3.1, the standard calls a timestamp a date too.
+            ("date", _) if format.contains("hh") || physical.contains("time") => Type::Timestamp,
+            ("date", _) => Type::Date,
+            ("time", _) => Type::Time,
+            ("timestamp", _) => Type::Timestamp,
+            ("array", _) => return Err(lacks("is an array without items")),
+            ("object", _) => return Err(lacks("is an object without properties")),
+            ("map", _) => return Err(lacks("is a map without a key and a value")),
+            ("", _) if physical.is_empty() => return Err(walk.fault("has no logicalType or physicalType. Add one.")),
+            ("", _) => {
+                return Err(walk.fault(format_args!("has the unknown physicalType {physical}. Add a logicalType.")));
+            }
+            (other, _) => {
+                return Err(walk.fault(format_args!(
+                    "has the unknown logicalType {other}. Use string, integer, number, boolean, date, time, \
+                     timestamp, array, object or map."
+                )));
+            }
+        })
+    }
+}

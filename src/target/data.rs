@@ -1,0 +1,100 @@
+//! Data files, whose schema is what DataFusion would read them as.
+
+use bytes::Bytes;
+use datafusion::arrow::error::ArrowError;
+use datafusion::arrow::json::reader::infer_json_schema_from_iterator;
+use datafusion::datasource::file_format::arrow::ArrowFormat;
+use datafusion::datasource::file_format::csv::CsvFormat;
+use datafusion::datasource::file_format::{DEFAULT_SCHEMA_INFER_MAX_RECORD, FileFormat};
+use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
+use datafusion::error::DataFusionError;
+use datafusion::execution::SessionState;
+use datafusion::parquet::arrow::parquet_to_arrow_schema;
+use datafusion::parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
+use serde_json::Value;
+
+use super::file::File;
+use crate::error::{Error, Result, invalid};
+use crate::model::{Column, Target, Type};
+
+/// Reads the footer only.
+pub(super) async fn parquet(state: &SessionState, file: &File<'_>) -> Result<Target> {
+    let (store, object) = file.object().await?;
+    let footer = DFParquetMetadata::new(&*store, &object).fetch_metadata().await.map_err(not("Parquet"))?;
+    let footer = footer.file_metadata();
+    let schema = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata());
+    let mut target = Target::from_arrow(&schema.map_err(not("Parquet"))?)?;
+
+    // Arrow's types lose some of what the footer says.
+    let options = &state.config_options().execution.parquet;
+    let mut leaves = Vec::new();
+    collect_leaves(&mut target.columns, &mut leaves);
+    if leaves.len() == footer.schema_descr().num_columns() {
+        for (ty, stored) in leaves.into_iter().zip(footer.schema_descr().columns()) {
+            if stored.logical_type_ref() == Some(&LogicalType::Uuid) {
+                *ty = Type::Uuid;
+            } else if stored.physical_type() == PhysicalType::INT96 && *ty == Type::TimestampNs {
+                *ty = if options.coerce_int96_tz.is_some() { Type::Timestamptz } else { Type::Timestamp };
+            } else if stored.converted_type() == ConvertedType::ENUM
+                || (options.binary_as_string && *ty == Type::Binary)
+            {
+                *ty = Type::String;
+            }
+        }
+    }
+    Ok(target)
+}
+
+fn collect_leaves<'a>(columns: &'a mut [Column], leaves: &mut Vec<&'a mut Type>) {
+    for Column { ty, .. } in columns {
+        if ty.is_nested() { collect_leaves(ty.children_mut(), leaves) } else { leaves.push(ty) }
+    }
+}
+
+pub(super) async fn arrow_ipc(state: &SessionState, file: &File<'_>) -> Result<Target> {
+    let (store, object) = file.object().await?;
+    match ArrowFormat.infer_schema(state, &store, &[object]).await {
+        Ok(schema) => Target::from_arrow(&schema),
+        Err(DataFusionError::Internal(_)) => invalid!("It is neither an Arrow IPC file nor an Arrow IPC stream."),
+        Err(error) => Err(not("Arrow IPC")(error)),
+    }
+}
+
+pub(super) async fn csv(state: &SessionState, sample: String) -> Result<Target> {
+    let options = state.default_table_options().csv;
+    let rows = options.schema_infer_max_rec.unwrap_or(DEFAULT_SCHEMA_INFER_MAX_RECORD);
+    let format = CsvFormat::default().with_options(options).with_delimiter(delimiter(&sample));
+    let chunks = futures::stream::iter([Ok(Bytes::from(sample))]);
+    let (schema, _) = format.infer_schema_from_stream(state, rows, chunks).await.map_err(not("CSV"))?;
+    Target::from_arrow(&schema)
+}
+
+/// The separator that the header has most of, outside quotes.
+fn delimiter(csv: &str) -> u8 {
+    let header = csv.lines().find(|line| !line.is_empty()).unwrap_or_default();
+    let count = |separator: &u8| header.split('"').step_by(2).flat_map(str::bytes).filter(|b| b == separator).count();
+    [b'|', b'\t', b';', b','].into_iter().max_by_key(count).unwrap_or(b',')
+}
+
+pub(super) fn json_lines(state: &SessionState, sample: &str) -> Result<Target> {
+    let rows = serde_json::Deserializer::from_str(sample).into_iter();
+    json_rows(state, rows.map(|row| row.map_err(|error| ArrowError::JsonError(error.to_string()))))
+}
+
+pub(super) fn json_rows(state: &SessionState, rows: impl Iterator<Item = Result<Value, ArrowError>>) -> Result<Target> {
+    let limit = state.default_table_options().json.schema_infer_max_rec.unwrap_or(DEFAULT_SCHEMA_INFER_MAX_RECORD);
+    Target::from_arrow(&infer_json_schema_from_iterator(rows.take(limit)).map_err(not("JSON rows"))?)
+}
+
+/// Words a reader's error without the prefixes of the layers it came through.
+fn not<E: Into<DataFusionError>>(format: &str) -> impl Fn(E) -> Error {
+    move |error| {
+        let error = error.into();
+        let cause = match error.find_root() {
+            DataFusionError::ArrowError(error, _) => error.to_string(),
+            DataFusionError::ParquetError(error) => error.to_string(),
+            other => other.to_string(),
+        };
+        Error::Invalid(format!("It does not read as {format}. {cause}"))
+    }
+}

@@ -1,0 +1,130 @@
+//! The file that `SCHEMA OF` names: its format, and as much of it as that needs.
+
+use std::fmt::Display;
+use std::io::{Cursor, Read};
+use std::sync::Arc;
+
+use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
+use object_store::{ObjectMeta, ObjectStore};
+
+use crate::error::{Error, Result, invalid};
+use crate::io::{FileAccess, redact};
+
+const MIB: u64 = 1 << 20;
+const MAX_SCHEMA_FILE: u64 = 64 * MIB;
+/// How much of a text file of rows is looked at.
+const SAMPLE: u64 = 16 * MIB;
+
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    Parquet,
+    ArrowIpc,
+    Csv,
+    JsonLines,
+    /// Only the content tells what it is.
+    Json,
+    Avro,
+    Contract,
+    Sql,
+}
+
+pub(super) struct File<'a> {
+    files: &'a FileAccess,
+    location: &'a str,
+    /// The last extension, or the one before that of a compression.
+    extension: String,
+    compression: FileCompressionType,
+}
+
+impl<'a> File<'a> {
+    pub fn new(files: &'a FileAccess, location: &'a str) -> Self {
+        let name = redact(location).to_lowercase();
+        let mut extensions = name.rsplit('.');
+        let last = extensions.next().unwrap_or_default();
+        let (extension, compression) = match (last, last.parse::<FileCompressionType>()) {
+            (_, Ok(compression)) if compression.is_compressed() => (extensions.next().unwrap_or_default(), compression),
+            _ if name.ends_with(".gz.metadata.json") => (last, FileCompressionType::GZIP),
+            _ => (last, FileCompressionType::UNCOMPRESSED),
+        };
+        Self { files, location, extension: extension.into(), compression }
+    }
+
+    pub fn format(&self) -> Result<Format> {
+        Ok(match self.extension.as_str() {
+            "parquet" | "parq" | "pq" => Format::Parquet,
+            "arrow" | "arrows" | "feather" | "ipc" => Format::ArrowIpc,
+            "csv" | "tsv" => Format::Csv,
+            "jsonl" | "ndjson" => Format::JsonLines,
+            "json" => Format::Json,
+            "avsc" => Format::Avro,
+            "yaml" | "yml" => Format::Contract,
+            "sql" | "ddl" => Format::Sql,
+            _ => invalid!(
+                "Its name must end in .parquet, .arrow, .csv, .jsonl, .json, .avsc, .yaml or .sql. \
+                 For a folder of files, use SCHEMA OF (SELECT * FROM 'folder/*.parquet')."
+            ),
+        })
+    }
+
+    pub fn refusal(&self, why: impl Display) -> Error {
+        let why = why.to_string();
+        Error::Invalid(format!("Cannot take a schema from {}: {}.", redact(self.location), why.trim_end_matches('.')))
+    }
+
+    /// For readers that pick their own byte ranges.
+    pub async fn object(&self) -> Result<(Arc<dyn ObjectStore>, ObjectMeta)> {
+        let size = self.length().await?;
+        let (store, location) = self.files.resolve(self.location)?;
+        Ok((store, ObjectMeta { location, size, last_modified: Default::default(), e_tag: None, version: None }))
+    }
+
+    /// The whole of a schema file.
+    pub async fn text(&self) -> Result<String> {
+        let length = self.length().await?;
+        if length <= MAX_SCHEMA_FILE
+            && let (bytes, true) = self.head(length, MAX_SCHEMA_FILE).await?
+        {
+            return decode(&bytes);
+        }
+        invalid!("It is larger than {} MiB, which is the limit for a schema file.", MAX_SCHEMA_FILE / MIB)
+    }
+
+    /// The first lines of a file of rows.
+    pub async fn sample(&self) -> Result<String> {
+        let (bytes, is_whole) = self.head(self.length().await?, SAMPLE).await?;
+        match bytes.iter().rposition(|byte| *byte == b'\n') {
+            _ if is_whole => decode(&bytes),
+            Some(end) => decode(&bytes[..end]),
+            None => Ok(String::new()),
+        }
+    }
+
+    async fn length(&self) -> Result<u64> {
+        match self.files.length(self.location).await? {
+            0 => invalid!("It is empty."),
+            length => Ok(length),
+        }
+    }
+
+    /// Up to `limit` bytes of the content, and whether that is all of it.
+    async fn head(&self, length: u64, limit: u64) -> Result<(Vec<u8>, bool)> {
+        let stored = self.files.read_range(self.location, 0..length.min(limit)).await?;
+        let mut content = Vec::new();
+        let read = self.compression.convert_read(Cursor::new(stored))?.take(limit + 1).read_to_end(&mut content);
+        match read {
+            // A part of a compressed file ends too early, of course.
+            Err(error) if length <= limit => invalid!("It does not decompress: {error}."),
+            _ => {
+                let is_whole = length.max(content.len() as u64) <= limit;
+                Ok((content, is_whole))
+            }
+        }
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<String> {
+    match str::from_utf8(bytes) {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error) => invalid!("It is not UTF-8 text ({error}). Save it as UTF-8."),
+    }
+}
