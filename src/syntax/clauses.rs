@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
+use datafusion::sql::sqlparser::ast::Query;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
 
 use super::cursor::{Cursor, END};
 use super::{Request, Source, foreign};
 use crate::error::{Result, suggestion};
-use crate::model::{Allowance, Hazard, Target};
+use crate::model::{Allowance, Hazard, Target, quote};
 
 const CLAUSES: [&str; 11] = [
     "PARTITIONED BY",
@@ -95,7 +96,7 @@ impl Cursor<'_> {
         }))
     }
 
-    fn query(&mut self) -> Result<Box<datafusion::sql::sqlparser::ast::Query>> {
+    fn query(&mut self) -> Result<Box<Query>> {
         // DataFusion would take `INTO 'folder/'` for the end of `SELECT .. INTO table`.
         match self.take_until(|next| next.at("INTO") && next.ahead().peek_string().is_some()) {
             [] => self.expected("a query"),
@@ -183,7 +184,7 @@ impl Cursor<'_> {
             let start = *cursor;
             let key = cursor.property_key()?;
             if !keys.insert(key.clone()) {
-                let key = if cursor.secret { "this property".into() } else { crate::model::quote(&key) };
+                let key = if cursor.secret { "this property".into() } else { quote(&key) };
                 return start.fail(format!("{key} is given twice. Keep one."));
             }
             // Spark lets the sign be left out.

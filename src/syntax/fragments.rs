@@ -5,7 +5,7 @@ use std::fmt;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
-use super::{IfAbsent, ParseOptions, Request, Source, Statement, render};
+use super::{IfAbsent, ParseOptions, Request, Script, Source, Statement, TypedName, render};
 use crate::error::{Result, invalid};
 use crate::model::{Step, Target};
 
@@ -97,4 +97,24 @@ fn only_statement(sql: &str) -> Result<Statement> {
         Ok([statement]) => Ok(statement),
         Err(statements) => invalid!("Expected one statement, found {}.", statements.len()),
     }
+}
+
+/// The table's name that is all of `sql`.
+pub(crate) fn table_name(sql: &str) -> Result<TypedName> {
+    let script = Script::new(sql)?;
+    let mut cursor = Cursor::new(&script.tokens, ParseOptions::default());
+    let name = cursor.dotted("a table's name")?;
+    cursor.finish(name)
+}
+
+/// The table that `sql` changes, if it is the start of a change.
+pub(crate) fn changed_table(sql: &str, options: &ParseOptions) -> Option<TypedName> {
+    let script = Script::new(sql).ok()?;
+    Some(Cursor::new(&script.tokens, *options).change_head().ok()?.0)
+}
+
+/// The text of the string literal that is all of `sql`.
+pub(crate) fn unquote(sql: &str) -> Option<String> {
+    let script = Script::new(sql).ok().filter(|script| script.token_count() == 1)?;
+    Cursor::new(&script.tokens, ParseOptions::default()).peek_string()
 }

@@ -1,6 +1,7 @@
 //! Parses our statements, and renders steps and definitions as SQL.
 
 mod ast;
+mod checksum;
 mod clauses;
 mod columns;
 mod command;
@@ -16,6 +17,8 @@ mod terms;
 mod types;
 
 pub(crate) use ast::*;
+pub(crate) use checksum::checksum;
+pub(crate) use fragments::{changed_table, table_name, unquote};
 pub(crate) use script::{Direction, Script};
 pub(crate) use statement::ParseOptions;
 pub use statement::Statement;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::model::{
-    Allowance, Column, Origin, PartitionRef, PartitionTerm, Position, Step, Target, Transform, Type, quote,
+    Allowance, Column, Name, Origin, PartitionRef, PartitionTerm, Position, Step, Target, Transform, Type, quote,
 };
 
 /// A struct whose fields are longer than this together gets a line for each.
@@ -68,6 +68,11 @@ pub(crate) fn statement(table: &str, steps: &[Step]) -> String {
 /// The statement that makes `table` match `target`, without a `;`. `table` is SQL text.
 pub(crate) fn create_or_evolve(table: &str, target: &Target) -> String {
     format!("CREATE OR EVOLVE TABLE {table} {}", body(target))
+}
+
+/// A table's name as it was typed.
+pub(crate) fn table(name: &[Name]) -> String {
+    name.iter().join(".")
 }
 
 /// `ALLOW (..)`.

@@ -51,6 +51,16 @@ impl Comment<'_> {
         };
         [Direction::Up, Direction::Down].into_iter().find(is_marker)
     }
+
+    /// Whether it was likely meant for a marker: `-- migrate down`, `-- migrate:dwon`, `-- +goose Down`, `-- down`.
+    pub fn resembles_marker(&self) -> bool {
+        let text = self.text.to_ascii_lowercase();
+        let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let is_tool = |word: &str| word == "goose" || strsim::damerau_levenshtein(word, "migrate") <= 3;
+        text.starts_with("migrate:")
+            || matches!(words[..], ["down"])
+            || matches!(words[..], [tool, "down"] if is_tool(tool))
+    }
 }
 
 impl Script {

@@ -3,9 +3,9 @@
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::columns::Place;
-use super::cursor::Cursor;
+use super::cursor::{Cursor, is_blank};
 use crate::error::{Result, suggestion};
-use crate::model::{MAX_DEPTH, MAX_FIELDS, Type, check_size};
+use crate::model::{MAX_DEPTH, MAX_FIELDS, Type};
 
 /// The spellings that an error suggests.
 const COMMON: &str = "BOOLEAN INT INTEGER BIGINT FLOAT DOUBLE DECIMAL DATE TIME TIMESTAMP TIMESTAMPTZ TIMESTAMP_NS \
@@ -26,7 +26,7 @@ impl Cursor<'_> {
         while self.eat_list_suffix()? {
             self.count_field()?;
             ty = Type::list(ty, false);
-            if check_size(ty.children()).is_err() {
+            if depth + height(&ty) > MAX_DEPTH {
                 return self.too_deep();
             }
         }
@@ -201,8 +201,13 @@ impl Cursor<'_> {
             return self.string(what);
         }
         let tokens = self.take_until(|next| *next.peek() == Token::Comma);
-        Ok(tokens.iter().filter(|token| !super::cursor::is_blank(token)).map(ToString::to_string).collect())
+        Ok(tokens.iter().filter(|token| !is_blank(token)).map(ToString::to_string).collect())
     }
+}
+
+/// How many levels of fields lie below a field of this type.
+fn height(ty: &Type) -> usize {
+    ty.children().iter().map(|child| 1 + height(&child.ty)).max().unwrap_or(0)
 }
 
 fn advice(word: &str) -> String {

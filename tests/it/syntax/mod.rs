@@ -1,1 +1,7 @@
-//! Tests of syntax.
+//! Splitting, parsing and rendering, without a session.
+
+pub mod arbitrary;
+mod limits;
+mod round_trip;
+mod scripts;
+mod spellings;
