@@ -19,6 +19,8 @@ pub(crate) struct Snapshot {
     pub manifests: Option<Vec<String>>,
     /// Set if the manifest list is encrypted.
     pub key_id: Option<String>,
+    #[serde(default)]
+    pub summary: serde_json::Value,
 }
 
 impl Document {

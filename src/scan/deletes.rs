@@ -1,0 +1,129 @@
+//! Which delete files apply to which data file.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use iceberg::spec::{DataContentType, DataFileFormat, ManifestContentType, ManifestFile};
+use itertools::Itertools;
+use roaring::RoaringTreemap;
+
+use super::delete_files::{EqualityDeletes, PATH_ID, PositionDeletes};
+use super::manifest::ContentFile;
+use super::manifest_list::live_files;
+use super::source::Source;
+use super::stored::Stored;
+use crate::error::Result;
+use crate::model::Transform;
+
+/// A partition of a spec, or `None` for the whole table.
+type Scope = Option<(i32, Vec<Stored>)>;
+
+/// Splits a snapshot's manifests into those of data and those of deletes, and drops those without live files.
+pub(super) fn by_content(manifests: Vec<ManifestFile>) -> (Vec<ManifestFile>, Vec<ManifestFile>) {
+    let live = manifests.into_iter().filter(|manifest| live_files(manifest) != Some(0));
+    live.partition(|manifest| manifest.content == ManifestContentType::Data)
+}
+
+/// The delete files that these manifests list.
+pub(super) async fn list_deletes(source: &Arc<Source>, manifests: Vec<ManifestFile>) -> Result<Vec<ContentFile>> {
+    source.digest_manifests(manifests, BTreeSet::from([PATH_ID]), |manifest| Ok(manifest.files)).try_concat().await
+}
+
+/// The delete files of a snapshot.
+#[derive(Debug, Default)]
+pub(super) struct DeleteIndex {
+    /// By the location of the one data file that they are for.
+    by_file: HashMap<String, Vec<Arc<PositionDeletes>>>,
+    by_partition: HashMap<Scope, Arc<[PositionDeletes]>>,
+    equality: HashMap<Scope, Vec<Arc<EqualityDeletes>>>,
+}
+
+impl DeleteIndex {
+    pub fn new(source: &Source, files: Vec<ContentFile>) -> Self {
+        let mut index = Self::default();
+        let (mut by_partition, mut by_key) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for file in files {
+            if file.content == DataContentType::EqualityDeletes {
+                let is_global = source.partition(&file).all(|(field, _)| field.transform == Transform::Void);
+                let ids: Vec<i32> = file.equality_ids.iter().copied().sorted().collect();
+                by_key.entry((scope(&file).filter(|_| !is_global), ids)).or_default().push(file);
+            } else if let Some(location) = only_target(&file) {
+                index.by_file.entry(location).or_default().push(PositionDeletes::new(file).into());
+            } else {
+                by_partition.entry(scope(&file)).or_default().push(file);
+            }
+        }
+        for (scope, mut files) in by_partition {
+            files.sort_by_key(|file| file.sequence_number);
+            index.by_partition.insert(scope, files.into_iter().map(PositionDeletes::new).collect());
+        }
+        for ((scope, ids), files) in by_key {
+            index.equality.entry(scope).or_default().push(EqualityDeletes::new(ids, files).into());
+        }
+        index
+    }
+
+    pub fn for_file(&self, file: &ContentFile) -> Deletes {
+        if self.by_file.is_empty() && self.by_partition.is_empty() && self.equality.is_empty() {
+            return Deletes::default();
+        }
+        let scope = scope(file);
+        let applies = |deletes: &PositionDeletes| deletes.file.sequence_number >= file.sequence_number;
+        let own = self.by_file.get(&file.location).into_iter().flatten().filter(|deletes| applies(deletes));
+        let (vectors, own): (Vec<_>, _) = own.cloned().partition(|own| own.file.format == Some(DataFileFormat::Puffin));
+        let shared = self.by_partition.get(&scope).filter(|shared| shared.last().is_some_and(applies)).cloned();
+        let equality = [&None, &scope].into_iter().filter_map(|scope| self.equality.get(scope)).flatten();
+        let equality = equality.filter(|deletes| deletes.newest > file.sequence_number).cloned().collect();
+        // A deletion vector holds all earlier deletes of its file.
+        if vectors.is_empty() {
+            Deletes { own, shared, equality }
+        } else {
+            Deletes { own: vectors, shared: None, equality }
+        }
+    }
+}
+
+fn scope(file: &ContentFile) -> Scope {
+    Some((file.spec_id, file.partition.clone()))
+}
+
+/// The data file that position deletes are for, if they are all for one.
+fn only_target(file: &ContentFile) -> Option<String> {
+    let from_bounds = || {
+        let stats = file.stats(PATH_ID).filter(|stats| stats.lower == stats.upper)?;
+        String::from_utf8(stats.lower.clone()?).ok()
+    };
+    file.referenced_file.clone().or_else(from_bounds)
+}
+
+/// The delete files that may hold rows of one data file.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Deletes {
+    own: Vec<Arc<PositionDeletes>>,
+    /// Those of its partition, oldest first.
+    shared: Option<Arc<[PositionDeletes]>>,
+    pub equality: Vec<Arc<EqualityDeletes>>,
+}
+
+impl Deletes {
+    pub fn is_empty(&self) -> bool {
+        self.own.is_empty() && self.shared.is_none() && self.equality.is_empty()
+    }
+
+    /// The rows of `file` that are deleted by position.
+    pub async fn positions(&self, source: &Source, file: &ContentFile) -> Result<RoaringTreemap> {
+        let mut positions = RoaringTreemap::new();
+        for own in &self.own {
+            positions |= own.read(source).await?.remove(&file.location).unwrap_or_default();
+        }
+        for shared in self.shared.as_deref().unwrap_or_default() {
+            if shared.file.sequence_number >= file.sequence_number
+                && let Some(more) = shared.cached(source).await?.get(&file.location)
+            {
+                positions |= more;
+            }
+        }
+        Ok(positions)
+    }
+}

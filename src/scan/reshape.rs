@@ -1,0 +1,96 @@
+//! Rebuilding arrays in another shape, from a recipe that says where each field comes from.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, MapArray, StructArray, new_null_array,
+};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::compute::{cast, nullif};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Fields};
+use datafusion::common::{Result, ScalarValue, internal_datafusion_err};
+use datafusion::logical_expr::ColumnarValue;
+
+/// How to turn an array into one of the wanted type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reshape {
+    /// Fails on a value that does not fit.
+    Cast(DataType),
+    Struct(Fields, Vec<Part>),
+    /// The element's field and recipe.
+    List(FieldRef, Box<Reshape>),
+    /// The field and recipe of the struct of key and value.
+    Map(FieldRef, Box<Reshape>),
+}
+
+/// Where a column, or a struct's field, comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    /// The input's column or field at this position.
+    Input(usize, Reshape),
+    Constant(ScalarValue),
+}
+
+impl Part {
+    pub fn build(&self, inputs: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        match self {
+            Self::Input(position, reshape) => reshape.apply(inputs.get(*position).ok_or_else(unexpected)?),
+            Self::Constant(value) if value.is_null() => Ok(new_null_array(&value.data_type(), rows)),
+            Self::Constant(value) => value.to_array_of_size(rows),
+        }
+    }
+}
+
+impl Reshape {
+    pub fn apply(&self, array: &ArrayRef) -> Result<ArrayRef> {
+        let rows = array.len();
+        Ok(match self {
+            Self::Cast(ty) if array.data_type() == ty => array.clone(),
+            Self::Cast(ty) if array.data_type().is_null() => new_null_array(ty, rows),
+            Self::Cast(ty) => ColumnarValue::Array(array.clone()).cast_to(ty, None)?.into_array(rows)?,
+            Self::Struct(fields, parts) => {
+                let input = array.as_struct_opt().ok_or_else(unexpected)?;
+                let child = |part: &Part| match (part, input.nulls()) {
+                    (Part::Constant(value), Some(nulls)) if !value.is_null() => masked(&part.build(&[], rows)?, nulls),
+                    _ => part.build(input.columns(), rows),
+                };
+                let children = parts.iter().map(child).collect::<Result<_>>()?;
+                Arc::new(StructArray::try_new_with_length(fields.clone(), children, input.nulls().cloned(), rows)?)
+            }
+            Self::List(field, element) => {
+                let list = match array.data_type() {
+                    DataType::LargeList(item)
+                    | DataType::FixedSizeList(item, _)
+                    | DataType::ListView(item)
+                    | DataType::LargeListView(item) => cast(array, &DataType::List(item.clone()))?,
+                    _ => array.clone(),
+                };
+                let list = list.as_list_opt::<i32>().ok_or_else(unexpected)?;
+                let values = element.apply(list.values())?;
+                Arc::new(ListArray::try_new(field.clone(), list.offsets().clone(), values, list.nulls().cloned())?)
+            }
+            Self::Map(field, entry) => {
+                let map = array.as_map_opt().ok_or_else(unexpected)?;
+                let entries = entry.apply(&(Arc::new(map.entries().clone()) as ArrayRef))?.as_struct().clone();
+                Arc::new(MapArray::try_new(field.clone(), map.offsets().clone(), entries, map.nulls().cloned(), false)?)
+            }
+        })
+    }
+}
+
+/// Makes a field null wherever its struct is. DataFusion evaluates `s.x` without looking at `s`.
+pub(crate) fn masked(array: &ArrayRef, parent: &NullBuffer) -> Result<ArrayRef> {
+    Ok(match array.data_type() {
+        DataType::Null => array.clone(),
+        DataType::Struct(fields) => {
+            let children = array.as_struct().columns().iter().map(|child| masked(child, parent));
+            let (children, nulls) = (children.collect::<Result<_>>()?, NullBuffer::union(array.nulls(), Some(parent)));
+            Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls, array.len())?)
+        }
+        _ => nullif(array, &BooleanArray::new(!parent.inner(), None))?,
+    })
+}
+
+fn unexpected() -> datafusion::error::DataFusionError {
+    internal_datafusion_err!("an array does not have the type that its schema declares")
+}

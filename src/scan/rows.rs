@@ -1,0 +1,170 @@
+//! The live rows of one data file, as the table's columns.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::{and, filter_record_batch};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::error::DataFusionError;
+use datafusion::physical_plan::metrics::{Count, PruningMetrics};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use iceberg::spec::DataFileFormat;
+
+use super::delete_files::DeletedKeys;
+use super::deletes::Deletes;
+use super::lineage::Lineage;
+use super::manifest::ContentFile;
+use super::manifest_list::encrypted;
+use super::parquet::ParquetFile;
+use super::projection::{FileSchema, Place};
+use super::prune::Pruner;
+use super::reshape::Part;
+use super::row_groups::{self, FilePruner};
+use super::source::Source;
+use crate::error::{Error, Result};
+use crate::model::{Column, Name};
+
+pub(super) const WHOLE_FILE: Range<u64> = 0..u64::MAX;
+/// Rows in a batch of a delete file.
+const DELETE_BATCH: usize = 8192;
+
+/// A data file, with what is deleted from it.
+#[derive(Debug)]
+pub(super) struct DataFile {
+    pub file: ContentFile,
+    pub deletes: Deletes,
+}
+
+/// What `EXPLAIN ANALYZE` shows of the work on files.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Counters {
+    pub bytes: Count,
+    pub row_groups: PruningMetrics,
+    pub pages: PruningMetrics,
+}
+
+/// What to read from each data file.
+#[derive(Clone, Debug)]
+pub(super) struct Request {
+    pub source: Arc<Source>,
+    pub columns: Arc<[Column]>,
+    /// The Arrow form of `columns`.
+    pub schema: SchemaRef,
+    pub pruner: Option<Arc<Pruner>>,
+    pub batch_size: usize,
+    pub counters: Counters,
+}
+
+impl Request {
+    /// The rows of the row groups in this range of the file's bytes, less some that the filter cannot match.
+    pub async fn read(
+        &self,
+        data: &DataFile,
+        mut parquet: ParquetFile,
+        bytes: &Range<u64>,
+    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let (source, file) = (&*self.source, &data.file);
+        let file_schema = FileSchema::new(source, file, parquet.fields())?;
+        let mut access = row_groups::within(parquet.metadata(), bytes);
+        if let Some(pruner) = &self.pruner {
+            let pruner = FilePruner::new(pruner, source, file, &file_schema)?;
+            pruner.skip_row_groups(&mut access, parquet.metadata(), &self.counters.row_groups);
+            if access.row_group_index_iter().next().is_none() {
+                return Ok(futures::stream::empty().boxed());
+            }
+            parquet.load_page_index().await?;
+            pruner.skip_pages(&mut access, parquet.metadata(), &self.counters.pages);
+        }
+        row_groups::skip_deleted(&mut access, parquet.metadata(), &data.deletes.positions(source, file).await?);
+
+        // The keys of equality deletes are read after the columns asked for, whether or not they are among them.
+        let (mut columns, mut deleted) = (self.columns.to_vec(), vec![]);
+        for deletes in &data.deletes.equality {
+            let keys = deletes.keys(source).await?;
+            columns.extend(keys.columns.iter().map(|key| key.root.clone()));
+            deleted.push(keys);
+        }
+        let (leaves, parts) = file_schema.project(&columns)?;
+        let (schema, sequence_number, location) = (self.schema.clone(), file.sequence_number, file.location.clone());
+        let finish = move |batch: Result<RecordBatch>| {
+            live_rows(&batch?, &parts, &schema, &deleted, sequence_number).map_err(|error| unreadable(&location, error))
+        };
+        Ok(parquet.read(&leaves, access, self.batch_size)?.map(finish).boxed())
+    }
+}
+
+fn live_rows(
+    batch: &RecordBatch,
+    parts: &[Part],
+    schema: &SchemaRef,
+    deleted: &[Arc<DeletedKeys>],
+    sequence_number: i64,
+) -> Result<RecordBatch, DataFusionError> {
+    let mut columns = build(batch, parts)?;
+    let mut keys = columns.split_off(schema.fields().len());
+    let mut live = None;
+    for deleted in deleted {
+        let own: Vec<_> = keys.drain(..deleted.columns.len()).collect();
+        let survivors = deleted.survivors(&own, sequence_number)?;
+        live = Some(live.map_or(Ok(survivors.clone()), |live| and(&live, &survivors))?);
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    let Some(live) = live else { return Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?) };
+    // A deleted row may hold a null in a column that has since become required, so filter first.
+    let fields = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+    let lenient = datafusion::arrow::datatypes::Schema::new(fields.collect::<Vec<_>>());
+    let rows = filter_record_batch(&RecordBatch::try_new_with_options(lenient.into(), columns, &options)?, &live)?;
+    let options = options.with_row_count(Some(rows.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), rows.columns().to_vec(), &options)?)
+}
+
+fn build(batch: &RecordBatch, parts: &[Part]) -> Result<Vec<ArrayRef>, DataFusionError> {
+    parts.iter().map(|part| part.build(batch.columns(), batch.num_rows())).collect()
+}
+
+fn unreadable(location: &str, error: DataFusionError) -> Error {
+    Error::Invalid(format!("The values of {location} do not fit the table's schema: {}", error.strip_backtrace()))
+}
+
+/// Fails unless the file is plain Parquet.
+pub(super) fn check_readable(source: &Source, file: &ContentFile) -> Result<()> {
+    let format = match file.format {
+        _ if file.is_encrypted => return Err(encrypted(&source.table)),
+        Some(DataFileFormat::Parquet) => return Ok(()),
+        Some(DataFileFormat::Orc) => "an ORC file",
+        Some(DataFileFormat::Avro) => "an Avro file",
+        _ => "of an unknown format",
+    };
+    Err(Error::Unsupported(format!(
+        "Cannot read {}: {} is {format}, and only Parquet is supported. Rewrite its files as Parquet.",
+        source.table.name, file.location
+    )))
+}
+
+pub(super) async fn open(source: &Source, file: &ContentFile, bytes_read: Count) -> Result<ParquetFile> {
+    check_readable(source, file)?;
+    ParquetFile::open(&source.table.files, &file.location, file.size, bytes_read).await
+}
+
+/// All rows of a delete file, which must have each of `fields`.
+pub(super) async fn read_whole(
+    source: &Source,
+    file: &ContentFile,
+    fields: &[Lineage],
+) -> Result<BoxStream<'static, Result<Vec<ArrayRef>>>> {
+    let parquet = open(source, file, Count::new()).await?;
+    let schema = FileSchema::new(source, file, parquet.fields())?;
+    let is_there = |field: &&Lineage| {
+        matches!(schema.place(field), Place::Stored(..)) || source.identity_value(file, field.field().id).is_some()
+    };
+    if let Some(missing) = fields.iter().find(|field| !is_there(field)) {
+        let message = format!("it lacks the column {}", Name::exact(&missing.field().name));
+        return Err(Error::Damaged { location: file.location.clone(), message });
+    }
+    let (leaves, parts) = schema.project(&fields.iter().map(|field| field.root.clone()).collect::<Vec<_>>())?;
+    let access = row_groups::within(parquet.metadata(), &WHOLE_FILE);
+    let batches = parquet.read(&leaves, access, DELETE_BATCH)?;
+    Ok(batches.and_then(move |batch| std::future::ready(build(&batch, &parts).map_err(Error::from))).boxed())
+}

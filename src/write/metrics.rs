@@ -1,0 +1,99 @@
+//! The statistics that a manifest keeps of a new file, as the `write.metadata.metrics.*` properties ask.
+
+use std::collections::HashMap;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use itertools::Itertools;
+
+use crate::model::{Definition, Type};
+use crate::scan::{ColumnStats, Lineage, Lineages, Stored, above_prefix, arrow_type, group_range};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    None,
+    Counts,
+    /// Bounds too, of at most this many characters or bytes.
+    Bounds(usize),
+}
+
+impl Mode {
+    fn of(definition: &Definition, field: &Lineage) -> Self {
+        let path = field.ancestors().chain([field.field()]).map(|column| &column.name).join(".");
+        let set = |key: &str| Self::parse(definition.properties.get(&format!("write.metadata.metrics.{key}"))?);
+        set(&format!("column.{path}")).or_else(|| set("default")).unwrap_or(Self::Bounds(16))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(match text.trim().to_lowercase().as_str() {
+            "none" => Self::None,
+            "counts" => Self::Counts,
+            "full" => Self::Bounds(usize::MAX),
+            other => Self::Bounds(other.strip_prefix("truncate(")?.strip_suffix(')')?.parse().ok()?),
+        })
+    }
+}
+
+pub(super) fn column_stats(
+    definition: &Definition,
+    footer: &ParquetMetaData,
+    nans: &HashMap<i32, u64>,
+) -> Vec<(i32, ColumnStats)> {
+    let lineages = Lineages::of(&definition.schema);
+    let of_leaf = |(position, id): (usize, i32)| {
+        let field = lineages.get(id)?;
+        let mode = Some(Mode::of(definition, &field)).filter(|mode| *mode != Mode::None)?;
+        let chunks: Vec<_> = footer.row_groups().iter().map(|group| group.column(position)).collect();
+        let mut stats = ColumnStats {
+            size: Some(chunks.iter().map(|chunk| chunk.compressed_size() as u64).sum()),
+            values: Some(chunks.iter().map(|chunk| chunk.num_values() as u64).sum()),
+            ..ColumnStats::default()
+        };
+        // Inside a list or map, Parquet counts an empty one as a null.
+        if !field.is_repeated() {
+            stats.nulls = chunks.iter().map(|chunk| chunk.statistics()?.null_count_opt()).sum();
+            stats.nans = nans.get(&id).copied();
+            if let Mode::Bounds(length) = mode {
+                (stats.lower, stats.upper) = bounds(&chunks, &field.field().ty, length).unwrap_or_default();
+            }
+        }
+        Some((id, stats))
+    };
+    let leaves = footer.file_metadata().schema_descr().columns().iter().map(|leaf| leaf.self_type().get_basic_info());
+    leaves.enumerate().filter(|(_, leaf)| leaf.has_id()).map(|(at, leaf)| (at, leaf.id())).filter_map(of_leaf).collect()
+}
+
+type Bound = Option<Vec<u8>>;
+
+/// `None` unless every row group that has a value has bounds.
+fn bounds(chunks: &[&ColumnChunkMetaData], ty: &Type, length: usize) -> Option<(Bound, Bound)> {
+    let arrow = arrow_type(ty);
+    let mut values = vec![];
+    for chunk in chunks {
+        let stats = chunk.statistics()?;
+        if stats.null_count_opt() != Some(chunk.num_values() as u64) {
+            for bound in group_range(stats)? {
+                let is_nan = matches!(bound, Stored::Double(bits) if f64::from_bits(bits).is_nan());
+                values.push(bound.typed(&arrow).filter(|_| !is_nan)?);
+            }
+        }
+    }
+    let (lower, upper) = values.iter().minmax().into_option()?;
+    let [lower, upper] = [lower, upper].map(|bound: &ScalarValue| Stored::of(bound).to_bound(&arrow));
+    let upper = match prefix(&upper, &arrow, length) {
+        Some(prefix) => above_prefix(prefix, arrow == DataType::Utf8),
+        None => Some(upper),
+    };
+    Some((Some(prefix(&lower, &arrow, length).unwrap_or(&lower).into()), upper))
+}
+
+/// The start of a string or binary value that is longer than `length`.
+fn prefix<'a>(value: &'a [u8], ty: &DataType, length: usize) -> Option<&'a [u8]> {
+    let end = match ty {
+        DataType::Utf8 => str::from_utf8(value).ok()?.char_indices().nth(length)?.0,
+        DataType::Binary if value.len() > length => length,
+        _ => return None,
+    };
+    Some(&value[..end])
+}

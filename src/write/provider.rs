@@ -1,0 +1,85 @@
+//! The table provider.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Result as DataFusionResult;
+use datafusion::datasource::sink::DataSinkExec;
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType, lit};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+
+use super::sink::Insert;
+use crate::catalog::{Backend, Table};
+use crate::error::{Error, Result};
+use crate::scan::{self, arrow_schema, default_value};
+
+/// A provider that scans this version of the table, and appends to whichever is current by then.
+pub(crate) fn table_provider(backend: Arc<dyn Backend>, table: Table) -> Result<Arc<dyn TableProvider>> {
+    let schema = &table.document.definition().schema;
+    let with_default = schema.columns.iter().filter(|column| column.write_default.is_some());
+    // A default that does not parse must not stop a query. It stops an INSERT.
+    let defaults = with_default
+        .filter_map(|column| {
+            Some((column.name.clone(), lit(default_value(column, |column| &column.write_default).ok()?)))
+        })
+        .collect();
+    Ok(Arc::new(IcebergTable { schema: arrow_schema(schema)?, defaults, backend, table }))
+}
+
+#[derive(Debug)]
+pub(super) struct IcebergTable {
+    backend: Arc<dyn Backend>,
+    pub table: Table,
+    schema: SchemaRef,
+    defaults: HashMap<String, Expr>,
+}
+
+#[async_trait]
+impl TableProvider for IcebergTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn get_column_default(&self, column: &str) -> Option<&Expr> {
+        self.defaults.get(column)
+    }
+
+    /// Filters only prune, so they cannot see other values than the projection does.
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> DataFusionResult<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        _limit: Option<usize>,
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        Ok(scan::plan(session, &self.table, &self.schema, projection, filters).await?)
+    }
+
+    async fn insert_into(
+        &self,
+        _: &dyn Session,
+        input: Arc<dyn ExecutionPlan>,
+        operation: InsertOp,
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        if operation != InsertOp::Append {
+            let message = format!("Only INSERT INTO can write to {}: its rows cannot be replaced.", self.table.name);
+            return Err(Error::Unsupported(message).into());
+        }
+        let insert = Insert::new(self.backend.clone(), self.table.clone(), &input.schema())?;
+        // The sink reads one partition, and a host's optimizer may not get to see to that.
+        Ok(Arc::new(DataSinkExec::new(Arc::new(CoalescePartitionsExec::new(input)), Arc::new(insert), None)))
+    }
+}
