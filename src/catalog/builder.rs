@@ -1,8 +1,10 @@
 //! From properties to an open catalog.
 
+use super::rest::Rest;
+use super::sql::Sql;
 use super::{Catalog, Filesystem, user_config};
 use crate::error::{Error, Result, invalid};
-use crate::io::{FileAccess, Properties, detach};
+use crate::io::{FileAccess, Properties, Redirects, Timeouts, detach};
 
 /// Describes a catalog by the properties that Iceberg's other clients use.
 ///
@@ -73,7 +75,16 @@ impl CatalogBuilder {
                 };
                 Ok(Catalog::new(name, Filesystem::new(warehouse, &properties, &files)?, files))
             }
-            Kind::Rest | Kind::Sql => Err(Error::Unsupported("Only filesystem catalogs can be opened.".into())),
+            Kind::Rest => {
+                let http = Timeouts::of(&properties, "rest")?.client(Redirects::Refuse)?;
+                let rest = Rest::connect(&properties, files, http).await?;
+                let files = rest.files.clone();
+                Ok(Catalog::new(name, rest, files))
+            }
+            Kind::Sql => {
+                let sql = Sql::open(&name, &properties, &files).await?;
+                Ok(Catalog::new(name, sql, files))
+            }
         }
     }
 }

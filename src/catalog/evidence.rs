@@ -3,8 +3,11 @@
 use iceberg::TableRequirement;
 use serde::Deserialize;
 
-use super::Table;
+use super::settle::Finding;
+use super::{Backend, Table, TableName};
+use crate::error::Result;
 use crate::metadata::{Commit, Document, Update};
+use crate::model::{Column, Definition, Schema};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verdict {
@@ -12,6 +15,53 @@ pub(super) enum Verdict {
     /// It has not landed so far.
     Absent,
     Unclear,
+}
+
+/// Reads back a commit that a server checks by its requirements.
+pub(super) async fn find_commit(backend: &dyn Backend, base: &Table, commit: &Commit) -> Result<Finding<()>> {
+    let Some(now) = backend.load(&base.name).await? else { return Ok(Finding::Unclear) };
+    Ok(match judge(base, commit, &now).await {
+        Verdict::Landed => Finding::Done(()),
+        Verdict::Absent if is_shut_out(commit, &now.document) => Finding::Never(base.name.conflict()),
+        Verdict::Absent => Finding::Wait,
+        Verdict::Unclear => Finding::Unclear,
+    })
+}
+
+/// Reads back the creation of a table whose UUID and field IDs the server chooses.
+pub(super) async fn find_creation(
+    backend: &dyn Backend,
+    name: &TableName,
+    ours: &Definition,
+) -> Result<Finding<Table>> {
+    let Some(now) = backend.load(name).await? else { return Ok(Finding::Resend) };
+    let shape = |schema: &Schema| {
+        let shape = |field: &Column| {
+            (field.name.clone(), field.required, field.ty.children().is_empty().then(|| field.ty.clone()))
+        };
+        schema.fields().map(shape).collect::<Vec<_>>()
+    };
+    let theirs = now.document.definition();
+    let first_schema = theirs.history.schemas.first().map(|stored| stored.schema()).transpose()?;
+    if first_schema.map(|schema| shape(schema)) != Some(shape(&ours.schema)) {
+        return Ok(Finding::Never(name.taken()));
+    }
+    let transforms = |definition: &Definition| {
+        let partitioning = definition.partitioning.iter().map(|field| field.transform.clone());
+        partitioning.chain(definition.sort_order.iter().map(|field| field.transform.clone())).collect::<Vec<_>>()
+    };
+    let has_properties = ours.properties.iter().all(|(key, value)| theirs.properties.get(key) == Some(value));
+    Ok(if has_properties && transforms(theirs) == transforms(ours) { Finding::Done(now) } else { Finding::Unclear })
+}
+
+/// A drop is never resent: it could meet a new table of the same name.
+pub(super) async fn find_drop(backend: &dyn Backend, name: &TableName) -> Result<Finding<()>> {
+    Ok(if backend.load(name).await?.is_none() { Finding::Done(()) } else { Finding::Unclear })
+}
+
+/// Whether `commit`, once it has landed on `base`, shuts out every further copy of itself.
+pub(super) fn shuts_itself_out(commit: &Commit, base: &Document) -> bool {
+    base.apply(commit, "").is_ok_and(|next| is_shut_out(commit, &next))
 }
 
 /// Looks for `commit`, which was made against `base`, in `now` and the versions between them.
@@ -107,7 +157,7 @@ fn look_for_snapshot(snapshot: &serde_json::Value, version: &Document) -> Verdic
 
 /// Whether `commit` fails its requirements on `version` and on every later one, so that a copy still
 /// on its way can do nothing. A current schema, spec or order proves no such thing: it can be set back.
-pub(super) fn is_shut_out(commit: &Commit, version: &Document) -> bool {
+fn is_shut_out(commit: &Commit, version: &Document) -> bool {
     let history = &version.definition().history;
     commit.requirements.iter().any(|requirement| match requirement {
         TableRequirement::LastAssignedFieldIdMatch { last_assigned_field_id: id } => history.last_column_id > *id,

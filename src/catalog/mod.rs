@@ -1,11 +1,15 @@
 //! Catalogs: where tables are found by name, and where their commits take effect.
 
+mod application;
 mod backend;
 mod builder;
 mod detached;
 mod evidence;
 mod filesystem;
 mod overlay;
+mod rest;
+mod settle;
+mod sql;
 mod user_config;
 
 use std::sync::Arc;
@@ -39,6 +43,14 @@ impl Catalog {
     /// Starts on a catalog of any kind, described by properties.
     pub fn builder(name: impl Into<String>) -> CatalogBuilder {
         CatalogBuilder::new(name.into())
+    }
+
+    /// An application's own catalog. Its tables' files are reached through their own `FileIO`.
+    ///
+    /// Every statement can be planned. Committed are those that the `iceberg` crate's transactions can
+    /// express: inserts, adding and dropping columns, sorting by columns, properties and format upgrades.
+    pub fn from_iceberg(name: impl Into<String>, catalog: Arc<dyn iceberg::Catalog>) -> Self {
+        Self::new(name.into(), application::Application(catalog), FileAccess::default())
     }
 
     fn new(name: String, backend: impl Backend + 'static, files: FileAccess) -> Self {

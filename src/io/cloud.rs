@@ -15,7 +15,7 @@ use url::{Host, Url};
 use super::http::Transport;
 use super::location::{Root, redact};
 use super::vended::Vended;
-use super::{Properties, Timeouts};
+use super::{Properties, Redirects, Timeouts};
 use crate::error::{Error, Result, invalid};
 
 /// All that one store is built from. What it leaves open comes from the environment.
@@ -135,12 +135,17 @@ impl Settings {
     }
 
     fn connection(&self, properties: &Properties, family: &str) -> Result<(Transport, RetryConfig)> {
-        let client = self.client.clone().map_or_else(|| Timeouts::of(properties, family)?.client(), Ok)?;
+        let client =
+            self.client.clone().map_or_else(|| Timeouts::of(properties, family)?.client(Redirects::Follow), Ok)?;
+        let first_wait: u64 = properties.number(&format!("{family}.retry.min-wait-ms"))?.unwrap_or(100);
         let retry = RetryConfig {
             max_retries: properties.number(&format!("{family}.retry.num-retries"))?.unwrap_or(4),
             // Below the default request timeout, so that a silent server costs one wait and not five.
             retry_timeout: Duration::from_secs(15),
-            backoff: BackoffConfig::default(),
+            backoff: BackoffConfig {
+                init_backoff: Duration::from_millis(first_wait.clamp(1, 10_000)),
+                ..Default::default()
+            },
         };
         Ok((Transport { client, secrets: properties.clone(), query: None }, retry))
     }

@@ -22,7 +22,10 @@ use crate::error::Error;
 
 impl FileAccess {
     pub(crate) fn file_io(&self) -> FileIO {
-        FileIOBuilder::new(Arc::new(self.clone())).build()
+        match &self.routes.lent {
+            Some((io, _)) => io.clone(),
+            None => FileIOBuilder::new(Arc::new(self.clone())).build(),
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, SpawnService,
 };
+use reqwest::redirect::Policy;
 
 use super::{Properties, runtime};
 use crate::error::{Error, Result, invalid};
@@ -19,8 +20,15 @@ use crate::error::{Error, Result, invalid};
 /// How long a server may stay silent. A long transfer that makes progress never times out.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Timeouts {
-    connect: Duration,
-    read: Duration,
+    pub connect: Duration,
+    pub read: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Redirects {
+    Follow,
+    /// A redirected POST becomes a GET, whose success would pass for the POST's.
+    Refuse,
 }
 
 impl Timeouts {
@@ -37,16 +45,17 @@ impl Timeouts {
     }
 
     /// Clients are shared, because a new one reads the system's certificates and has no open connection.
-    pub fn client(self) -> Result<HttpClient> {
-        static CLIENTS: LazyLock<Mutex<HashMap<Timeouts, HttpClient>>> = LazyLock::new(Mutex::default);
+    pub fn client(self, redirects: Redirects) -> Result<HttpClient> {
+        static CLIENTS: LazyLock<Mutex<HashMap<(Timeouts, Redirects), HttpClient>>> = LazyLock::new(Mutex::default);
         let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(client) = clients.get(&self) {
+        if let Some(client) = clients.get(&(self, redirects)) {
             return Ok(client.clone());
         }
         let client = reqwest::Client::builder()
             .user_agent(concat!("datafusion-evolve/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(self.connect)
             .read_timeout(self.read)
+            .redirect(if redirects == Redirects::Follow { Policy::default() } else { Policy::none() })
             // One HTTP/2 connection is slower than many of HTTP/1, and decoding would falsify lengths.
             .http1_only()
             .no_gzip()
@@ -56,7 +65,7 @@ impl Timeouts {
             .build()
             .map_err(|error| Error::Invalid(format!("Cannot set up an HTTP client: {}", causes(&error))))?;
         let client = HttpClient::new(SpawnService::new(client, runtime().handle().clone()));
-        Ok(clients.entry(self).or_insert(client).clone())
+        Ok(clients.entry((self, redirects)).or_insert(client).clone())
     }
 }
 

@@ -85,6 +85,13 @@ fn split_scheme(location: &str) -> Option<(&str, &str)> {
     location.split_once("://").filter(|(scheme, _)| is_scheme(scheme))
 }
 
+/// Splits after the slash that starts the path, whatever the scheme.
+pub(super) fn split_root(location: &str) -> (&str, &str) {
+    let rest = split_scheme(location).map_or(location, |(_, rest)| rest);
+    let key = rest.split_once('/').map_or("", |(_, key)| key);
+    location.split_at(location.len() - key.len())
+}
+
 /// One spelling for `file:///a`, `file:/a` and `/a`, and for `./a` and `a`.
 fn plain(location: &str) -> &str {
     let Some((_, rest)) = location.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("file")) else {

@@ -1,6 +1,7 @@
 //! Locations to bytes: local disks, object stores and web servers.
 
 mod access;
+mod borrowed;
 mod cloud;
 mod create;
 mod disk;
@@ -16,8 +17,8 @@ pub(crate) use access::found;
 pub use access::{Children, FileAccess};
 pub(crate) use cloud::{aws_credential, endpoint};
 pub(crate) use create::Race;
-pub(crate) use http::{Timeouts, causes, may_have_arrived};
+pub(crate) use http::{Redirects, Timeouts, causes, may_have_arrived};
 pub(crate) use location::{is_relative, redact};
 pub(crate) use properties::Properties;
-pub(crate) use runtime::{detach, runtime};
+pub(crate) use runtime::{detach, runtime, spawn};
 pub(crate) use vended::{Grant, Vendor};

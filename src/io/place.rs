@@ -5,21 +5,22 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::{fmt, io};
 
+use iceberg::io::FileIO;
 use object_store::ObjectStore;
 use object_store::client::HttpClient;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 
+use super::borrowed::Borrowed;
 use super::cloud::Settings;
-use super::location::{Address, Root, below, is_relative, redact, unusable};
+use super::location::{Address, Root, below, is_relative, redact, split_root, unusable};
 use super::vended::Vended;
 use super::{FileAccess, Grant, Properties, Vendor, causes, runtime};
 use crate::error::{Error, Result};
 
 type Store = Arc<dyn ObjectStore>;
 
-/// The stores built so far, by root and by the prefix of their grant.
-type Stores = Mutex<HashMap<(Root, Option<String>), Store>>;
+type Stores<K> = Mutex<HashMap<K, Store>>;
 
 /// All that decides where a location leads.
 #[derive(Clone, Default)]
@@ -30,7 +31,10 @@ pub(super) struct Routes {
     vended: Option<Arc<Vended>>,
     /// Replaces the network.
     client: Option<HttpClient>,
-    stores: Arc<Stores>,
+    /// The stores built so far, by root and by the prefix of their grant.
+    stores: Arc<Stores<(Root, Option<String>)>>,
+    /// Serves every location, with the stores that stand for it by root.
+    pub lent: Option<(FileIO, Arc<Stores<String>>)>,
 }
 
 impl FileAccess {
@@ -47,6 +51,11 @@ impl FileAccess {
     pub(crate) fn with_grants(self, grants: Vec<Grant>, vendor: Arc<dyn Vendor>) -> Self {
         let vended = Some(Arc::new(Vended::new(grants, vendor)));
         self.change(|routes| (routes.vended, routes.stores) = (vended, Arc::default()))
+    }
+
+    /// Leaves all access to an application's own `FileIO`.
+    pub(crate) fn through(self, io: FileIO) -> Self {
+        self.change(|routes| routes.lent = Some((io, Arc::default())))
     }
 
     #[cfg(test)]
@@ -94,6 +103,17 @@ impl Routes {
 
     pub fn place(&self, location: &str) -> Result<Place> {
         let location = self.redirect(location);
+        if let Some((io, stores)) = &self.lent {
+            let (root, key) = split_root(&location);
+            let path = Path::parse(key).map_err(|error| unusable(&location, error))?;
+            let mut stores = stores.lock().unwrap_or_else(PoisonError::into_inner);
+            let store =
+                stores.entry(root.into()).or_insert_with(|| Arc::new(Borrowed { io: io.clone(), root: root.into() }));
+            return Ok(Place {
+                shown: redact(&location),
+                kind: Kind::Remote { store: store.clone(), path, read_only: false },
+            });
+        }
         let (root, path) = match Address::parse(&location)? {
             Address::Disk(path) => return Ok(Place { shown: path.display().to_string(), kind: Kind::Disk(path) }),
             Address::Remote(root, path) => (root, path),

@@ -38,7 +38,7 @@ pub(crate) async fn detach<T: Send + 'static>(work: impl Future<Output = T> + Se
 }
 
 /// Runs work that needs sockets or timers.
-pub(super) async fn spawn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
+pub(crate) async fn spawn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
     if DETACHED.get() { work.await } else { join(runtime().spawn(work)).await }
 }
 

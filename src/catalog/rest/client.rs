@@ -1,0 +1,287 @@
+//! Requests to a REST catalog: routes, headers, replies, and the retries that are always safe.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode};
+use itertools::Itertools;
+use object_store::client::{HttpClient, HttpError, HttpErrorKind};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::super::settle::{Attempt, Patience, pause};
+use super::auth::Auth;
+use crate::error::{Error, Result, invalid};
+use crate::io::{Properties, causes, endpoint, may_have_arrived, redact};
+
+/// All but the characters that URLs leave unreserved.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// A server that asks for a longer pause is tried again after this long.
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
+
+pub(super) struct Client {
+    http: HttpClient,
+    auth: Auth,
+    headers: HeaderMap,
+    /// Up to and including the catalog's prefix.
+    base: String,
+    /// The user's properties, between the server's defaults and overrides.
+    pub properties: Properties,
+    pub patience: Patience,
+    /// How long the server remembers an `Idempotency-Key`, if it does.
+    pub key_lifetime: Option<Duration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Config {
+    defaults: Option<BTreeMap<String, Value>>,
+    overrides: Option<BTreeMap<String, Value>>,
+    idempotency_key_lifetime: Option<String>,
+}
+
+impl Client {
+    /// Asks the server for its configuration.
+    pub async fn connect(own: &Properties, http: HttpClient) -> Result<Self> {
+        let uri = uri(own)?;
+        let mut client = Self {
+            auth: Auth::new(&uri, own, &http)?,
+            http,
+            headers: headers(own)?,
+            base: format!("{uri}/v1"),
+            properties: own.clone(),
+            patience: Patience::of(own)?,
+            key_lifetime: None,
+        };
+        let route = with_query("config", own.get("warehouse").map(|warehouse| ("warehouse", warehouse)));
+        let reply = client.get(&route).await?;
+        if !reply.status.is_success() {
+            return Err(client.inaccessible(&route, &reply.complaint()));
+        }
+        let config: Config = client.parse(&route, &reply)?;
+        let properties = texts(config.defaults).with(own).with(&texts(config.overrides));
+        let prefix = properties.get("prefix").unwrap_or_default().trim_matches('/');
+        // The server sends the prefix ready for the URL.
+        let base = endpoint("prefix", &format!("{}/v1/{prefix}", self::uri(&properties)?))?;
+        client.base = base.as_str().trim_end_matches('/').into();
+        client.headers = headers(&properties)?;
+        client.key_lifetime = config.idempotency_key_lifetime.as_deref().map(iso_duration);
+        Ok(Self { properties, ..client })
+    }
+
+    /// The levels of a namespace as one name.
+    pub fn join(&self, namespace: &[String]) -> Result<String> {
+        let separator = self.properties.get("namespace-separator").unwrap_or("%1F");
+        let separator = percent_decode_str(separator).decode_utf8_lossy();
+        if let Some(level) = namespace.iter().find(|level| level.contains(&*separator)) {
+            invalid!("The schema name {level:?} holds {separator:?}, which this catalog puts between nested names.");
+        }
+        Ok(namespace.join(&separator))
+    }
+
+    /// Any reply but a server's error, which is retried and then reported.
+    pub async fn get(&self, route: &str) -> Result<Reply> {
+        let mut waits = self.patience.waits();
+        loop {
+            let (error, delay) = match self.exchange(&Call::new(Method::GET, route, Bytes::new())).await? {
+                Ok(reply) if !may_have_arrived(Ok(reply.status)) => return Ok(reply),
+                Ok(reply) => (self.refusal(route, &reply), reply.retry_after),
+                // A server that is down or silent is reported at once.
+                Err(error) if matches!(error.kind(), HttpErrorKind::Connect | HttpErrorKind::Timeout) => {
+                    return Err(self.inaccessible(route, &causes(&error)));
+                }
+                Err(error) => (self.inaccessible(route, &causes(&error)), None),
+            };
+            pause(waits.next().ok_or(error)?.max(delay.unwrap_or_default())).await;
+        }
+    }
+
+    /// A request that changes something, with a key of its own if the server takes one.
+    pub fn call(&self, method: Method, route: &str, body: impl Into<Bytes>) -> Call {
+        Call {
+            key: self.key_lifetime.map(|_| uuid::Uuid::now_v7().to_string()),
+            ..Call::new(method, route, body.into())
+        }
+    }
+
+    /// Sends a change once. `answered` interprets a reply that leaves no doubt.
+    pub async fn change<T>(&self, call: &Call, answered: impl FnOnce(Reply) -> Attempt<T>) -> Attempt<T> {
+        match self.exchange(call).await {
+            Ok(Ok(reply)) if !may_have_arrived(Ok(reply.status)) => answered(reply),
+            Ok(Ok(reply)) => match reply.retry_after.filter(|_| reply.status == StatusCode::SERVICE_UNAVAILABLE) {
+                Some(delay) => Attempt::Deferred(self.refusal(&call.route, &reply), delay),
+                None => Attempt::Doubt(self.refusal(&call.route, &reply)),
+            },
+            Ok(Err(error)) if may_have_arrived(Err(&error)) => {
+                Attempt::Doubt(self.inaccessible(&call.route, &causes(&error)))
+            }
+            Ok(Err(error)) => Attempt::Refused(self.inaccessible(&call.route, &causes(&error))),
+            Err(unsent) => Attempt::Refused(unsent),
+        }
+    }
+
+    /// Repeats a request that was turned away unread: for an expired token, or for coming too soon.
+    async fn exchange(&self, call: &Call) -> Result<Result<Reply, HttpError>> {
+        let (mut waits, mut renewed) = (self.patience.waits(), false);
+        loop {
+            let mut request = Request::builder().method(&call.method).uri(format!("{}/{}", self.base, call.route));
+            if let Some(key) = &call.key {
+                request = request.header("idempotency-key", key);
+            }
+            let mut request =
+                request.body(call.body.clone()).map_err(|error| self.inaccessible("", &error.to_string()))?;
+            request.headers_mut().extend(self.headers.clone());
+            let token = self.auth.authorize(&mut request).await?;
+            let mut reply = match Reply::fetch(&self.http, request).await {
+                Ok(reply) => reply,
+                unanswered => return Ok(unanswered),
+            };
+            match reply.status.as_u16() {
+                401 | 419 if !renewed && self.auth.forget(token.as_ref()).await => renewed = true,
+                429 if let Some(wait) = waits.next() => pause(wait.max(reply.retry_after.unwrap_or_default())).await,
+                _ => {
+                    reply.token = token;
+                    return Ok(Ok(reply));
+                }
+            }
+        }
+    }
+
+    /// The body of a reply that should have been a success.
+    pub fn parse<'a, T: Deserialize<'a>>(&self, route: &str, reply: &'a Reply) -> Result<T> {
+        if !reply.status.is_success() {
+            return Err(self.refusal(route, reply));
+        }
+        // The parser's own message could quote a credential.
+        serde_json::from_slice(&reply.body).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            self.inaccessible(
+                route,
+                &format!("the reply is not an Iceberg REST catalog's (line {line}, column {column})"),
+            )
+        })
+    }
+
+    pub fn refusal(&self, route: &str, reply: &Reply) -> Error {
+        let complaint = self.properties.scrub(&reply.complaint());
+        match reply.status.as_u16() {
+            400 | 422 => Error::Invalid(format!("The catalog refused the request: {complaint}")),
+            405 | 406 => Error::Unsupported(format!("The catalog does not support the request: {complaint}")),
+            _ => self.inaccessible(route, &complaint),
+        }
+    }
+
+    pub fn inaccessible(&self, route: &str, cause: &str) -> Error {
+        Error::Storage { location: redact(&format!("{}/{route}", self.base)), message: self.properties.scrub(cause) }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Client").field("base", &redact(&self.base)).finish_non_exhaustive()
+    }
+}
+
+/// A request that can be sent more than once.
+pub(super) struct Call {
+    method: Method,
+    pub route: String,
+    body: Bytes,
+    key: Option<String>,
+}
+
+impl Call {
+    fn new(method: Method, route: &str, body: Bytes) -> Self {
+        Self { method, route: route.into(), body, key: None }
+    }
+}
+
+pub(super) struct Reply {
+    pub status: StatusCode,
+    pub body: Bytes,
+    retry_after: Option<Duration>,
+    /// The request's `Authorization`, which a complaint may quote.
+    token: Option<HeaderValue>,
+}
+
+impl Reply {
+    pub async fn fetch(http: &HttpClient, request: Request<Bytes>) -> Result<Self, HttpError> {
+        let (head, body) = http.execute(request.map(Into::into)).await?.into_parts();
+        let seconds = |value: &HeaderValue| value.to_str().ok()?.parse().ok();
+        let retry_after = head.headers.get(RETRY_AFTER).map(|value| Duration::from_secs(seconds(value).unwrap_or(1)));
+        let retry_after = retry_after.map(|delay| delay.min(LONGEST_DELAY));
+        Ok(Self { status: head.status, body: body.bytes().await?, retry_after, token: None })
+    }
+
+    /// The status and the server's words, as Iceberg, OAuth2 or AWS lays them out.
+    pub fn complaint(&self) -> String {
+        let json: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let places = ["/error/message", "/error", "/error_description", "/message", "/Message"];
+        let words = places.iter().filter_map(|place| json.pointer(place)?.as_str());
+        // AWS goes on to print the signed request, session token included.
+        let words = words.filter_map(|text| text.lines().next());
+        let complaint = [self.status.to_string().as_str()].into_iter().chain(words).join(": ");
+        let token = self.token.as_ref().and_then(|token| token.to_str().ok()?.split(' ').nth(1));
+        Properties::from_iter(token.map(|token| ("token", token))).scrub(&complaint)
+    }
+}
+
+/// A name as one segment of a route.
+pub(super) fn segment(name: &str) -> Result<String> {
+    // No escaping keeps a URL parser from resolving the dots.
+    if ["", ".", ".."].contains(&name) {
+        invalid!("{name:?} cannot be a name in a REST catalog.");
+    }
+    Ok(utf8_percent_encode(name, RESERVED).to_string())
+}
+
+pub(super) fn with_query<'a>(route: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let query =
+        query.into_iter().map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, RESERVED))).join("&");
+    if query.is_empty() { route.into() } else { format!("{route}?{query}") }
+}
+
+/// Properties from a server. Some send numbers and booleans where the specification has text.
+pub(super) fn texts(values: Option<BTreeMap<String, Value>>) -> Properties {
+    let values = values.into_iter().flatten().filter(|(_, value)| !value.is_null());
+    values.map(|(key, value)| (key, value.as_str().map_or_else(|| value.to_string(), String::from))).collect()
+}
+
+fn uri(properties: &Properties) -> Result<String> {
+    let Some(uri) = properties.get("uri") else { invalid!("A REST catalog needs the property uri.") };
+    Ok(endpoint("uri", uri)?.as_str().trim_end_matches('/').into())
+}
+
+fn headers(properties: &Properties) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert("x-iceberg-access-delegation", HeaderValue::from_static("vended-credentials"));
+    for (key, value) in &properties.0 {
+        let Some(name) = key.strip_prefix("header.") else { continue };
+        let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) else {
+            invalid!("The property {key} is not a valid HTTP header.");
+        };
+        _ = if value.is_empty() { headers.remove(name) } else { headers.insert(name, value) };
+    }
+    Ok(headers)
+}
+
+/// Reads `PT30M` or `P1DT12H`. A part that is not understood counts as no time, which errs on the safe side.
+fn iso_duration(text: &str) -> Duration {
+    let (date, time) = text.trim_start_matches('P').split_once('T').unwrap_or((text.trim_start_matches('P'), ""));
+    let sum = |text: &str, units: &[(char, u64)]| -> u64 {
+        let seconds = |part: &str| {
+            units
+                .iter()
+                .find_map(|(unit, length)| Some(u64::from(part.strip_suffix(*unit)?.parse::<u32>().ok()?) * length))
+        };
+        text.split_inclusive(char::is_alphabetic).filter_map(seconds).sum()
+    };
+    Duration::from_secs(sum(date, &[('D', 86_400)]) + sum(time, &[('H', 3600), ('M', 60), ('S', 1)]))
+}
