@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::commit::LAST_ADDED;
-use super::document::{NO_PARTITION_ID, SortOrder};
+use super::document::SortOrder;
 use super::entries::{Entries, to_json};
 use super::{Commit, Document, Update};
 use crate::error::Result;
-use crate::model::{Definition, Spec, StoredSchema};
+use crate::model::{Definition, NO_PARTITION_ID, Spec, StoredSchema};
 
 impl Document {
     /// The first version of a new table.

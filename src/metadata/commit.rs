@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::Document;
 use super::document::SortOrder;
 use crate::error::Result;
-use crate::model::{Definition, Schema, Spec, StoredSchema};
+use crate::model::{Definition, Schema, Spec, StoredSchema, next_id};
 
 /// In a `Set..` update: the one that this commit adds. A server may give it another ID than we did.
 pub(super) const LAST_ADDED: i32 = -1;
@@ -82,12 +82,10 @@ impl Commit {
             updates.extend(schema_updates(before, &after.schema));
         }
         if after.partitioning != before.partitioning {
-            let specs = &before.history.specs;
-            match specs.iter().find(|spec| spec.fields == after.partitioning) {
-                Some(stored) => updates.push(Update::SetDefaultSpec { spec_id: stored.id }),
+            match before.history.find_spec(&after.partitioning) {
+                Some(spec_id) => updates.push(Update::SetDefaultSpec { spec_id }),
                 None => {
-                    let spec =
-                        Spec { id: next_id(specs.iter().map(|spec| spec.id)), fields: after.partitioning.clone() };
+                    let spec = Spec { id: before.history.next_spec_id(), fields: after.partitioning.clone() };
                     updates.extend([Update::AddSpec { spec }, Update::SetDefaultSpec { spec_id: LAST_ADDED }]);
                 }
             }
@@ -138,20 +136,12 @@ fn branch_requirement(name: String, head: Option<i64>) -> TableRequirement {
     TableRequirement::RefSnapshotIdMatch { r#ref: name, snapshot_id: head }
 }
 
-fn next_id(ids: impl Iterator<Item = i32>) -> i32 {
-    ids.max().map_or(0, |highest| highest.saturating_add(1))
-}
-
 /// A schema equal to a stored one takes its ID: a Java server ignores the addition, and then fails on -1.
 fn schema_updates(before: &Definition, schema: &Arc<Schema>) -> Vec<Update> {
-    let history = &before.history;
-    let has_new_field = schema.fields().any(|field| field.id > history.last_column_id);
-    let is_same = |stored: &&Arc<StoredSchema>| stored.schema().is_ok_and(|stored| stored == schema);
-    if !has_new_field && let Some(stored) = history.schemas.iter().find(is_same) {
-        return vec![Update::SetCurrentSchema { schema_id: stored.id }];
+    if let Some(schema_id) = before.history.find_schema(schema) {
+        return vec![Update::SetCurrentSchema { schema_id }];
     }
-    let id = next_id(history.schemas.iter().map(|stored| stored.id));
-    let schema = Arc::new(StoredSchema::new(id, schema.clone()));
+    let schema = Arc::new(StoredSchema::new(before.history.next_schema_id(), schema.clone()));
     vec![Update::AddSchema { schema }, Update::SetCurrentSchema { schema_id: LAST_ADDED }]
 }
 

@@ -12,10 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::entries::{Entries, missing, parse, to_json};
 use crate::error::{Error, Result};
-use crate::model::{Definition, History, SortField, Spec, StoredSchema, Transform};
-
-/// The ID before a table's first partition field.
-pub(super) const NO_PARTITION_ID: i32 = 999;
+use crate::model::{Definition, History, NO_PARTITION_ID, SortField, Spec, StoredSchema, Transform};
 
 /// One version of a table's metadata.
 #[derive(Clone, Debug)]

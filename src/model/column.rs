@@ -98,6 +98,19 @@ impl Column {
         Name { text: self.name.clone(), any_case: self.any_case }
     }
 
+    /// As `ADD COLUMN` would declare it: without IDs or hints, and with one default for old and new rows.
+    pub(crate) fn as_declared(&self) -> Self {
+        fn clear(column: &mut Column) {
+            (column.id, column.any_case, column.origin) = (0, false, Origin::SameName);
+            column.write_default = column.default().and_then(|default| default.to_json(&column.ty).ok());
+            column.initial_default = column.write_default.clone();
+            column.ty.children_mut().iter_mut().for_each(clear);
+        }
+        let mut column = self.clone();
+        clear(&mut column);
+        column
+    }
+
     /// This column and all below it, parents first.
     pub(crate) fn walk(&self) -> impl Iterator<Item = &Column> {
         walk(std::slice::from_ref(self))

@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{History, PartitionField, Path, Schema, SortField, SortTerm, Term, Transform};
+use super::{
+    History, NO_PARTITION_ID, PartitionField, Path, Schema, SortField, SortTerm, Spec, StoredSchema, Term, Transform,
+};
 
+/// Set like a property, but stored as the table's format.
+pub(crate) const FORMAT_VERSION: &str = "format-version";
 /// The property that gives field IDs to the columns of imported files.
 pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
 /// How the properties that this crate keeps for itself begin.
@@ -29,6 +33,34 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// What a new table starts from.
+    pub(crate) fn blank(format_version: u8) -> Self {
+        Self {
+            format_version,
+            schema: Arc::default(),
+            partitioning: vec![],
+            sort_order: vec![],
+            properties: BTreeMap::new(),
+            history: History { last_partition_id: NO_PARTITION_ID, ..History::default() },
+        }
+    }
+
+    /// With its schema and spec in its history, as a commit would leave it.
+    pub(crate) fn stored(mut self) -> Self {
+        let history = &mut self.history;
+        history.current_schema_id = history.find_schema(&self.schema).unwrap_or_else(|| {
+            let id = history.next_schema_id();
+            history.schemas.push(Arc::new(StoredSchema::new(id, self.schema.clone())));
+            id
+        });
+        history.current_spec_id = history.find_spec(&self.partitioning).unwrap_or_else(|| {
+            let id = history.next_spec_id();
+            history.specs.push(Spec { id, fields: self.partitioning.clone() });
+            id
+        });
+        self
+    }
+
     /// The partition fields that still partition.
     pub(crate) fn live_partitioning(&self) -> impl Iterator<Item = &PartitionField> {
         self.partitioning.iter().filter(|field| field.transform != Transform::Void)
@@ -41,12 +73,7 @@ impl Definition {
     }
 
     pub(crate) fn sort_terms(&self) -> Vec<SortTerm> {
-        let spell = |field: &SortField| SortTerm {
-            term: self.term(&field.transform, field.source_id),
-            descending: field.descending,
-            nulls_first: field.nulls_first,
-        };
-        self.sort_order.iter().map(spell).collect()
+        self.sort_order.iter().map(|field| field.spelled(self.term(&field.transform, field.source_id))).collect()
     }
 
     /// The paths of the identifier fields.

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{PartitionField, Schema, from_deep_json};
 use crate::error::{Error, Result};
 
+/// The ID before a table's first partition field.
+pub(crate) const NO_PARTITION_ID: i32 = 999;
+
 /// A table's ID counters, and every schema and partition spec it stores, the current ones included.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History {
@@ -56,10 +59,37 @@ impl StoredSchema {
         parsed.map_err(|fault| Error::Invalid(format!("schema {} is not valid: {fault}", self.id)))
     }
 
-    /// False only if no field has this name in any letter case. Much cheaper than parsing.
-    pub fn may_mention(&self, name: &str) -> bool {
-        let json = String::from_utf8_lossy(&self.json);
+    /// False only if no field has one of these names in any letter case. Much cheaper than parsing.
+    pub fn may_mention(&self, names: &[&str]) -> bool {
+        let Ok(json) = str::from_utf8(&self.json) else { return true };
+        let json = if json.is_ascii() { json.to_ascii_lowercase() } else { json.to_lowercase() };
         // JSON can spell any character as an escape.
-        json.contains('\\') || json.to_lowercase().contains(&format!("\"{}\"", name.to_lowercase()))
+        json.contains('\\') || names.iter().any(|name| json.contains(&format!("\"{}\"", name.to_lowercase())))
     }
+}
+
+impl History {
+    /// The stored schema that equals `schema`.
+    pub fn find_schema(&self, schema: &Schema) -> Option<i32> {
+        let has_new_field = schema.fields().any(|field| field.id > self.last_column_id);
+        let is_same = |stored: &&Arc<StoredSchema>| stored.schema().is_ok_and(|stored| **stored == *schema);
+        self.schemas.iter().filter(|_| !has_new_field).find(is_same).map(|stored| stored.id)
+    }
+
+    pub fn next_schema_id(&self) -> i32 {
+        next_id(self.schemas.iter().map(|stored| stored.id))
+    }
+
+    pub fn find_spec(&self, fields: &[PartitionField]) -> Option<i32> {
+        self.specs.iter().find(|spec| spec.fields == fields).map(|spec| spec.id)
+    }
+
+    pub fn next_spec_id(&self) -> i32 {
+        next_id(self.specs.iter().map(|spec| spec.id))
+    }
+}
+
+/// The ID for a new schema, spec or sort order.
+pub(crate) fn next_id(ids: impl Iterator<Item = i32>) -> i32 {
+    ids.max().map_or(0, |highest| highest.saturating_add(1))
 }

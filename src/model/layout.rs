@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Path, Type};
+use super::{Name, PartitionRef, Path, Type};
 
 /// A function from a column's value to a partition or sort value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -148,4 +148,37 @@ pub struct SortTerm {
     pub descending: bool,
     /// Whether nulls come first.
     pub nulls_first: bool,
+}
+
+impl PartitionField {
+    /// How a step names this field, whose term is `term`. Default names differ between tables; terms do not.
+    pub(crate) fn reference(&self, term: Term) -> PartitionRef {
+        match term.transform {
+            Transform::Identity if term.source.names().len() == 1 => PartitionRef::Name(Name::exact(&self.name)),
+            Transform::Other(_) => PartitionRef::Name(Name::exact(&self.name)),
+            _ => PartitionRef::Term(term),
+        }
+    }
+}
+
+impl SortField {
+    /// This field as a statement spells it, given its term.
+    pub(crate) fn spelled(&self, term: Term) -> SortTerm {
+        SortTerm { term, descending: self.descending, nulls_first: self.nulls_first }
+    }
+}
+
+impl Term {
+    /// The name that Java gives a partition field. It adds the number only when it evolves a table.
+    pub(crate) fn default_name(&self, table_is_new: bool) -> String {
+        let source = self.source.dotted();
+        match &self.transform {
+            Transform::Identity => source,
+            Transform::Bucket(_) if table_is_new => format!("{source}_bucket"),
+            Transform::Truncate(_) if table_is_new => format!("{source}_trunc"),
+            Transform::Bucket(count) => format!("{source}_bucket_{count}"),
+            Transform::Truncate(width) => format!("{source}_trunc_{width}"),
+            other => format!("{source}_{}", String::from(other.clone())),
+        }
+    }
 }

@@ -78,6 +78,11 @@ impl Path {
         Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
     }
 
+    /// As Iceberg spells it in properties and partition names: dotted, and never quoted.
+    pub(crate) fn dotted(&self) -> String {
+        self.0.iter().map(Name::as_str).collect::<Vec<_>>().join(".")
+    }
+
     /// For result rows: dotted, with quotes only where a name holds a dot or a quote.
     pub(crate) fn plain(&self) -> String {
         let names =

@@ -74,6 +74,11 @@ impl PlannedStep {
 }
 
 impl Plan {
+    /// The plan for a definition that is no catalog's table.
+    pub(crate) fn unnamed(steps: Vec<PlannedStep>) -> Self {
+        Self { table: "the definition".into(), base_version: None, steps }
+    }
+
     /// Whether every step can run.
     pub fn can_run(&self) -> bool {
         self.steps.iter().all(PlannedStep::can_run)
@@ -81,6 +86,9 @@ impl Plan {
 
     /// The error text for a plan that cannot run: each step in the way, with its fix.
     pub(crate) fn refusal(&self) -> String {
+        if let [PlannedStep { step: Step::CreateTable(_), note: Some(why), .. }] = &self.steps[..] {
+            return format!("Cannot create {}. {why}", self.table);
+        }
         let refused: Vec<_> = (1..).zip(&self.steps).filter(|(_, step)| !step.can_run()).collect();
         let mut text = format!(
             "Cannot evolve {}: {} of {} step{} cannot run. Nothing was changed.",

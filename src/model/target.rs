@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Column, Definition, NAME_MAPPING, Name, OWN_PREFIX, PartitionTerm, Path, SortTerm};
+use super::{
+    Column, Definition, FORMAT_VERSION, NAME_MAPPING, Name, OWN_PREFIX, PartitionTerm, Path, SortTerm, Term, Transform,
+};
 
 /// What `EVOLVE TO` and its clauses say. A part that is not set is left alone.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -86,19 +88,26 @@ impl Target {
     }
 }
 
-/// The target that states all of a definition, by name, but for its name mapping and `evolve.*` keys.
+/// The target that states all of a definition, by name. It leaves out the name mapping, the `evolve.*`
+/// properties, and a spec or sort order that has an unknown transform.
 impl From<&Definition> for Target {
     fn from(definition: &Definition) -> Self {
-        let partitioning = definition.live_partitioning().map(|field| PartitionTerm {
-            term: definition.term(&field.transform, field.source_id),
-            name: Some(Name::exact(&field.name)),
+        let partitioning = definition.live_partitioning().map(|field| {
+            let term = definition.term(&field.transform, field.source_id);
+            PartitionTerm { name: (field.name != term.default_name(true)).then(|| Name::exact(&field.name)), term }
         });
+        let (partitioning, sort_order) = (partitioning.collect::<Vec<_>>(), definition.sort_terms());
+        let is_known = |term: &Term| !matches!(term.transform, Transform::Other(_));
         let mut properties = definition.properties.clone();
         properties.retain(|key, _| key != NAME_MAPPING && !key.starts_with(OWN_PREFIX));
-        Self { properties, ..Self::new(definition.schema.columns.clone()) }
-            .primary_key(definition.key())
-            .partitioned_by(partitioning)
-            .sorted_by(definition.sort_terms())
-            .property("format-version", definition.format_version.to_string())
+        properties.insert(FORMAT_VERSION.into(), definition.format_version.to_string());
+        Self {
+            columns: definition.schema.columns.iter().map(Column::as_declared).collect(),
+            key: Some(definition.key()).filter(|key| !key.is_empty()),
+            partitioning: partitioning.iter().all(|field| is_known(&field.term)).then_some(partitioning),
+            sort_order: sort_order.iter().all(|field| is_known(&field.term)).then_some(sort_order),
+            properties,
+            ..Self::default()
+        }
     }
 }

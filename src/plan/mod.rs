@@ -1,1 +1,96 @@
-//! The plan module.
+//! Applies steps to a definition, judges them, and finds their undo. Facts about data come in as values.
+
+mod attributes;
+mod columns;
+mod consequences;
+mod draft;
+mod layout;
+mod legality;
+mod mapping;
+mod properties;
+mod row;
+mod tree;
+
+use draft::Draft;
+use itertools::Itertools;
+pub(crate) use properties::COLUMN_PREFIXES;
+pub(crate) use row::Consent;
+use row::Row;
+
+use crate::error::{Error, Result};
+use crate::model::{Definition, Facts, Hazard, Plan, PlannedStep, Status, Step, Target};
+
+/// Steps with their verdicts, and the definition that they lead to if all can run.
+#[derive(Clone, Debug)]
+pub(crate) struct Planned {
+    pub steps: Vec<PlannedStep>,
+    pub after: Definition,
+}
+
+/// Plans `steps` on a table. Whatever it needs to know and `facts` lacks is left open in `facts`, and
+/// counts against the step; learn the answers and plan again.
+pub(crate) fn plan(before: &Definition, steps: &[Step], consent: &Consent, facts: &Facts) -> Result<Planned> {
+    finish(Draft::new(before, steps, facts, false)?, consent)
+}
+
+/// Plans a new table, given the steps that lead to it from the blank definition.
+pub(crate) fn plan_creation(blank: &Definition, steps: &[Step], location: Option<String>) -> Result<Planned> {
+    let facts = Facts::of_empty_table();
+    let Planned { steps, after } = finish(Draft::new(blank, steps, &facts, true)?, &Consent::to_everything())?;
+    let target = Target { location, ..Target::from(&after) };
+    let columns = after.schema.columns.iter().join(", ");
+    let mut row =
+        Row::new(Step::CreateTable(Box::new(target))).values(None, Some(columns)).undone_by([Step::DropTable]);
+    if after.schema.columns.is_empty() {
+        row.block("A table needs at least one column.");
+    }
+    for step in steps.into_iter().filter(|step| step.status == Status::Blocked) {
+        let subject = step.name.or(step.new_value).unwrap_or_default();
+        row.block(format!("{subject}: {}", step.note.unwrap_or_default()));
+    }
+    Ok(Planned { steps: vec![row.verdict(&Consent::to_everything())], after })
+}
+
+/// Plans the undoing of a table's creation.
+pub(crate) fn plan_removal(before: &Definition, consent: &Consent) -> Planned {
+    let mut row = Row::new(Step::DropTable).values(Some(before.schema.columns.iter().join(", ")), None);
+    row.warn(Hazard::DropTable, "The table leaves the catalog; its data files stay.");
+    row.flag(Hazard::Irreversible);
+    Planned { steps: vec![row.verdict(consent)], after: before.clone() }
+}
+
+/// The definition after `steps`, legal or not.
+pub(crate) fn reshape(before: &Definition, steps: &[Step]) -> Result<Definition> {
+    Draft::new(before, steps, &Facts::of_empty_table(), false)?.definition()
+}
+
+fn finish(mut draft: Draft, consent: &Consent) -> Result<Planned> {
+    draft.adopt_stored_spec();
+    draft.check_legality();
+    draft.weigh_consequences();
+    draft.update_name_mapping();
+    let mut after = draft.definition()?;
+    let dropped = draft.drops_by_field_id().into_keys().collect();
+    after.note_drops(draft.before, &dropped)?;
+    Ok(Planned { steps: draft.rows.into_iter().map(|row| row.verdict(consent)).collect(), after })
+}
+
+impl Definition {
+    /// The plan of `steps` for a table that has this definition and no data. Every hazard is allowed.
+    pub fn plan(&self, steps: &[Step]) -> Result<Plan> {
+        Ok(self.plan_without_data(steps)?.0)
+    }
+
+    /// The definition after `steps`, for a table without data. Fails if one of them is blocked.
+    pub fn apply(&self, steps: &[Step]) -> Result<Self> {
+        match self.plan_without_data(steps)? {
+            (plan, after) if plan.can_run() => Ok(after.stored()),
+            (plan, _) => Err(Error::Blocked(Box::new(plan))),
+        }
+    }
+
+    fn plan_without_data(&self, steps: &[Step]) -> Result<(Plan, Self)> {
+        let Planned { steps, after } = plan(self, steps, &Consent::to_everything(), &Facts::of_empty_table())?;
+        Ok((Plan::unnamed(steps), after))
+    }
+}

@@ -1,0 +1,103 @@
+//! The columns that a table once had, as its stored schemas remember them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Column, Definition, Name, StoredSchema};
+use crate::error::Result;
+
+/// Schema IDs, in the order in which they were last current. A schema that is not listed came later.
+///
+/// Iceberg reuses a schema's ID when a table returns to it, so the stored order can hide which column
+/// was dropped last. The property is written only by a drop for which it would.
+const SCHEMA_ORDER: &str = "evolve.schema-order";
+
+/// A parent's field ID, or `None` for the table itself.
+type Parent = Option<i32>;
+
+/// Each dropped field, as it was last.
+#[derive(Default)]
+pub(crate) struct Dropped {
+    by_id: HashMap<i32, (Parent, Column)>,
+    /// By lower-case name, the one dropped last first.
+    by_name: HashMap<(Parent, String), Vec<i32>>,
+}
+
+impl Dropped {
+    pub fn of(definition: &Definition) -> Result<Self> {
+        let mut seen: HashSet<i32> = definition.schema.fields().map(|field| field.id).collect();
+        let mut dropped = Self::default();
+        for stored in definition.schemas_by_age().into_iter().rev() {
+            let schema = stored.schema()?;
+            let nested =
+                schema.fields().flat_map(|parent| parent.ty.children().iter().map(|child| (Some(parent.id), child)));
+            for (parent, column) in schema.columns.iter().map(|column| (None, column)).chain(nested) {
+                if seen.insert(column.id) {
+                    dropped.by_name.entry((parent, column.name.to_lowercase())).or_default().push(column.id);
+                    dropped.by_id.insert(column.id, (parent, column.clone()));
+                }
+            }
+        }
+        Ok(dropped)
+    }
+
+    pub fn last_named(&self, parent: Parent, name: &Name) -> Option<&Column> {
+        let ids = self.by_name.get(&(parent, name.as_str().to_lowercase()))?;
+        ids.iter().map(|id| &self.by_id[id].1).find(|column| name.any_case || column.name == name.as_str())
+    }
+
+    pub fn with_id(&self, parent: Parent, id: i32) -> Option<&Column> {
+        self.by_id.get(&id).filter(|(held_by, _)| *held_by == parent).map(|(_, column)| column)
+    }
+
+    pub fn names_under(&self, parent: Parent) -> impl Iterator<Item = &str> {
+        self.by_id.values().filter(move |(held_by, _)| *held_by == parent).map(|(_, column)| column.name.as_str())
+    }
+}
+
+impl Definition {
+    /// False only if no dropped field has one of these names. Parses no old schema.
+    pub(crate) fn may_have_dropped(&self, names: &[&str]) -> bool {
+        let history = &self.history;
+        let old_schemas = || history.schemas.iter().filter(|stored| stored.id != history.current_schema_id);
+        // Past a few names, one parse is cheaper than a search for each.
+        !names.is_empty() && old_schemas().any(|stored| names.len() > 16 || stored.may_mention(names))
+    }
+
+    /// Sees to it that the fields with these IDs, which `before` had and this lacks, count as dropped last.
+    pub(crate) fn note_drops(&mut self, before: &Definition, ids: &HashSet<i32>) -> Result<()> {
+        let left = before.history.current_schema_id;
+        let order = self.schemas_by_age().iter().map(|stored| stored.id).collect_vec();
+        if ids.is_empty() || order.last().is_none_or(|last| *last == left) {
+            return Ok(());
+        }
+        let remembered = Dropped::of(self)?;
+        let is_remembered = |column: &&Column| {
+            let (parent, _) = remembered.by_id.get(&column.id)?;
+            Some(remembered.last_named(*parent, &Name::any_case(&column.name))? == *column)
+        };
+        if !before
+            .schema
+            .fields()
+            .filter(|field| ids.contains(&field.id))
+            .all(|field| is_remembered(&field) == Some(true))
+        {
+            let order = order.into_iter().filter(|id| *id != left).chain([left]).join(",");
+            self.properties.insert(SCHEMA_ORDER.into(), order);
+        }
+        Ok(())
+    }
+
+    /// Oldest first.
+    fn schemas_by_age(&self) -> Vec<&Arc<StoredSchema>> {
+        let listed = self.properties.get(SCHEMA_ORDER).into_iter().flat_map(|order| order.split(','));
+        let ranks: HashMap<i32, usize> = listed.filter_map(|id| id.parse().ok()).zip(0..).collect();
+        self.history
+            .schemas
+            .iter()
+            .sorted_by_key(|stored| ranks.get(&stored.id).copied().unwrap_or(usize::MAX))
+            .collect()
+    }
+}

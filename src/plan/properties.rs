@@ -1,0 +1,134 @@
+//! Steps that change properties, and the properties that follow a column.
+
+use super::draft::Draft;
+use super::row::Row;
+use super::tree::{Node, ROOT};
+use crate::model::{NAME_MAPPING, Step};
+
+const METRICS: &str = "write.metadata.metrics.column.";
+
+/// Keys that end in a column's dotted name.
+pub(crate) const COLUMN_PREFIXES: [&str; 6] = [
+    METRICS,
+    "write.parquet.bloom-filter-enabled.column.",
+    "write.parquet.bloom-filter-fpp.column.",
+    "write.parquet.bloom-filter-ndv.column.",
+    "write.parquet.dict-encoding-enabled.column.",
+    "write.parquet.stats-enabled.column.",
+];
+
+/// Iceberg reports these as properties, but derives them from the table.
+const DERIVED: [&str; 9] = [
+    "format-version",
+    "uuid",
+    "snapshot-count",
+    "current-snapshot-id",
+    "current-snapshot-summary",
+    "current-snapshot-timestamp-ms",
+    "current-schema",
+    "default-partition-spec",
+    "default-sort-order",
+];
+
+/// A property that belongs to a column.
+pub(super) struct ColumnProperty {
+    pub key: String,
+    pub value: String,
+    prefix: &'static str,
+    column: Node,
+}
+
+impl Draft<'_> {
+    pub(super) fn set_property(&mut self, key: &str, value: Option<&String>) -> Option<Row> {
+        let old = match value {
+            Some(value) => self.properties.insert(key.into(), value.clone()),
+            None => self.properties.remove(key),
+        };
+        if old.as_ref() == value {
+            return None;
+        }
+        let step = |value: Option<&String>| match value {
+            Some(value) => Step::SetProperty { key: key.into(), value: value.clone() },
+            None => Step::RemoveProperty(key.into()),
+        };
+        let mut row = Row::new(step(value)).named(key).undone_by([step(old.as_ref())]).values(old, value.cloned());
+        if let Some(why) = value.and_then(|value| why_not_storable(key, value)) {
+            row.block(why);
+        }
+        if key == NAME_MAPPING {
+            row.remark("Files without field IDs are read through this property.");
+        }
+        Some(row)
+    }
+
+    /// Removes the properties of the column at `node` and of all below it.
+    pub(super) fn take_column_properties(&mut self, node: Node) -> Vec<ColumnProperty> {
+        let top = self.tree.lineage(node).last().map_or("", |top| &self.tree.field(top).name);
+        let mut taken = vec![];
+        for prefix in COLUMN_PREFIXES {
+            let start = format!("{prefix}{top}");
+            for (key, value) in self.properties.range(start.clone()..).take_while(|(key, _)| key.starts_with(&start)) {
+                let columns = self.tree.by_dotted_name(ROOT, &key[prefix.len()..]);
+                let within = columns.into_iter().find(|column| self.tree.lineage(*column).any(|above| above == node));
+                taken.extend(within.map(|column| ColumnProperty {
+                    key: key.clone(),
+                    value: value.clone(),
+                    prefix,
+                    column,
+                }));
+            }
+        }
+        for property in &taken {
+            self.properties.remove(&property.key);
+        }
+        taken
+    }
+
+    /// Stores them again, under the names that their columns have now.
+    pub(super) fn put_column_properties(&mut self, properties: Vec<ColumnProperty>) {
+        for ColumnProperty { prefix, column, value, .. } in properties {
+            self.properties.insert(format!("{prefix}{}", self.tree.path(column).dotted()), value);
+        }
+    }
+
+    /// Java refuses every later change of properties while a metrics key names no column.
+    pub(super) fn check_metrics_keys(&mut self) {
+        for row in &mut self.rows {
+            if let Step::SetProperty { key, .. } = &row.planned.step
+                && let Some(column) = key.strip_prefix(METRICS)
+                && self.properties.contains_key(key)
+                && self.tree.by_dotted_name(ROOT, column).is_empty()
+            {
+                row.block(format!("The table would have no column {column}. Put a column's final name in the key."));
+            }
+        }
+    }
+}
+
+/// Covers the values on which other engines' commits or loads would fail.
+fn why_not_storable(key: &str, value: &str) -> Option<String> {
+    let lower = value.to_lowercase();
+    let is_count = |text: &str| text.parse::<i32>().is_ok_and(|count| count >= 0);
+    let is_metrics_mode = || {
+        let width = lower.strip_prefix("truncate(").and_then(|rest| rest.strip_suffix(')'));
+        matches!(lower.as_str(), "none" | "counts" | "full")
+            || width.is_some_and(|width| is_count(width) && width != "0")
+    };
+    Some(match key {
+        "" => "A property's key cannot be empty.".into(),
+        _ if DERIVED.contains(&key) => "Iceberg derives this property and never stores it. Leave it out.".into(),
+        "write.metadata.compression-codec" if !matches!(lower.as_str(), "none" | "gzip") => {
+            "It must be 'none' or 'gzip'.".into()
+        }
+        _ if (key.starts_with("commit.retry.") || key == "write.metadata.previous-versions-max")
+            && !is_count(value) =>
+        {
+            "It must be a whole number, 0 or more.".into()
+        }
+        _ if (key.starts_with(METRICS) || key == "write.metadata.metrics.default") && !is_metrics_mode() => {
+            "It must be 'none', 'counts', 'full' or 'truncate(n)'.".into()
+        }
+        NAME_MAPPING => format!("It is not a name mapping: {}.", super::mapping::parse(value).err()?),
+        _ => return None,
+    })
+}

@@ -1,0 +1,130 @@
+//! One step, what planning found out about it, and the verdict.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::tree::Node;
+use crate::model::{Allowance, Hazard, Path, PlannedStep, Status, Step};
+
+pub(super) struct Row {
+    pub planned: PlannedStep,
+    /// The column that the step is about.
+    pub node: Option<Node>,
+    /// The paths by which `ALLOW` can name the step; the first is the one to suggest.
+    pub paths: Vec<Path>,
+    /// Why the step cannot run.
+    obstacles: Vec<String>,
+    /// What it does if it runs.
+    consequences: Vec<String>,
+}
+
+impl Row {
+    pub fn new(step: Step) -> Self {
+        let planned = PlannedStep {
+            step,
+            name: None,
+            old_value: None,
+            new_value: None,
+            status: Status::Ok,
+            note: None,
+            field_id: None,
+            hazards: vec![],
+            undo: None,
+        };
+        Self { planned, node: None, paths: vec![], obstacles: vec![], consequences: vec![] }
+    }
+
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.planned.name = Some(name.into());
+        self
+    }
+
+    pub fn values(mut self, old: Option<String>, new: Option<String>) -> Self {
+        (self.planned.old_value, self.planned.new_value) = (old, new);
+        self
+    }
+
+    pub fn undone_by(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.planned.undo = Some(steps.into_iter().collect());
+        self
+    }
+
+    /// Whether the step gives a column its name.
+    pub fn names_a_column(&self) -> bool {
+        matches!(self.planned.step, Step::AddColumn { .. } | Step::RestoreColumn { .. } | Step::RenameColumn { .. })
+    }
+
+    pub fn block(&mut self, why: impl Into<String>) {
+        self.obstacles.push(why.into());
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        !self.obstacles.is_empty()
+    }
+
+    pub fn flag(&mut self, hazard: Hazard) {
+        if !self.planned.hazards.contains(&hazard) {
+            self.planned.hazards.push(hazard);
+        }
+    }
+
+    pub fn remark(&mut self, consequence: impl Into<String>) {
+        self.consequences.push(consequence.into());
+    }
+
+    pub fn warn(&mut self, hazard: Hazard, consequence: impl Into<String>) {
+        self.flag(hazard);
+        self.remark(consequence);
+    }
+
+    pub fn verdict(mut self, consent: &Consent) -> PlannedStep {
+        self.planned.hazards.sort();
+        let hazards = self.planned.hazards.iter().copied();
+        let lacking: Vec<_> =
+            hazards.filter(|hazard| hazard.needs_allow() && !consent.covers(*hazard, &self.paths)).collect();
+        let (status, sentences) = if self.is_blocked() {
+            (Status::Blocked, self.obstacles)
+        } else if lacking.is_empty() {
+            (Status::Ok, self.consequences)
+        } else {
+            let column = self.paths.first().map(|path| format!("({path})")).unwrap_or_default();
+            let entries = lacking.iter().map(|hazard| format!("{}{column}", hazard.name())).join(", ");
+            let can_keep = consent.has_target && lacking.contains(&Hazard::DropColumn);
+            self.consequences
+                .push(format!("Add ALLOW ({entries}){}.", if can_keep { ", or KEEP OTHER COLUMNS" } else { "" }));
+            (Status::NeedsAllow, self.consequences)
+        };
+        let note = (!sentences.is_empty()).then(|| sentences.iter().unique().join(" "));
+        PlannedStep { status, note, ..self.planned }
+    }
+}
+
+/// What a statement allows.
+pub(crate) struct Consent {
+    /// An empty path stands for every column.
+    entries: HashSet<(Hazard, Vec<String>)>,
+    /// The steps were worked out from a target, so `KEEP OTHER COLUMNS` would avoid a drop.
+    has_target: bool,
+}
+
+impl Consent {
+    pub fn new(allow: &[Allowance], has_target: bool) -> Self {
+        let entries = allow.iter().flat_map(|Allowance { hazard, paths }| {
+            paths.iter().map(folded).chain(paths.is_empty().then(Vec::new)).map(|path| (*hazard, path))
+        });
+        Self { entries: entries.collect(), has_target }
+    }
+
+    pub fn to_everything() -> Self {
+        Self::new(&Hazard::ALL.map(Allowance::everywhere), false)
+    }
+
+    fn covers(&self, hazard: Hazard, paths: &[Path]) -> bool {
+        [vec![]].into_iter().chain(paths.iter().map(folded)).any(|path| self.entries.contains(&(hazard, path)))
+    }
+}
+
+fn folded(path: &Path) -> Vec<String> {
+    path.names().iter().map(|name| name.as_str().to_lowercase()).collect()
+}
