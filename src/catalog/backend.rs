@@ -75,11 +75,11 @@ pub(crate) trait Backend: Debug + Send + Sync {
 
 /// The errors that every backend words alike.
 impl TableName {
-    pub(super) fn absent(&self) -> Error {
+    pub(crate) fn absent(&self) -> Error {
         Error::NotFound(format!("Table {self} does not exist."))
     }
 
-    pub(super) fn taken(&self) -> Error {
+    pub(crate) fn taken(&self) -> Error {
         Error::AlreadyExists(format!("Table {self} exists already."))
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Something to count in the table's live files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +53,7 @@ impl Count {
 #[derive(Debug, Default)]
 pub(crate) struct Facts {
     table_is_empty: bool,
+    was_asked: AtomicBool,
     answers: BTreeMap<Question, Count>,
     open: Mutex<BTreeSet<Question>>,
 }
@@ -64,6 +66,7 @@ impl Facts {
 
     /// The answer, or `Unknown` until [`Facts::learn`] is told it.
     pub fn count(&self, question: Question) -> Count {
+        self.was_asked.store(true, Ordering::Relaxed);
         if self.table_is_empty {
             return Count::Exactly(0);
         }
@@ -71,6 +74,11 @@ impl Facts {
             self.open.lock().expect("no panic holds the lock").insert(question);
             Count::Unknown
         })
+    }
+
+    /// Whether the plan rests on the data.
+    pub fn was_asked(&self) -> bool {
+        self.was_asked.load(Ordering::Relaxed)
     }
 
     pub fn take_open_questions(&mut self) -> BTreeSet<Question> {

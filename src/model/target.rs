@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Column, Definition, FORMAT_VERSION, NAME_MAPPING, Name, OWN_PREFIX, PartitionTerm, Path, SortTerm, Term, Transform,
+    Allowance, Column, Definition, FORMAT_VERSION, Hazard, NAME_MAPPING, Name, OWN_PREFIX, PartitionTerm, Path,
+    SortTerm, Term, Transform,
 };
 
 /// What `EVOLVE TO` and its clauses say. A part that is not set is left alone.
@@ -24,6 +25,9 @@ pub struct Target {
     pub(crate) properties: BTreeMap<String, String>,
     pub(crate) drop_other_properties: bool,
     pub(crate) location: Option<String>,
+    /// For a target built in code. A statement keeps its own beside its target.
+    pub(crate) allow: Vec<Allowance>,
+    pub(crate) expect_version: Option<String>,
 }
 
 /// How much a target's columns say.
@@ -85,6 +89,17 @@ impl Target {
     /// `DROP OTHER PROPERTIES`.
     pub fn drop_other_properties(self, drop: bool) -> Self {
         Self { drop_other_properties: drop, ..self }
+    }
+
+    /// One entry of `ALLOW (..)`: for these columns or, given none, for all.
+    pub fn allow(mut self, hazard: Hazard, columns: impl IntoIterator<Item = Path>) -> Self {
+        self.allow.push(Allowance { hazard, paths: columns.into_iter().collect() });
+        self
+    }
+
+    /// `EXPECT VERSION '..'`.
+    pub fn expect_version(self, version: impl Into<String>) -> Self {
+        Self { expect_version: Some(version.into()), ..self }
     }
 }
 

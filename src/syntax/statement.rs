@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::cursor::{Cursor, error_at, is_blank};
 use super::script::is_unclosed;
-use super::{Command, Direction, Script, foreign};
+use super::{Command, Direction, Script, TypedName, foreign};
 use crate::error::{Error, Result};
 use crate::model::Name;
 
@@ -85,6 +85,11 @@ impl Statement {
             Some(command) => Ok(command),
             None => Ok(Command::Other(Box::new(foreign::statement(self, options)?))),
         }
+    }
+
+    /// The table, if this starts as a change does. The rest is not parsed.
+    pub(crate) fn changed_table(&self, options: &ParseOptions) -> Option<TypedName> {
+        Some(self.cursor(options).change_head().ok()?.0)
     }
 
     /// The reason, if this is `RAISE 'reason'`.

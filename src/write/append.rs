@@ -1,7 +1,6 @@
 //! Committing the files of an `INSERT`, on top of whatever was committed while it ran.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::time::{Duration, Instant};
 
 use iceberg::spec::{ManifestContentType, ManifestFile, ManifestListWriter, UNASSIGNED_SEQUENCE_NUMBER};
 use itertools::Itertools;
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::manifest::Addition;
-use crate::catalog::{Backend, Table};
+use crate::catalog::{Backend, Gate, Retries, Table};
 use crate::error::{Error, Result};
 use crate::metadata::{Commit, Document, Snapshot};
 use crate::model::Column;
@@ -21,35 +20,24 @@ pub(super) async fn append(
     first: &Table,
     addition: &Addition<'_>,
     with_nulls: &HashSet<i32>,
+    gate: &Gate,
 ) -> Result<()> {
-    let (started, mut retry) = (Instant::now(), 0);
+    let mut retries = Retries::start();
     loop {
         // The rows took time to write, so even the first attempt starts from the table as it is now.
         let table = backend.load(&first.name).await?;
         let table = table.filter(|table| first.document.uuid().is_none_or(|uuid| Some(uuid) == table.document.uuid()));
         let table = table.ok_or_else(|| lost_race(first, "it was dropped or replaced"))?;
         check_still_fits(first, &table.document, with_nulls)?;
+        gate.pass()?;
         match attempt(backend, &table, addition).await {
-            Err(Error::Conflict(_)) => match wait_before(retry, started, &table.document) {
-                // The caller's runtime may have no timers.
-                Some(wait) => drop(crate::io::runtime().spawn(async move { tokio::time::sleep(wait).await }).await),
-                None => {
-                    return Err(lost_race(first, "other writers kept committing first (see commit.retry.num-retries)"));
-                }
-            },
+            Err(Error::Conflict(_)) => gate.reset()?,
             outcome => return outcome,
         }
-        retry += 1;
+        if !retries.wait(&table.document).await {
+            return Err(lost_race(first, "other writers kept committing first (see commit.retry.num-retries)"));
+        }
     }
-}
-
-fn wait_before(retry: u32, started: Instant, document: &Document) -> Option<Duration> {
-    let setting = |key, default: u64| document.property(&format!("commit.retry.{key}")).unwrap_or(default);
-    let wait =
-        setting("min-wait-ms", 100).saturating_mul(2u64.saturating_pow(retry)).min(setting("max-wait-ms", 60_000));
-    let has_time = started.elapsed() < Duration::from_millis(setting("total-timeout-ms", 1_800_000));
-    (u64::from(retry) < setting("num-retries", 4) && has_time)
-        .then(|| Duration::from_millis(wait).mul_f64(rand::random_range(1.0..2.0)))
 }
 
 fn lost_race(table: &Table, why: &str) -> Error {

@@ -12,4 +12,4 @@ mod sink;
 mod stored_schema;
 
 pub(crate) use nested::match_nested_fields;
-pub(crate) use provider::table_provider;
+pub(crate) use provider::{IcebergTable, table_provider};

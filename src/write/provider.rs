@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -28,13 +29,14 @@ pub(crate) fn table_provider(backend: Arc<dyn Backend>, table: Table) -> Result<
             Some((column.name.clone(), lit(default_value(column, |column| &column.write_default).ok()?)))
         })
         .collect();
-    Ok(Arc::new(IcebergTable { schema: arrow_schema(schema)?, defaults, backend, table }))
+    Ok(Arc::new(IcebergTable { schema: arrow_schema(schema)?, defaults, backend, table, loaded: Instant::now() }))
 }
 
 #[derive(Debug)]
-pub(super) struct IcebergTable {
-    backend: Arc<dyn Backend>,
+pub(crate) struct IcebergTable {
+    pub backend: Arc<dyn Backend>,
     pub table: Table,
+    pub loaded: Instant,
     schema: SchemaRef,
     defaults: HashMap<String, Expr>,
 }

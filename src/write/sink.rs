@@ -20,7 +20,7 @@ use super::append::{append, did_not_land, discard};
 use super::data_files::{NewFile, plan_of, write_partition};
 use super::layout::Layout;
 use super::manifest::Addition;
-use crate::catalog::{Backend, Table};
+use crate::catalog::{Backend, Gate, Table};
 use crate::error::Result;
 use crate::scan::{arrow_schema, default_value, in_parallel, refuse_encrypted};
 
@@ -64,7 +64,8 @@ impl Insert {
                 partition_types: self.layout.partition_types(),
                 sort_order_id: self.layout.sort_order_id,
             };
-            outcome = append(&*self.backend, &self.table, &addition, &self.layout.fields_with_nulls()).await;
+            let gate = context.session_config().get_extension::<Gate>().unwrap_or_default();
+            outcome = append(&*self.backend, &self.table, &addition, &self.layout.fields_with_nulls(), &gate).await;
         }
         let count = files.iter().map(|file| file.rows).sum();
         if outcome.as_ref().is_err_and(did_not_land) {

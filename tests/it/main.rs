@@ -4,5 +4,7 @@ mod catalogs;
 mod migrations;
 mod reading;
 mod shell;
+mod slt;
+mod support;
 mod syntax;
 mod targets;

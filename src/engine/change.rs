@@ -1,0 +1,181 @@
+//! The one loop that plans a change and commits it.
+
+use super::catalogs::Place;
+use super::race;
+use super::run::Run;
+use super::source::Wanted;
+use crate::catalog::{Retries, Table};
+use crate::diff::creation;
+use crate::error::{Error, Result};
+use crate::metadata::Commit;
+use crate::model::{Allowance, Definition, Facts, Hazard, Plan, Status, Step, quote};
+use crate::plan::{Consent, Planned, plan};
+use crate::scan::answer;
+use crate::syntax::{Change, IfAbsent, IfPresent, Request};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Mode {
+    /// Only plans.
+    Preview,
+    /// Commits to an overlay. The steps stay `ok`, and a blocked plan is no error.
+    Rehearse,
+    Commit,
+}
+
+pub(super) struct Job<'a> {
+    pub place: Place,
+    pub change: &'a Change,
+    pub mode: Mode,
+    pub record: Option<Record<'a>>,
+}
+
+/// A migration's record, which is written in the same commit as its change.
+pub(super) struct Record<'a> {
+    pub key: String,
+    /// `None` removes it.
+    pub value: Option<String>,
+    /// Is asked of each version of the table that a commit would replace. False skips the change.
+    pub is_due: &'a (dyn Fn(Option<&Definition>) -> Result<bool> + Send + Sync),
+}
+
+/// A plan against one version of the table.
+pub(super) struct Attempt {
+    /// `None` if the table is to be created.
+    pub base: Option<Table>,
+    pub plan: Plan,
+    pub after: Definition,
+    rests_on_data: bool,
+}
+
+impl Run<'_> {
+    /// `None` if the change was skipped, by `IF EXISTS`, `IF NOT EXISTS` or its record.
+    pub async fn change(&self, job: &Job<'_>) -> Result<Option<Plan>> {
+        let mut base = job.place.load().await?;
+        if !self.is_due(job, base.as_ref()).await? {
+            return Ok(None);
+        }
+        let wanted = self.wanted(job).await?;
+        let (mut retries, mut first) = (Retries::start(), None);
+        loop {
+            let planned = self.attempt(job, &wanted, base.clone()).await;
+            let mut attempt = match &first {
+                None => planned?,
+                Some(first) => race::check(&job.place, first, base.as_ref(), planned)?,
+            };
+            match (job.mode, attempt.plan.can_run()) {
+                (Mode::Preview, _) | (Mode::Rehearse, false) => return Ok(Some(attempt.plan)),
+                (Mode::Commit, false) => return Err(Error::Blocked(Box::new(attempt.plan))),
+                (_, true) => {}
+            }
+            if self.send(job, &wanted, &attempt).await? {
+                let applied = attempt.plan.steps.iter_mut().filter(|_| job.mode == Mode::Commit);
+                applied.for_each(|step| step.status = Status::Applied);
+                return Ok(Some(attempt.plan));
+            }
+            self.gate.reset()?;
+            let may_retry = match &attempt.base {
+                Some(table) => retries.wait(&table.document).await,
+                None => first.is_none(),
+            };
+            if !may_retry {
+                return Err(race::exhausted(&job.place));
+            }
+            first.get_or_insert(attempt);
+            base = job.place.load().await?;
+            if !self.is_due(job, base.as_ref()).await? {
+                return Ok(None);
+            }
+        }
+    }
+
+    async fn is_due(&self, job: &Job<'_>, table: Option<&Table>) -> Result<bool> {
+        let (Job { place, change, .. }, document) = (job, table.map(|table| &*table.document));
+        if let Some(record) = &job.record
+            && !(record.is_due)(document.map(|document| document.definition()))?
+        {
+            return Ok(false);
+        }
+        let title = &place.title;
+        let skipped_because = match (document, change.if_absent, change.if_present) {
+            (None, IfAbsent::Fail, _) => return Err(place.absence().await),
+            (Some(_), _, IfPresent::Fail) => {
+                let advice = "CREATE OR EVOLVE TABLE would change it to match.";
+                return Err(Error::AlreadyExists(format!("Table {title} exists already. {advice}")));
+            }
+            (None, IfAbsent::Skip, _) => Some("does not exist"),
+            (Some(_), _, IfPresent::Skip) if job.record.is_none() => Some("exists already"),
+            _ => None,
+        };
+        if let Some(reason) = skipped_because {
+            self.notice(format!("Table {title} {reason}, so nothing was done."));
+            return Ok(false);
+        }
+        if let Some(expected) = &change.expect_version {
+            let found = document.map(|document| document.version());
+            if found.as_ref().is_none_or(|found| !found.eq_ignore_ascii_case(expected)) {
+                let found = found.map_or("does not exist".into(), |found| format!("has version {}", quote(&found)));
+                return Err(Error::Conflict(format!(
+                    "Expected version {}, but {title} {found}. Nothing was changed. Review the plan again.",
+                    quote(expected)
+                )));
+            }
+        }
+        Ok(true)
+    }
+
+    async fn attempt(&self, job: &Job<'_>, wanted: &Wanted<'_>, base: Option<Table>) -> Result<Attempt> {
+        let (Planned { steps, mut after }, rests_on_data) = match &base {
+            None => (creation(wanted.for_new_table()?)?, false),
+            // A migration that finds its table made still leaves its record.
+            Some(table) if job.change.if_present == IfPresent::Skip => self.judge(table, &[], job.change).await?,
+            Some(table) => self.judge(table, &wanted.steps(&job.place, table)?, job.change).await?,
+        };
+        match &job.record {
+            Some(Record { key, value: Some(value), .. }) => drop(after.properties.insert(key.clone(), value.clone())),
+            Some(Record { key, value: None, .. }) => drop(after.properties.remove(key)),
+            None => {}
+        }
+        let plan = job.place.plan(base.as_ref().map(|table| table.document.version()), steps);
+        Ok(Attempt { base, plan, after, rests_on_data })
+    }
+
+    /// Plans until no question about the data is open. Also says whether any was asked.
+    pub async fn judge(&self, table: &Table, steps: &[Step], change: &Change) -> Result<(Planned, bool)> {
+        let has_target = matches!(change.request, Request::Target { .. });
+        // A typed drop is its own consent.
+        let implied = (!has_target).then(|| Allowance::everywhere(Hazard::DropColumn));
+        let consent = Consent::new(&change.allow.iter().cloned().chain(implied).collect::<Vec<_>>(), has_target);
+        let has_data = table.document.branches()?.values().any(Option::is_some);
+        let mut facts = if has_data { Facts::default() } else { Facts::of_empty_table() };
+        loop {
+            let planned = plan(table.document.definition(), steps, &consent, &facts)?;
+            let questions = facts.take_open_questions();
+            if questions.is_empty() {
+                return Ok((planned, facts.was_asked()));
+            }
+            facts.learn(answer(&self.state, table, &planned.after.schema, &questions, &*self.session.progress).await?);
+        }
+    }
+
+    /// False if another writer came first.
+    async fn send(&self, job: &Job<'_>, wanted: &Wanted<'_>, attempt: &Attempt) -> Result<bool> {
+        let Place { backend, name, .. } = &job.place;
+        let Some(base) = &attempt.base else {
+            job.place.prepare_namespace().await?;
+            self.gate.pass()?;
+            return match backend.create(name, &attempt.after.clone().stored(), wanted.location()).await {
+                Err(Error::AlreadyExists(_) | Error::Conflict(_)) if job.place.load().await?.is_some() => Ok(false),
+                outcome => outcome.map(|_| true),
+            };
+        };
+        let commit = Commit::evolve(&base.document, &attempt.after, attempt.rests_on_data)?;
+        if commit.updates.is_empty() {
+            return Ok(true);
+        }
+        self.gate.pass()?;
+        match backend.commit(base, &commit).await {
+            Err(Error::Conflict(_)) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+}

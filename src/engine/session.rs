@@ -1,0 +1,193 @@
+//! The entry point: a `SessionContext` that also takes our statements.
+
+use std::fmt;
+use std::future::pending;
+use std::sync::Arc;
+
+use datafusion::prelude::{DataFrame, SQLOptions, SessionContext};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::catalogs::Catalogs;
+use super::change::{Job, Mode};
+use super::functions;
+use super::permission::Write;
+use super::run::Run;
+use crate::catalog::Catalog;
+use crate::error::Result;
+use crate::model::{Definition, Plan, Target};
+use crate::scan::Progress;
+use crate::syntax::{Change, IfAbsent, IfPresent, Request, Source, Statement, table_name};
+
+/// How many tables [`Session::prefetch`] loads at a time.
+const CONCURRENT_LOADS: usize = 32;
+
+/// Runs any SQL on a DataFusion context: ours itself, and the rest through the context.
+///
+/// Clones share the context and its catalogs.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> datafusion_evolve::Result<()> {
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let warehouse = folder.path().to_str().unwrap();
+/// use datafusion::prelude::SessionContext;
+/// use datafusion_evolve::{Catalog, Session};
+///
+/// let session = Session::new(SessionContext::new());
+/// session.register_catalog(Catalog::filesystem(warehouse)?);
+/// session.use_namespace("iceberg", "default");
+///
+/// session.sql("CREATE TABLE orders (id INT)").await?;
+/// let steps = session.sql("ALTER TABLE orders EVOLVE TO (id BIGINT, note STRING)").await?;
+/// assert_eq!(steps.count().await?, 2);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Session {
+    pub(super) context: SessionContext,
+    pub(super) catalogs: Catalogs,
+    pub(super) options: SQLOptions,
+    pub(super) progress: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// What one statement gave.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Its rows. Collecting them, however often, repeats no change.
+    pub frame: DataFrame,
+    /// The plans that the rows show, if it planned any.
+    pub plans: Vec<Plan>,
+    /// What its user should be told besides, such as that a write was skipped.
+    pub notices: Vec<String>,
+}
+
+impl Session {
+    /// Adds the functions `explain_migration`, `schema_history` and `table_version` to `context`.
+    pub fn new(context: SessionContext) -> Self {
+        Self::start(context, Catalogs::new(false))
+    }
+
+    /// A session whose statements write nothing. Changes are kept in memory, where later statements see them;
+    /// other writes are skipped with a notice; and a blocked plan is returned like any other.
+    pub fn dry_run(context: SessionContext) -> Self {
+        Self::start(context, Catalogs::new(true))
+    }
+
+    fn start(context: SessionContext, catalogs: Catalogs) -> Self {
+        functions::register(&context, &catalogs);
+        Self::on(context, catalogs)
+    }
+
+    pub(super) fn on(context: SessionContext, catalogs: Catalogs) -> Self {
+        Self { context, catalogs, options: SQLOptions::new(), progress: Arc::new(|_| {}) }
+    }
+
+    /// Limits what statements may do. A commit needs DDL, and writing rows or a migration file needs DML.
+    pub fn with_options(self, options: SQLOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Calls `report` as a check of a table's data goes on.
+    pub fn with_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self { progress: Arc::new(report), ..self }
+    }
+
+    /// The context. Its own `sql()` can read and insert into our tables, and call our functions.
+    pub fn context(&self) -> &SessionContext {
+        &self.context
+    }
+
+    /// Makes the catalog's tables known under its name, in place of any other catalog of that name.
+    pub fn register_catalog(&self, catalog: Catalog) {
+        let name = catalog.name().to_owned();
+        self.context.register_catalog(name, self.catalogs.mount(catalog));
+    }
+
+    /// Adds the function `evolve_table` to the context.
+    ///
+    /// It commits from within a query, where the `SQLOptions` of the context's own `sql_with_options()` cannot
+    /// see it. Those of [`Session::with_options`] can.
+    pub fn register_evolve_table(&self) {
+        functions::register_evolve_table(&self.context, &self.catalogs);
+    }
+
+    /// Sets where bare table names resolve. A nested namespace is written with dots.
+    pub fn use_namespace(&self, catalog: &str, namespace: &str) {
+        let state = self.context.state_ref();
+        let mut state = state.write();
+        let defaults = &mut state.config_mut().options_mut().catalog;
+        (defaults.default_catalog, defaults.default_schema) = (catalog.into(), namespace.into());
+    }
+
+    /// Runs the statements of `sql` in order, up to the first that fails, and returns the rows of the last.
+    ///
+    /// A change or an `INSERT` has taken effect when this returns. A last query runs when its rows are asked for.
+    pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
+        let statements = Statement::split(sql)?;
+        let Some((last, earlier)) = statements.split_last() else { return Run::new(self).no_rows() };
+        for statement in earlier {
+            let mut batches = self.execute(statement).await?.frame.execute_stream().await?;
+            while batches.try_next().await?.is_some() {}
+        }
+        Ok(self.execute(last).await?.frame)
+    }
+
+    /// Runs one statement.
+    pub async fn execute(&self, statement: &Statement) -> Result<Outcome> {
+        self.execute_until(statement, pending()).await
+    }
+
+    /// Runs one statement, and fails with [`Interrupted`](crate::Error::Interrupted) once `stop` is ready.
+    ///
+    /// A commit that is already on its way is waited for, so that the result is always the truth.
+    pub async fn execute_until(&self, statement: &Statement, stop: impl Future<Output = ()>) -> Result<Outcome> {
+        let run = Run::new(self);
+        run.gate.run(Box::pin(run.statement(statement)), stop).await
+    }
+
+    /// In a dry run, loads the tables that `statements` change all at once, so that running them waits for no catalog.
+    pub async fn prefetch(&self, statements: &[Statement]) {
+        let run = Run::new(self);
+        let places = statements.iter().filter(|_| run.is_dry()).filter_map(|statement| run.changed_table(statement));
+        // The statement that needs a table reports what is wrong with it.
+        let loads: Vec<_> = places.map(|place| async move { drop(place.load().await) }).collect();
+        stream::iter(loads).buffer_unordered(CONCURRENT_LOADS).count().await;
+    }
+
+    /// The definition that a table has now. `table` is a name as SQL spells it.
+    pub async fn definition(&self, table: &str) -> Result<Definition> {
+        let table = Run::new(self).locate(&table_name(table)?)?.require().await?;
+        Ok(table.document.definition().clone())
+    }
+
+    /// The plan of [`Session::evolve`], which may hold blocked steps. Writes nothing.
+    pub async fn explain(&self, table: &str, target: &Target) -> Result<Plan> {
+        self.change(&Run::new(self), table, target, Mode::Preview).await
+    }
+
+    /// `CREATE OR EVOLVE TABLE`, for a target built in code. Returns the steps that were committed.
+    pub async fn evolve(&self, table: &str, target: &Target) -> Result<Plan> {
+        let run = Run::new(self);
+        run.permit(Write::Definition)?;
+        self.change(&run, table, target, run.mode()).await
+    }
+
+    async fn change(&self, run: &Run<'_>, table: &str, target: &Target, mode: Mode) -> Result<Plan> {
+        let change = Change {
+            table: table_name(table)?,
+            request: Request::Target { source: Source::ColumnList, target: Box::new(target.clone()) },
+            if_absent: IfAbsent::Create,
+            if_present: IfPresent::Change,
+            allow: target.allow.clone(),
+            expect_version: target.expect_version.clone(),
+        };
+        let job = Job { place: run.locate(&change.table)?, change: &change, mode, record: None };
+        Ok(Box::pin(run.change(&job)).await?.unwrap_or_else(|| job.place.plan(None, vec![])))
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Session").field("id", &self.context.session_id()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,86 @@
+//! What tests of every part need.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_evolve::{Catalog, Result, Session};
+use serde_json::Value;
+
+/// A path in this repository.
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A path in the sample data, which lies beside the repository. Tests that use it are ignored by default.
+pub fn sample(path: &str) -> PathBuf {
+    project("../shared/data").join(path).canonicalize().expect("the sample data is in ../shared/data")
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy_folder(&entry.path(), &to.join(entry.file_name())),
+            // Not `fs::copy`, which would keep a read-only file so.
+            false => fs::write(to.join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap(),
+        }
+    }
+}
+
+/// A session whose bare names resolve in the catalog's namespace `default`.
+pub fn session_on(catalog: Catalog) -> Session {
+    let session = Session::new(SessionContext::new_with_config(SessionConfig::new().with_information_schema(true)));
+    session.use_namespace(catalog.name(), "default");
+    session.register_catalog(catalog);
+    session
+}
+
+pub fn session_in(warehouse: &Path) -> Session {
+    session_on(Catalog::filesystem(warehouse.to_str().unwrap()).unwrap())
+}
+
+/// Each row's cells, with `NULL` for a null.
+pub fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
+    let options = FormatOptions::new().with_null("NULL");
+    let rows = batches.iter().flat_map(|batch| {
+        let columns: Vec<_> =
+            batch.columns().iter().map(|cells| ArrayFormatter::try_new(cells, &options).unwrap()).collect();
+        (0..batch.num_rows()).map(move |row| columns.iter().map(|cells| cells.value(row).to_string()).collect())
+    });
+    rows.collect()
+}
+
+/// The rows of the last statement, each with a space between its cells.
+pub async fn try_rows(session: &Session, sql: &str) -> Result<Vec<String>> {
+    Ok(cells(&session.sql(sql).await?.collect().await?).iter().map(|row| row.join(" ")).collect())
+}
+
+pub async fn rows(session: &Session, sql: &str) -> Vec<String> {
+    try_rows(session, sql).await.unwrap_or_else(|error| panic!("{sql}\n{error}"))
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "expected to find\n  {part}\nin\n  {text}");
+}
+
+/// Runs a script of tests/reference, and returns what it printed.
+pub fn python(script: &str, arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> String {
+    let python = std::env::var("EVOLVE_TEST_PYTHON").expect("EVOLVE_TEST_PYTHON is a Python with the reference tools");
+    let output = Command::new(python).arg(project("tests/reference").join(script)).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{script} failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// What Spark answers to each statement: an array of rows, or `{"error": ..}`. It takes seconds to start.
+pub fn spark(warehouse: &Path, statements: &[impl AsRef<str>]) -> Vec<Value> {
+    let arguments = [warehouse.to_str().unwrap()].into_iter().chain(statements.iter().map(AsRef::as_ref));
+    let answers: Vec<Value> =
+        python("spark_sql.py", arguments).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(answers.len(), statements.len());
+    answers
+}
