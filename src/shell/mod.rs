@@ -1,1 +1,105 @@
-//! The shell.
+//! The `datafusion-evolve` command, for programs that ship it under their own `main`.
+
+/// Like `eprintln!`, but a closed standard error is no reason to panic.
+macro_rules! say {
+    ($($message:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($message)*);
+    }};
+}
+
+mod args;
+mod commands;
+mod history;
+mod interrupt;
+mod layout;
+mod output;
+mod progress;
+mod prompt;
+mod runner;
+mod script;
+mod setup;
+mod stores;
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, stdin};
+
+use self::args::Args;
+use self::runner::{Shell, Stop};
+use self::script::Script;
+
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+const DIFFERS: u8 = 3;
+/// What shells report for a process that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+/// Runs the shell and returns its exit code. `args` starts with the program's name.
+///
+/// The shell owns the process: it reads standard input, handles Ctrl-C, and starts its own async
+/// runtime, so it cannot be called from inside one.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let args = match Args::read(args) {
+        Ok(args) => args,
+        Err(message) => {
+            let _ = message.print();
+            return if message.use_stderr() { BAD_USAGE } else { 0 };
+        }
+    };
+    let result = tokio::runtime::Runtime::new().map_err(Stop::from).and_then(|runtime| {
+        let result = runtime.block_on(session(&args));
+        // An abandoned query may still be running.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|stop| {
+        stop.report();
+        if matches!(stop, Stop::Interrupted(_)) { INTERRUPTED } else { FAILED }
+    })
+}
+
+async fn session(args: &Args) -> Result<u8, Stop> {
+    let has_scripts = !args.file.is_empty() || !args.command.is_empty();
+    let interactive = !has_scripts && stdin().is_terminal();
+
+    // All are read first, so that an unreadable file stops the run before anything has changed.
+    let home_rc = dirs::home_dir().filter(|_| interactive && args.rc.is_empty()).map(|home| home.join(".datafusionrc"));
+    let home_rc = home_rc.filter(|path| path.is_file());
+    let files = home_rc.iter().chain(&args.rc).chain(&args.file);
+    let mut scripts = files.map(|path| Script::read(path)).collect::<Result<Vec<_>, _>>()?;
+    scripts.extend(args.command.iter().map(|text| Script::typed(text)));
+    if let Some(folder) = &args.data_path {
+        std::env::set_current_dir(folder)?;
+    }
+
+    let mut shell = setup::open(args).await?;
+    let ended = async {
+        shell.run(&scripts).await?;
+        match (has_scripts, interactive) {
+            (true, _) => Ok(()),
+            (false, true) => prompt::converse(&mut shell, args).await,
+            (false, false) => run_piped(&mut shell).await,
+        }
+    };
+    match ended.await {
+        Ok(()) | Err(Stop::Quit) => shell.summarize(),
+        Err(stop) => return Err(stop),
+    }
+    Ok(if args.check && shell.found_steps() { DIFFERS } else { 0 })
+}
+
+/// Runs each statement as soon as it has arrived, so that a program can converse through a pipe.
+async fn run_piped(shell: &mut Shell) -> Result<(), Stop> {
+    let unreadable = |error| Stop::Failed(format!("Cannot read standard input: {error}"));
+    let mut script = Script::named("stdin");
+    // A dry run loads all its tables together, and only a whole migration file is known for one and refused.
+    let mut needs_whole = shell.is_dry_run();
+    for line in stdin().lines() {
+        let line = line.map_err(unreadable)?;
+        needs_whole |= line.trim_start().starts_with("--") && line.to_lowercase().replace(' ', "").contains("migrate:");
+        if script.push_line(&line) && !needs_whole && script.is_complete() {
+            shell.run(&[script.take()]).await?;
+        }
+    }
+    shell.run(&[script]).await
+}

@@ -12,7 +12,7 @@ use crate::model::{Column, Fit, Origin, Target, Type};
 
 /// The record in an `.avsc` file. Of a list of records, it takes the one named like the table.
 pub(super) fn parse(text: &str, table_name: &str) -> Result<Target> {
-    let mut json: Value = super::json::parse(text)?;
+    let mut json: Value = super::json::parse(&super::json::without_comments(text))?;
     prepare(&mut Walk::default(), &mut json)?;
     let schema = Schema::parse(&json).map_err(|error| Error::Invalid(format!("It is not valid Avro: {error}.")))?;
     let records = variants(&schema).iter().filter_map(|schema| match schema {

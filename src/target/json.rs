@@ -1,8 +1,10 @@
 //! Files named `.json`, which may hold any kind of schema, or rows.
 
 use std::collections::HashMap;
+use std::io::read_to_string;
 
 use datafusion::execution::SessionState;
+use json_comments::StripComments;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
@@ -16,7 +18,7 @@ pub(super) async fn read(state: &SessionState, file: &File<'_>, table_name: &str
     if has_rows(&sample) {
         return Ok(data::json_lines(state, &sample)?.into());
     }
-    let json = file.text().await?;
+    let json = without_comments(&file.text().await?);
     let is_list = json.trim_start().starts_with('[');
     let objects: Vec<Object> = if is_list { parse(&json)? } else { vec![parse(&json)?] };
     let has = |key: &str| objects.iter().any(|object| object.contains_key(key));
@@ -47,4 +49,10 @@ type Object = HashMap<String, Box<RawValue>>;
 
 pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     from_deep_json(json.as_bytes()).map_err(Error::Invalid)
+}
+
+/// Avro's Java parser takes comments, so real files have them.
+pub(super) fn without_comments(text: &str) -> String {
+    // This fails only on broken JSON, where the parser says better what is wrong.
+    read_to_string(StripComments::new(text.as_bytes())).unwrap_or_else(|_| text.to_owned())
 }

@@ -1,0 +1,159 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use datafusion_cli::object_storage::instrumented::InstrumentedObjectStoreMode;
+use datafusion_cli::pool_type::PoolType;
+use datafusion_cli::print_format::PrintFormat;
+use datafusion_cli::print_options::MaxRows;
+
+const AFTER_HELP: &str = "\
+With no -c or -f, statements come from the prompt or from standard input.
+
+Examples:
+  datafusion-evolve -c \"CREATE OR EVOLVE TABLE orders (id BIGINT NOT NULL, note STRING)\"
+  datafusion-evolve -w /data/warehouse --check -f schema.sql
+  datafusion-evolve -P type=rest -P uri=http://localhost:8181
+
+Exit codes: 0 success, 1 a statement failed, 2 bad usage, 3 --check found steps, 130 interrupted.";
+
+/// Preview and commit changes to Apache Iceberg tables, in DataFusion SQL.
+// No `Debug`: properties hold secrets.
+#[derive(Parser)]
+#[command(name = "datafusion-evolve", bin_name = "datafusion-evolve", version, after_help = AFTER_HELP)]
+pub(super) struct Args {
+    /// Run these statements, then exit
+    #[arg(short, long, value_name = "SQL", num_args = 1.., value_parser = statements)]
+    pub command: Vec<String>,
+    /// Run these files, then exit
+    #[arg(short, long, num_args = 1.., value_parser = file)]
+    pub file: Vec<PathBuf>,
+    /// Run these files first; at the prompt, instead of ~/.datafusionrc
+    #[arg(short, long, value_name = "FILE", num_args = 1.., value_parser = file)]
+    pub rc: Vec<PathBuf>,
+    /// Write nothing: plan each change on top of those before it
+    #[arg(long)]
+    pub dry_run: bool,
+    /// As --dry-run, and exit 3 if any plan has a step
+    #[arg(long)]
+    pub check: bool,
+
+    /// The folder or URL of a filesystem catalog [default: ./warehouse]
+    #[arg(short, long, value_name = "LOCATION", help_heading = "Catalog")]
+    pub warehouse: Option<String>,
+    /// A catalog or storage property; type is filesystem, rest or sql
+    #[arg(short = 'P', long, value_name = "KEY=VALUE", help_heading = "Catalog")]
+    property: Vec<String>,
+    /// The catalog's name, also in .pyiceberg.yaml and PYICEBERG_CATALOG__*
+    #[arg(long, value_name = "NAME", default_value = "iceberg", help_heading = "Catalog")]
+    pub catalog: String,
+    /// Where bare table names resolve
+    #[arg(long, value_name = "NAME", default_value = "default", help_heading = "Catalog")]
+    pub namespace: String,
+    /// Redirect stored locations on access; the first match wins
+    #[arg(long, value_name = "OLD=NEW", help_heading = "Catalog")]
+    rebase: Vec<String>,
+
+    /// How to print rows
+    #[arg(long, value_enum, ignore_case = true, default_value = "automatic", help_heading = "Output")]
+    pub format: PrintFormat,
+    /// The most rows a query's table shows, or inf
+    #[arg(long, value_name = "ROWS", default_value = "40", help_heading = "Output")]
+    pub maxrows: MaxRows,
+    /// Leave out row counts, timings and progress
+    #[arg(short, long, help_heading = "Output")]
+    pub quiet: bool,
+    /// Highlight SQL at the prompt
+    #[arg(long, help_heading = "Output")]
+    pub color: bool,
+
+    /// Work in this folder
+    #[arg(short = 'p', long, value_name = "FOLDER", value_parser = folder, help_heading = "Queries")]
+    pub data_path: Option<PathBuf>,
+    /// Rows in each batch
+    #[arg(short, long, value_name = "ROWS", help_heading = "Queries")]
+    pub batch_size: Option<NonZeroUsize>,
+    /// The memory that queries may use, such as 10g
+    #[arg(short, long, value_name = "SIZE", value_parser = size, help_heading = "Queries")]
+    pub memory_limit: Option<usize>,
+    /// How queries share that memory: greedy or fair
+    #[arg(long, value_name = "TYPE", default_value = "greedy", help_heading = "Queries")]
+    pub mem_pool_type: PoolType,
+    /// How many users of memory to name when it runs out
+    #[arg(long, value_name = "COUNT", default_value = "3", help_heading = "Queries")]
+    pub top_memory_consumers: usize,
+    /// The disk space that queries may spill to, such as 10g
+    #[arg(short, long, value_name = "SIZE", value_parser = size, help_heading = "Queries")]
+    pub disk_limit: Option<usize>,
+    /// Report queries' object store requests: disabled, summary or trace
+    #[arg(long, value_name = "MODE", default_value = "disabled", help_heading = "Queries")]
+    pub object_store_profiling: InstrumentedObjectStoreMode,
+}
+
+impl Args {
+    pub fn read(args: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
+        let args = Self::try_parse_from(args)?;
+        // Checked here, because the error of a value parser repeats the value, which may be a secret.
+        let message = if args.properties().count() < args.property.len() {
+            "--property takes KEY=VALUE, as in -P type=rest"
+        } else if args.rebases().count() < args.rebase.len() {
+            "--rebase takes OLD=NEW, as in --rebase s3://lake/warehouse=./copy"
+        } else {
+            return Ok(args);
+        };
+        Err(Self::command().error(ErrorKind::ValueValidation, message))
+    }
+
+    pub fn properties(&self) -> impl Iterator<Item = (&str, &str)> {
+        pairs(&self.property)
+    }
+
+    pub fn rebases(&self) -> impl Iterator<Item = (&str, &str)> {
+        pairs(&self.rebase)
+    }
+}
+
+fn pairs(values: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = values.iter().filter_map(|value| value.split_once('='));
+    pairs.map(|(key, value)| (key.trim(), value)).filter(|(key, _)| !key.is_empty())
+}
+
+fn statements(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.into()) }
+}
+
+fn file(path: &str) -> Result<PathBuf, String> {
+    match std::fs::metadata(path) {
+        Ok(found) if found.is_dir() => Err("it is a folder".into()),
+        Ok(_) => Ok(path.into()),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn folder(path: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(path)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let lower = text.to_lowercase();
+    let digits = lower.trim_end_matches(char::is_alphabetic);
+    let unit = &lower[digits.len()..];
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit.strip_suffix('b').unwrap_or(unit));
+    let bytes = || digits.parse::<usize>().ok()?.checked_mul(1024usize.checked_pow(power?.try_into().ok()?)?);
+    bytes().ok_or("expected a whole number of b, k, m, g or t, such as 10g")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size;
+
+    #[test]
+    fn sizes_count_in_powers_of_1024() {
+        assert_eq!(["5", "5b", "4k", "4KB", "3g"].map(size), [5, 5, 4096, 4096, 3 << 30].map(Ok));
+        assert!(["", "g", "-1", "1.5g", "1x", "99999999999t"].iter().all(|text| size(text).is_err()));
+    }
+}

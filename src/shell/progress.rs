@@ -1,0 +1,60 @@
+//! One line on a terminal that shows how far a slow statement is.
+
+use std::io::{IsTerminal, Write, stderr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::Progress;
+
+/// A quick statement shows nothing.
+const PATIENCE: Duration = Duration::from_millis(300);
+const FRAME: Duration = Duration::from_millis(100);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+#[derive(Clone)]
+pub(super) struct ProgressLine {
+    enabled: bool,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// `None` between statements.
+    next_frame: Option<Instant>,
+    drawn: bool,
+}
+
+/// Takes the line off the screen when dropped.
+pub(super) struct Showing(ProgressLine);
+
+impl ProgressLine {
+    pub fn new(quiet: bool) -> Self {
+        Self { enabled: !quiet && stderr().is_terminal(), state: Arc::default() }
+    }
+
+    pub fn start(&self) -> Showing {
+        self.state().next_frame = self.enabled.then(|| Instant::now() + PATIENCE);
+        Showing(self.clone())
+    }
+
+    pub fn show(&self, progress: &Progress) {
+        let mut state = self.state();
+        let now = Instant::now();
+        if state.next_frame.is_some_and(|due| due <= now) {
+            *state = State { next_frame: Some(now + FRAME), drawn: true };
+            let _ = write!(stderr(), "{CLEAR_LINE}{}: {} of {}", progress.task, progress.done, progress.total);
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Showing {
+    fn drop(&mut self) {
+        if std::mem::take(&mut *self.0.state()).drawn {
+            let _ = write!(stderr(), "{CLEAR_LINE}");
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Runs scripts, up to the first failure.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use super::commands;
+use super::interrupt::Interrupts;
+use super::output::Output;
+use super::progress::ProgressLine;
+use super::script::{Kind, Part, Script};
+use super::stores;
+use crate::{Error, Plan, Result, Session, Statement};
+
+/// How deep `\i` may nest.
+const MAX_INCLUDES: usize = 16;
+
+pub(super) struct Shell {
+    pub session: Session,
+    pub output: Output,
+    progress: ProgressLine,
+    interrupts: Interrupts,
+    dry_run: bool,
+    /// The tables that have had a plan with steps.
+    changed: BTreeSet<String>,
+    depth: usize,
+}
+
+/// Why a script did not reach its end.
+pub(super) enum Stop {
+    Quit,
+    Failed(String),
+    Interrupted(String),
+}
+
+/// How far a statement without an error got.
+enum Rows {
+    Printed,
+    Cut,
+}
+
+impl Stop {
+    pub fn report(&self) {
+        match self {
+            Self::Quit => {}
+            Self::Failed(message) => say!("Error: {message}"),
+            Self::Interrupted(message) => say!("{message}"),
+        }
+    }
+
+    fn at(self, script: &Script, line: u64) -> Self {
+        match (self, &script.name) {
+            (Self::Failed(message), Some(name)) => Self::Failed(format!("{name}:{line}: {message}")),
+            (Self::Interrupted(message), Some(name)) => Self::Interrupted(format!("{name}:{line}: {message}")),
+            (stop, _) => stop,
+        }
+    }
+
+    /// For an error in the statement at `line` of `part`.
+    fn in_part(mut error: Error, script: &Script, part: &Part, line: u64) -> Self {
+        let mut line = part.lines_before + line;
+        if let Error::Syntax { line: in_part, .. } = &mut error {
+            *in_part += part.lines_before;
+            line = line.max(*in_part);
+        }
+        Self::from(error).at(script, line)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Interrupted => Self::Interrupted(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<std::io::Error> for Stop {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl Shell {
+    pub fn new(session: Session, output: Output, progress: ProgressLine, dry_run: bool) -> Self {
+        Self {
+            session,
+            output,
+            progress,
+            interrupts: Interrupts::listen(),
+            dry_run,
+            changed: BTreeSet::new(),
+            depth: 0,
+        }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
+    }
+
+    pub fn found_steps(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    /// The last line of a dry run that found something to do.
+    pub fn summarize(&self) {
+        if self.dry_run && self.found_steps() && !self.output.quiet {
+            let count = self.changed.len();
+            say!("{count} table{} would change. Nothing was written.", if count == 1 { "" } else { "s" });
+        }
+    }
+
+    pub async fn run(&mut self, scripts: &[Script]) -> Result<(), Stop> {
+        let _busy = self.interrupts.busy();
+        self.run_nested(scripts).await
+    }
+
+    /// Runs what a backslash command stands for.
+    pub async fn include(&mut self, script: Script) -> Result<(), Stop> {
+        if self.depth == MAX_INCLUDES {
+            return Err(Stop::Failed(format!("\\i is nested over {MAX_INCLUDES} deep. Does a file include itself?")));
+        }
+        self.depth += 1;
+        let result = Box::pin(self.run_nested(&[script])).await;
+        self.depth -= 1;
+        result
+    }
+
+    async fn run_nested(&mut self, scripts: &[Script]) -> Result<(), Stop> {
+        let mut parts = Vec::new();
+        for script in scripts {
+            for part in &script.parts {
+                let statements = if part.kind == Kind::Sql { Statement::split(&part.text) } else { Ok(vec![]) };
+                parts.push((script, part, statements.map_err(|error| Stop::in_part(error, script, part, 1))?));
+            }
+        }
+        if self.dry_run {
+            let all: Vec<Statement> = parts.iter().flat_map(|(_, _, statements)| statements).cloned().collect();
+            tokio::select! {
+                _ = self.session.prefetch(&all) => {}
+                () = self.interrupts.pressed() => return Err(Stop::Interrupted("Interrupted.".into())),
+            }
+        }
+        for (script, part, statements) in parts {
+            if part.kind == Kind::Command {
+                commands::execute(self, &part.text).await.map_err(|stop| stop.at(script, part.lines_before + 1))?;
+            }
+            for statement in statements {
+                let line = part.lines_before + statement.line();
+                if self.interrupts.was_pressed() {
+                    return Err(Stop::Interrupted("Interrupted. Later statements did not run.".into()).at(script, line));
+                }
+                match self.execute(&statement).await {
+                    Ok(Rows::Cut) => return Err(Stop::Interrupted("Interrupted.".into()).at(script, line)),
+                    Ok(Rows::Printed) => {}
+                    Err(error) => return Err(Stop::in_part(error, script, part, statement.line())),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn execute(&mut self, statement: &Statement) -> Result<Rows> {
+        let started = Instant::now();
+        let progress = self.progress.start();
+        tokio::select! {
+            biased;
+            registered = stores::register_for(self.session.context(), statement.text()) => registered?,
+            () = self.interrupts.pressed() => return Ok(Rows::Cut),
+        }
+        let outcome = self.session.execute_until(statement, self.interrupts.pressed()).await?;
+        drop(progress);
+
+        outcome.notices.iter().for_each(|notice| say!("{notice}"));
+        outcome.plans.iter().for_each(|plan| self.announce(plan));
+        let count = if !outcome.plans.is_empty() {
+            // It may be committed, so it is shown even after Ctrl-C.
+            self.output.print_plan(outcome.frame).await?
+        } else {
+            tokio::select! {
+                biased;
+                count = self.output.print_query(outcome.frame, statement.text()) => count?,
+                () = self.interrupts.pressed() => return Ok(Rows::Cut),
+            }
+        };
+        if !(self.dry_run && count.is_empty()) {
+            self.output.print_footer(count, started);
+        }
+        Ok(Rows::Printed)
+    }
+
+    /// A plan's rows do not name their table.
+    fn announce(&mut self, plan: &Plan) {
+        let table = &plan.table;
+        match (plan.steps.is_empty(), self.dry_run, self.output.quiet) {
+            (true, false, false) => say!("{table}: no changes."),
+            (false, true, _) | (false, _, false) => say!("Plan for {table}:"),
+            _ => {}
+        }
+        if !plan.steps.is_empty() {
+            self.changed.insert(table.clone());
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Builds the session that the flags ask for.
+
+use std::env;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use datafusion::common::format::ExplainFormat;
+use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool, TrackConsumersPool};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_cli::functions::{ListFilesCacheFunc, MetadataCacheFunc, ParquetMetadataFunc, StatisticsCacheFunc};
+use datafusion_cli::object_storage::instrumented::InstrumentedObjectStoreRegistry;
+use datafusion_cli::pool_type::PoolType;
+
+use super::args::Args;
+use super::output::Output;
+use super::progress::ProgressLine;
+use super::runner::Shell;
+use super::stores;
+use crate::{Catalog, Result, Session};
+
+pub(super) async fn open(args: &Args) -> Result<Shell> {
+    let stores = Arc::new(InstrumentedObjectStoreRegistry::new().with_profile_mode(args.object_store_profiling));
+    let progress = ProgressLine::new(args.quiet);
+    let reporter = progress.clone();
+    let (context, dry_run) = (context(args, stores.clone())?, args.dry_run || args.check);
+    let session = if dry_run { Session::dry_run(context) } else { Session::new(context) };
+    let session = session.with_progress(move |step| reporter.show(&step));
+    session.register_catalog(catalog(args).await?);
+    session.use_namespace(&args.catalog, &args.namespace);
+    Ok(Shell::new(session, Output::new(args, stores), progress, dry_run))
+}
+
+async fn catalog(args: &Args) -> Result<Catalog> {
+    let warehouse = args.warehouse.as_deref().map(|location| ("warehouse", location));
+    let builder = Catalog::builder(&args.catalog).user_config().default_warehouse("./warehouse");
+    let builder =
+        args.properties().chain(warehouse).fold(builder, |builder, (key, value)| builder.property(key, value));
+    args.rebases().fold(builder, |builder, (old, new)| builder.rebase(old, new)).open().await
+}
+
+/// A context with the defaults and table functions of `datafusion-cli`.
+fn context(args: &Args, stores: Arc<InstrumentedObjectStoreRegistry>) -> Result<SessionContext> {
+    let mut config = SessionConfig::from_env()?.with_information_schema(true);
+    if let Some(rows) = args.batch_size {
+        config = config.with_batch_size(rows.get());
+    }
+    if env::var_os("DATAFUSION_EXPLAIN_FORMAT").is_none() {
+        config.options_mut().explain.format = ExplainFormat::Tree;
+    }
+    if env::var_os("DATAFUSION_FORMAT_NULL").is_none() {
+        config.options_mut().format.null = "NULL".into();
+    }
+
+    let mut runtime = RuntimeEnvBuilder::new().with_object_store_registry(stores);
+    if let Some(bytes) = args.memory_limit {
+        runtime = runtime.with_memory_pool(match args.mem_pool_type {
+            PoolType::Greedy => tracked(GreedyMemoryPool::new(bytes), args.top_memory_consumers),
+            PoolType::Fair => tracked(FairSpillPool::new(bytes), args.top_memory_consumers),
+        });
+    }
+    if let Some(bytes) = args.disk_limit {
+        runtime = runtime.with_max_temp_directory_size(bytes as u64);
+    }
+
+    let context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+    stores::enable_file_tables(&context);
+    let caches = &context.runtime_env().cache_manager;
+    context.register_udtf("parquet_metadata", Arc::new(ParquetMetadataFunc {}));
+    context.register_udtf("metadata_cache", Arc::new(MetadataCacheFunc::new(caches.clone())));
+    context.register_udtf("statistics_cache", Arc::new(StatisticsCacheFunc::new(caches.clone())));
+    context.register_udtf("list_files_cache", Arc::new(ListFilesCacheFunc::new(caches.clone())));
+    Ok(context)
+}
+
+fn tracked(pool: impl MemoryPool + 'static, consumers: usize) -> Arc<dyn MemoryPool> {
+    match NonZeroUsize::new(consumers) {
+        Some(consumers) => Arc::new(TrackConsumersPool::new(pool, consumers)),
+        None => Arc::new(pool),
+    }
+}

@@ -1,0 +1,106 @@
+//! Statements from `-c`, `-f` and pipes.
+
+use std::io::{BufRead, BufReader, Write};
+
+use super::{Home, Run};
+
+const CSV: [&str; 3] = ["-q", "--format", "csv"];
+
+/// Runs `script` as a file, as an argument and through a pipe.
+fn each_way(script: &str) -> [(Run, &'static str); 3] {
+    let run = |flags: &[&str], input: &str| {
+        let home = Home::new();
+        home.write("s.sql", script);
+        Run::of(&mut home.command(&[&CSV, flags].concat()), input)
+    };
+    [
+        (run(&["-f", "s.sql"], ""), "s.sql"),
+        (run(&[&format!("--command={script}")], ""), ""),
+        (run(&[], script), "stdin"),
+    ]
+}
+
+#[test]
+fn a_script_stops_at_its_first_failure_and_names_the_line() {
+    for (run, name) in each_way("SELECT 1 AS a;\n\\quiet true\n\n-- next\nSELECT *\nFROM absent;\nSELECT 2 AS b;") {
+        let place = if name.is_empty() { String::new() } else { format!("{name}:5: ") };
+        assert!(run.err.starts_with(&format!("Error: {place}")), "{run:?}");
+        assert_eq!(run.ends(1, "absent").out, "a\n1\n");
+    }
+}
+
+#[test]
+fn a_syntax_error_counts_lines_from_the_top_of_the_script() {
+    for (run, _) in each_way("SELECT 1;\n\\quiet true\nALTER TABLE t EVOLVE TO (\n  a INT,\n  b 7\n);") {
+        run.ends(1, "Syntax error at line 5, column 5");
+    }
+}
+
+#[test]
+fn scripts_run_as_people_save_them() {
+    let script = "\u{feff}#!/usr/bin/env datafusion-evolve\r\n-- a; comment\r\nselect 'x;\r\n\\q' as a;;\r\n\r\nSELECT 2 AS b -- end";
+    for (run, _) in each_way(script) {
+        assert_eq!(run.succeeds().out, "a\n\"x;\n\\q\"\nb\n2\n");
+    }
+}
+
+#[test]
+fn a_whole_migration_file_is_refused_before_its_up_runs() {
+    for (run, _) in each_way("-- migrate:up\nCREATE TABLE t (a INT);\n\n-- migrate:down\nDROP TABLE t;\n") {
+        assert_eq!(run.ends(1, "MIGRATE UP").out, "");
+    }
+}
+
+#[test]
+fn files_run_in_order_and_before_commands() {
+    let home = Home::new();
+    for name in ["rc", "one", "two"] {
+        home.write(name, format!("SELECT 1 AS {name}"));
+    }
+    let run = home.run(&[&CSV[..], &["-c", "SELECT 1 AS c", "-f", "one", "two", "-r", "rc"]].concat());
+    assert_eq!(run.succeeds().out, "rc\n1\none\n1\ntwo\n1\nc\n1\n");
+}
+
+#[test]
+fn an_unreadable_file_stops_the_run_before_any_change() {
+    let home = Home::new();
+    home.write("good.sql", "CREATE TABLE t (a INT)");
+    home.write("wide.sql", b"\xff\xfeS\0");
+    home.run(&["-f", "good.sql", "wide.sql"]).ends(1, "Cannot read wide.sql: stream did not contain valid UTF-8");
+    assert!(!home.path("warehouse").exists());
+}
+
+#[test]
+fn a_program_can_converse_through_pipes() {
+    let home = Home::new();
+    let mut shell = home.command(&["--format", "nd-json"]).spawn().unwrap();
+    let (mut input, mut output) = (shell.stdin.take().unwrap(), BufReader::new(shell.stdout.take().unwrap()).lines());
+    for number in 1..3 {
+        writeln!(input, "SELECT\n{number} AS n;").unwrap();
+        assert_eq!(output.next().unwrap().unwrap(), format!("{{\"n\":{number}}}"));
+    }
+    drop(input);
+    assert!(shell.wait().unwrap().success());
+}
+
+#[test]
+fn backslash_commands_work_in_scripts() {
+    let home = Home::new();
+    home.csv("CREATE TABLE t (a INT NOT NULL)");
+    home.write("inner file.sql", "SELECT 1 AS a");
+    assert!(home.csv("\\d").contains("iceberg,default,t,BASE TABLE"));
+    assert_eq!(home.csv("\\d t"), "column_name,data_type,is_nullable\na,Int32,NO\n");
+    assert_eq!(home.csv("\\pset format json\n\\i inner file.sql\n\\q\nSELECT 2;"), "[{\"a\":1}]\n");
+    assert!(home.csv("\\?").contains("\\i FILE"));
+    assert!(home.csv("\\h").contains("EVOLVE TO"));
+    assert!(home.csv("\\h date_trunc").starts_with("date_trunc("));
+    home.run(&["-c", "\\x"]).ends(1, "\\x is not a command");
+    home.run(&["-c", "\\pset format xml"]).ends(1, "xml is not a format");
+}
+
+#[test]
+fn a_file_that_includes_itself_is_stopped() {
+    let home = Home::new();
+    home.write("loop.sql", "\\i loop.sql");
+    home.run(&["-f", "loop.sql"]).ends(1, "Does a file include itself?");
+}
