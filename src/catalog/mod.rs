@@ -11,6 +11,8 @@ mod overlay;
 mod rest;
 mod retry;
 mod settle;
+#[cfg(test)]
+mod simulation;
 mod sql;
 mod user_config;
 

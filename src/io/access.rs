@@ -190,6 +190,10 @@ impl FileAccess {
         self.place(location)?.object()
     }
 
+    pub(crate) fn check_writable(&self, location: &str) -> Result<()> {
+        self.writable(location).map(drop)
+    }
+
     pub(super) fn place(&self, location: &str) -> Result<Place> {
         self.routes.place(location)
     }

@@ -13,7 +13,7 @@ use object_store::{BackoffConfig, CredentialProvider, ObjectStore, RetryConfig};
 use url::{Host, Url};
 
 use super::http::Transport;
-use super::location::{Root, redact};
+use super::location::{Root, is_host_name, redact};
 use super::vended::Vended;
 use super::{Properties, Redirects, Timeouts};
 use crate::error::{Error, Result, invalid};
@@ -49,6 +49,9 @@ impl Settings {
         let mut builder =
             AmazonS3Builder::from_env().with_bucket_name(bucket).with_http_connector(transport).with_retry(retry);
         if let Some(region) = properties.first(&["s3.region", "client.region"]) {
+            if !is_host_name(region) {
+                invalid!("The property s3.region must be a name like eu-west-1, not {region:?}.");
+            }
             builder = builder.with_region(region);
         }
         let mut virtual_host = properties.flag("s3.path-style-access")? == Some(false)

@@ -32,7 +32,7 @@ impl Address {
         let (authority, key) = rest.split_once('/').unwrap_or((rest, ""));
         let shown = redact(location);
         let name = |name: &str| {
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
+            if !is_host_name(name) {
                 invalid!("{shown} does not start with the name of a bucket or container.");
             }
             Ok(name.to_owned())
@@ -54,6 +54,11 @@ impl Address {
         };
         Ok(Self::Remote(root, Path::parse(key).map_err(|error| unusable(location, error))?))
     }
+}
+
+/// Whether `name` can become part of a server's name as it is.
+pub(super) fn is_host_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
 }
 
 fn disk(path: &str) -> Result<Address> {

@@ -81,6 +81,7 @@ impl Filesystem {
             return Ok(());
         }
         let warehouse = redact(&self.warehouse);
+        self.files.check_writable(&self.warehouse)?;
         if !self.allow_object_store {
             invalid!(
                 "{warehouse} is not on a local disk, and there Spark and other Java engines can overwrite a commit \
@@ -185,10 +186,10 @@ impl Backend for Filesystem {
             invalid!("A filesystem catalog keeps {name} at {}. Leave LOCATION out.", redact(&folder.path));
         }
         let as_namespace = [&name.namespace[..], std::slice::from_ref(&name.name)].concat();
+        self.check_writable().await?;
         if !self.list_tables(&as_namespace).await?.is_empty() {
             invalid!("Cannot create the table {name}: a schema has that name.");
         }
-        self.check_writable().await?;
         let location = location.map_or_else(|| Ok(folder.path.clone()), super::backend::stored_form)?;
         folder.create(Document::create(definition, &location)?).await
     }

@@ -1,1 +1,59 @@
-//! Tests of catalogs.
+//! Catalogs and storage: on real servers where they run here, and on servers of the tests' own making.
+
+mod application;
+mod conformance;
+mod fake;
+mod files;
+mod filesystem;
+mod lake;
+mod pyiceberg;
+mod rest;
+mod rest_access;
+mod server;
+mod settings;
+mod sql;
+mod stores;
+
+use datafusion::arrow::util::display::array_value_to_string;
+use datafusion::prelude::SessionContext;
+use datafusion_evolve::{Catalog, Error, Result, Session};
+use itertools::Itertools;
+
+/// A session whose bare names resolve in `namespace` of `catalog`.
+fn session_on(catalog: Catalog, namespace: &str) -> Session {
+    let (session, name) = (Session::new(SessionContext::new()), catalog.name().to_owned());
+    session.register_catalog(catalog);
+    session.use_namespace(&name, namespace);
+    session
+}
+
+/// The result as `1,a;2,b`. A null is empty.
+async fn try_run(session: &Session, sql: &str) -> Result<String> {
+    let batches = session.sql(sql).await?.collect().await?;
+    let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch.columns(), row)));
+    Ok(rows.map(|(columns, row)| columns.iter().map(|column| array_value_to_string(column, row).unwrap()).join(",")).join(";"))
+}
+
+async fn run(session: &Session, sql: &str) -> String {
+    try_run(session, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+}
+
+async fn failure(session: &Session, sql: &str) -> Error {
+    try_run(session, sql).await.expect_err(sql)
+}
+
+/// The names of a table's columns, as `a,b`.
+async fn columns(session: &Session, table: &str) -> String {
+    let frame = session.sql(&format!("SELECT * FROM {table}")).await.unwrap();
+    frame.schema().fields().iter().map(|field| field.name()).join(",")
+}
+
+/// Asserts that the message has each of `parts`, and that no form of the error has the tests' secret.
+#[track_caller]
+fn assert_says(error: &Error, parts: &[&str]) {
+    let message = error.to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "expected {parts:?} in: {message}");
+    assert!(!format!("{error} {error:?}").contains(SECRET), "a secret shows in: {error:?}");
+}
+
+const SECRET: &str = "hunter2hunter2";

@@ -1,0 +1,150 @@
+//! One suite, unchanged, for every catalog and store.
+
+use std::collections::BTreeSet;
+
+use datafusion_evolve::Error;
+use futures::TryStreamExt;
+use itertools::Itertools;
+
+use super::lake::Lake;
+use super::{assert_says, columns, failure, run};
+
+macro_rules! suite {
+    ($lake:ident, $($test:ident),+ $(; $needs:literal)?) => {
+        mod $lake {
+            suite!(@each $lake [$($needs)?] $($test)+);
+        }
+    };
+    (@each $lake:ident [$($needs:literal)?] $test:ident $($more:ident)*) => {
+        #[tokio::test]
+        $(#[ignore = $needs])?
+        async fn $test() {
+            super::$test(super::Lake::$lake()).await
+        }
+        suite!(@each $lake [$($needs)?] $($more)*);
+    };
+    (@each $lake:ident [$($needs:literal)?]) => {};
+}
+
+suite!(disk, tables, schemas, race, files);
+suite!(s3, tables, schemas, race, files; "needs SeaweedFS");
+suite!(azure, tables, schemas, race, files; "needs Azurite");
+suite!(fake_gcs, tables, schemas, files);
+suite!(java_rest, tables, schemas, race; "needs Iceberg Java's REST handlers");
+suite!(fake_rest, tables, schemas);
+// No race: this server itself loses racing commits.
+suite!(sigv4_rest, tables; "needs SeaweedFS");
+suite!(sqlite, tables, schemas, race);
+suite!(postgres, tables, schemas, race; "needs PostgreSQL");
+
+async fn tables(lake: Lake) {
+    let (session, other) = (lake.session().await, lake.session().await);
+    let create = "CREATE TABLE t (id INT NOT NULL, city STRING, s STRUCT<x INT>, note STRING) PARTITIONED BY (city)";
+    run(&session, &format!("CREATE SCHEMA {}; {create}", lake.namespace)).await;
+    assert!(matches!(failure(&other, create).await, Error::AlreadyExists(_)));
+    run(&session, "INSERT INTO t VALUES (1, 'São Paulo 100%', named_struct('x', 7), 'n'), (2, 'a=b+c/d', NULL, NULL)").await;
+
+    let evolve = "ALTER TABLE t EVOLVE TO (id BIGINT NOT NULL, town STRING RENAMED FROM city, s STRUCT<x INT, y STRING>) \
+                  PARTITIONED BY (bucket(4, id)) SORTED BY (id DESC) TBLPROPERTIES ('owner' = 'sales') ALLOW (drop_column)";
+    assert!(run(&session, evolve).await.contains("applied"));
+    assert_eq!(run(&other, evolve).await, "");
+    run(&other, "INSERT INTO t (id, town) VALUES (5000000000, 'Oslo')").await;
+    let rows = run(&session, "SELECT id, town, s.x, s.y FROM t ORDER BY id").await;
+    assert_eq!(rows, "1,São Paulo 100%,7,;2,a=b+c/d,,;5000000000,Oslo,,");
+
+    // Dropping the newest column leads back to a stored schema. Its ID must not be given out again.
+    run(&session, "ALTER TABLE t ADD COLUMN b INT; INSERT INTO t (id, b) VALUES (4, 4)").await;
+    run(&session, "ALTER TABLE t DROP COLUMN b; ALTER TABLE t ADD COLUMN b INT").await;
+    assert_eq!(run(&other, "SELECT count(*), count(b) FROM t").await, "4,0");
+
+    let version = run(&session, "SELECT table_version('t')").await;
+    run(&other, "ALTER TABLE t WRITE UNORDERED, UNSET TBLPROPERTIES ('owner')").await;
+    let stale = failure(&session, &format!("ALTER TABLE t ADD COLUMN late INT EXPECT VERSION '{version}'")).await;
+    assert!(matches!(stale, Error::Conflict(_)), "{stale}");
+
+    run(&session, "DROP TABLE t").await;
+    assert!(matches!(failure(&other, "ALTER TABLE t ADD COLUMN c INT").await, Error::NotFound(_)));
+    run(&other, create).await;
+    assert_eq!(run(&session, "SELECT count(*) FROM t").await, "0");
+}
+
+async fn schemas(lake: Lake) {
+    let (session, outer) = (lake.with_table().await, &lake.namespace);
+    let inner = format!("\"{outer}.inner\"");
+    run(&session, &format!("CREATE SCHEMA {inner}; CREATE TABLE {inner}.u (b INT); CREATE TABLE v (c INT)")).await;
+    let listed = || {
+        let catalog = session.context().catalog("iceberg").unwrap();
+        let schemas = catalog.schema_names().into_iter().filter(|name| name.starts_with(outer)).sorted();
+        schemas.map(|name| format!("{}{:?}", name.replace(outer, "n"), catalog.schema(&name).unwrap().table_names())).join(" ")
+    };
+    assert_eq!(listed(), r#"n["t", "v"] n.inner["u"]"#);
+    assert!(matches!(failure(&session, &format!("CREATE SCHEMA {outer}")).await, Error::AlreadyExists(_)));
+    assert_says(&failure(&session, &format!("DROP SCHEMA {inner}")).await, &["not empty"]);
+
+    run(&session, &format!("DROP TABLE {inner}.u; DROP SCHEMA {inner}; DROP TABLE t; DROP TABLE v")).await;
+    assert_eq!(listed(), "n[]");
+    run(&session, &format!("DROP SCHEMA {outer}")).await;
+    assert_eq!(listed(), "");
+    run(&session, &format!("CREATE SCHEMA {outer}")).await;
+    assert_eq!(listed(), "n[]");
+}
+
+/// 16 processes each add a column and fill it in one row. A shared field ID would show a value twice.
+async fn race(lake: Lake) {
+    let session = lake.with_table().await;
+    let patient = "'commit.retry.num-retries' = '200', 'commit.retry.min-wait-ms' = '20', 'commit.retry.max-wait-ms' = '500'";
+    run(&session, &format!("ALTER TABLE t SET TBLPROPERTIES ({patient})")).await;
+    let writer = |n| format!("ALTER TABLE t ADD COLUMN c{n} INT; INSERT INTO t (a, c{n}) VALUES (0, {n})");
+    let writers: Vec<_> = (0..16).map(|n| lake.shell().args(["-c", &writer(n)]).spawn().unwrap()).collect();
+    for output in writers.into_iter().map(|writer| writer.wait_with_output().unwrap()).collect_vec() {
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+    assert_eq!(columns(&session, "t").await.split(',').count(), 17);
+    let each = (0..16).map(|n| format!("count(c{n}), max(c{n})")).join(", ");
+    let expected = (0..16).map(|n| format!("1,{n}")).join(",");
+    assert_eq!(run(&session, &format!("SELECT count(*), {each} FROM t")).await, format!("17,{expected}"));
+    let ids = run(&session, "SELECT field_id FROM schema_history('t') WHERE op = 'add_column' AND name <> 'a'").await;
+    assert_eq!(ids.split(';').map(|id| id.parse().unwrap()).collect::<BTreeSet<i32>>(), (2..=17).collect());
+}
+
+async fn files(lake: Lake) {
+    let (files, root) = (lake.files(), lake.warehouse());
+    let names = ["a b/100%.txt", "a b/x=1+2/é#?.txt", "a%20b/c", "top"];
+    let locations = names.map(|name| format!("{root}/{name}"));
+    for (location, name) in locations.iter().zip(names) {
+        files.write_new(location, name.into()).await.unwrap();
+    }
+    assert_eq!(files.list(root).await.unwrap(), locations);
+    assert_eq!(files.read_many(&locations).try_collect::<Vec<_>>().await.unwrap(), names);
+    let children = files.list_children(&format!("{root}/a b/")).await.unwrap();
+    assert_eq!((children.files, children.folders), (vec!["100%.txt".to_owned()], vec!["x=1+2".to_owned()]));
+
+    let file = &locations[1];
+    assert!(matches!(files.write_new(file, names[1].into()).await, Err(Error::AlreadyExists(_))));
+    files.write(file, "0123456789".into()).await.unwrap();
+    assert_eq!(files.length(file).await.unwrap(), 10);
+    assert_eq!(files.read_range(file, 8..20).await.unwrap(), "89");
+    assert_eq!(files.read_ranges(file, &[7..9, 3..3, 0..2]).await.unwrap(), ["78", "", "01"]);
+
+    for _ in 0..2 {
+        files.delete(file).await.unwrap();
+    }
+    assert!(!files.exists(file).await.unwrap() && files.exists(&locations[0]).await.unwrap());
+    assert!(matches!(files.read(file).await, Err(Error::NotFound(_))));
+    assert_eq!(files.list(&format!("{root}/nothing")).await.unwrap(), [""; 0]);
+
+    let contenders = (0..16).map(|n| files.write_new(file, n.to_string().into()));
+    let winners = futures::future::join_all(contenders).await.into_iter().positions(|result| result.is_ok()).collect_vec();
+    assert_eq!(files.read(file).await.unwrap(), winners.iter().join(" and "));
+
+    // Large enough to be sent in parts, except to the fake store, which takes none.
+    let io = iceberg::io::FileIOBuilder::new(std::sync::Arc::new(files.clone())).build();
+    let parts = if root.starts_with("gs:") { 2 } else { 12 };
+    let mut writer = io.new_output(file).unwrap().writer().await.unwrap();
+    for part in 0..parts {
+        writer.write(vec![part; 1 << 20].into()).await.unwrap();
+    }
+    let size = writer.close().await.unwrap().size;
+    assert_eq!((size, files.length(file).await.unwrap()), (u64::from(parts) << 20, size));
+    assert_eq!(files.read_range(file, size - 1..size).await.unwrap(), vec![parts - 1]);
+}

@@ -1,0 +1,143 @@
+//! A REST catalog whose requirements and updates are the `iceberg` crate's, and so not the code under test.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use bytes::Bytes;
+use iceberg::spec::{FormatVersion, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec};
+use iceberg_catalog_rest::{CommitTableRequest, CreateTableRequest};
+use serde_json::{Value, json};
+
+use super::{Request, Response, decode, header, query, reply};
+
+/// Small, so that every list takes several pages.
+const PAGE: usize = 2;
+
+pub struct Catalog {
+    warehouse: String,
+    /// The reply to `/v1/config`. Its prefix is required of every other route.
+    pub config: Value,
+    /// Further keys of every reply that describes a table.
+    pub vended: Value,
+    /// The metadata files written since they were last taken, by location.
+    pub written: Vec<(String, Bytes)>,
+    namespaces: BTreeSet<String>,
+    tables: BTreeMap<(String, String), (String, TableMetadata)>,
+    replies: HashMap<String, Response>,
+}
+
+pub fn error(status: u16, message: impl ToString) -> Response {
+    reply(status, json!({"error": {"message": message.to_string(), "type": "Fake", "code": status}}).to_string())
+}
+
+impl Catalog {
+    pub fn new(warehouse: &str) -> Self {
+        let (written, namespaces, tables, replies) = Default::default();
+        let config = json!({"defaults": {}, "overrides": {"prefix": "lakes/one%3A1"}});
+        Self { warehouse: warehouse.into(), config, vended: json!({}), written, namespaces, tables, replies }
+    }
+
+    pub fn answer(&mut self, request: &Request) -> Response {
+        let Some(key) = header(request, "idempotency-key") else { return self.route(request) };
+        if !self.replies.contains_key(key) {
+            let response = self.route(request);
+            self.replies.insert(key.into(), response);
+        }
+        self.replies[key].clone()
+    }
+
+    fn route(&mut self, request: &Request) -> Response {
+        if request.uri().path() == "/v1/config" {
+            return reply(200, self.config.to_string());
+        }
+        let start = format!("/v1/{}/namespaces", self.config["overrides"]["prefix"].as_str().unwrap());
+        let Some(rest) = request.uri().path().strip_prefix(&start) else { return error(400, "no such route") };
+        let segments: Vec<String> = rest.split('/').skip(1).map(decode).collect();
+        if segments.first().is_some_and(|namespace| !self.namespaces.contains(namespace)) {
+            return error(404, "no such namespace");
+        }
+        let key = || (segments[0].clone(), segments[2].clone());
+        let tables = || self.tables.keys().filter(|(namespace, _)| *namespace == segments[0]).map(|(_, name)| name);
+        let children = |parent: String| {
+            let is_child = move |name: &&String| name.rsplit_once('\x1f').unwrap_or_default().0 == parent;
+            self.namespaces.iter().filter(is_child).map(|name| json!(name.split('\x1f').collect::<Vec<_>>())).collect()
+        };
+        match (request.method().as_str(), segments.len()) {
+            ("GET", 0) => page(request, "namespaces", children(query(request, "parent").unwrap_or_default())),
+            ("POST", 0) => {
+                let body: Value = serde_json::from_slice(request.body()).unwrap();
+                let levels: Vec<String> = serde_json::from_value(body["namespace"].clone()).unwrap();
+                if self.namespaces.insert(levels.join("\x1f")) { reply(200, "{}") } else { error(409, "exists") }
+            }
+            ("GET", 1) => reply(200, "{}"),
+            ("DELETE", 1) if tables().count() + Vec::len(&children(segments[0].clone())) > 0 => error(409, "not empty"),
+            ("DELETE", 1) => {
+                self.namespaces.remove(&segments[0]);
+                reply(204, "")
+            }
+            ("GET", 2) => {
+                let namespace: Vec<_> = segments[0].split('\x1f').collect();
+                page(
+                    request,
+                    "identifiers",
+                    tables().map(|name| json!({"namespace": namespace, "name": name})).collect(),
+                )
+            }
+            ("POST", 2) => self.create(&segments[0], serde_json::from_slice(request.body()).unwrap()),
+            (_, 3) if !self.tables.contains_key(&key()) => error(404, "no such table"),
+            ("GET", 3) => self.describe(&key()),
+            ("POST", 3) => self.commit(key(), serde_json::from_slice(request.body()).unwrap()),
+            ("DELETE", 3) => {
+                self.tables.remove(&key());
+                reply(204, "")
+            }
+            _ => error(400, "no such route"),
+        }
+    }
+
+    fn create(&mut self, namespace: &str, mut request: CreateTableRequest) -> Response {
+        let key = (namespace.to_owned(), request.name);
+        if self.tables.contains_key(&key) {
+            return error(409, "exists");
+        }
+        let version: FormatVersion =
+            serde_json::from_str(&request.properties.remove("format-version").unwrap()).unwrap();
+        let location = request.location.unwrap_or_else(|| format!("{}/{}", self.warehouse, uuid::Uuid::new_v4()));
+        let (spec, order): (UnboundPartitionSpec, _) = (request.partition_spec.unwrap(), request.write_order.unwrap());
+        let builder = TableMetadataBuilder::new(request.schema, spec, order, location, version, request.properties);
+        self.store(key, builder)
+    }
+
+    fn commit(&mut self, key: (String, String), request: CommitTableRequest) -> Response {
+        let (file, metadata) = self.tables[&key].clone();
+        if let Err(failed) = request.requirements.iter().try_for_each(|requirement| requirement.check(Some(&metadata)))
+        {
+            return error(409, failed.message());
+        }
+        let builder = metadata.into_builder(Some(file));
+        self.store(key, request.updates.into_iter().try_fold(builder, |builder, update| update.apply(builder)))
+    }
+
+    fn store(&mut self, key: (String, String), builder: iceberg::Result<TableMetadataBuilder>) -> Response {
+        let metadata = match builder.and_then(TableMetadataBuilder::build) {
+            Ok(built) => built.metadata,
+            Err(refusal) => return error(400, refusal),
+        };
+        let file = format!("{}/metadata/{}.metadata.json", metadata.location(), uuid::Uuid::new_v4());
+        self.written.push((file.clone(), serde_json::to_vec(&metadata).unwrap().into()));
+        self.tables.insert(key.clone(), (file, metadata));
+        self.describe(&key)
+    }
+
+    fn describe(&self, key: &(String, String)) -> Response {
+        let (file, metadata) = &self.tables[key];
+        let mut body = self.vended.clone();
+        (body["metadata-location"], body["metadata"]) = (json!(file), json!(metadata));
+        reply(200, body.to_string())
+    }
+}
+
+fn page(request: &Request, key: &str, items: Vec<Value>) -> Response {
+    let start = query(request, "pageToken").and_then(|token| token.strip_prefix("a+b&")?.parse().ok()).unwrap_or(0);
+    let next = (start + PAGE < items.len()).then(|| format!("a+b&{}", start + PAGE));
+    reply(200, json!({key: items[start..items.len().min(start + PAGE)], "next-page-token": next}).to_string())
+}

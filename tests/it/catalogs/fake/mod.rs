@@ -1,0 +1,33 @@
+//! Servers as plain functions from a request to a response. The fault simulation in `src/catalog` shares them.
+
+pub mod catalog;
+pub mod store;
+
+use bytes::Bytes;
+use percent_encoding::percent_decode_str;
+
+pub type Request = http::Request<Bytes>;
+pub type Response = http::Response<Bytes>;
+
+pub fn reply(status: u16, body: impl Into<Bytes>) -> Response {
+    let body = body.into();
+    http::Response::builder().status(status).header("content-length", body.len()).body(body).unwrap()
+}
+
+pub fn with_header(mut response: Response, name: &'static str, value: &str) -> Response {
+    response.headers_mut().insert(name, value.parse().unwrap());
+    response
+}
+
+pub fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap())
+}
+
+pub fn query(request: &Request, key: &str) -> Option<String> {
+    let mut pairs = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
+    pairs.find(|(name, _)| name == key).map(|(_, value)| value.into_owned())
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8().unwrap().into_owned()
+}

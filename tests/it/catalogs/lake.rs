@@ -1,0 +1,136 @@
+//! The places where the tests keep tables.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use datafusion_evolve::{Catalog, FileAccess, Result, Session};
+use tempfile::TempDir;
+
+use super::server::Server;
+use super::{run, session_on};
+
+/// A catalog's properties, and a namespace in it that no other test uses.
+pub struct Lake {
+    pub properties: BTreeMap<String, String>,
+    pub namespace: String,
+    folder: TempDir,
+}
+
+/// What `.ci/servers` exports.
+pub fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: source .ci/servers"))
+}
+
+impl Lake {
+    pub fn disk() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let properties = [("warehouse".into(), format!("{}/lake", folder.path().display()))].into();
+        Self { properties, namespace: format!("n{}", uuid::Uuid::new_v4().simple()), folder }
+    }
+
+    pub fn with(mut self, key: &str, value: &str) -> Self {
+        self.properties.insert(key.into(), value.into());
+        self
+    }
+
+    fn in_bucket(self, bucket: &str) -> Self {
+        let warehouse = format!("{bucket}/{}", self.namespace);
+        self.with("warehouse", &warehouse).with("commit.allow-object-store", "true")
+    }
+
+    pub fn s3_at(endpoint: &str) -> Self {
+        let lake = Self::disk().in_bucket("s3://lake").with("s3.endpoint", endpoint).with("s3.region", "us-east-1");
+        lake.with("s3.access-key-id", "dummy").with("s3.secret-access-key", "dummy-secret")
+    }
+
+    pub fn s3() -> Self {
+        Self::s3_at(&variable("EVOLVE_TEST_S3"))
+    }
+
+    pub fn azure() -> Self {
+        let lake = Self::disk().in_bucket("abfss://lake@dummy.dfs.core.windows.net");
+        lake.with("adls.endpoint", &variable("EVOLVE_TEST_AZURE")).with("adls.account-key", "ZHVtbXk=")
+    }
+
+    pub fn gcs_at(endpoint: &str) -> Self {
+        Self::disk().in_bucket("gs://lake").with("gcs.service.host", endpoint).with("gcs.oauth2.token", "dummy")
+    }
+
+    pub fn fake_gcs() -> Self {
+        Self::gcs_at(&Server::store().url)
+    }
+
+    pub fn java_rest() -> Self {
+        Self::disk().with("uri", &variable("EVOLVE_TEST_REST"))
+    }
+
+    pub fn sigv4_rest() -> Self {
+        let lake = Self::s3().with("uri", &variable("EVOLVE_TEST_SIGV4_REST")).with("prefix", "tables");
+        lake.with("warehouse", "s3://tables").with("rest.sigv4-enabled", "true").with("rest.signing-name", "s3tables")
+    }
+
+    pub fn rest_server() -> (Self, Server<super::fake::catalog::Catalog>) {
+        let lake = Self::disk();
+        let server = Server::catalog(lake.warehouse());
+        (lake.with("uri", &server.url).with("commit.status-check.min-wait-ms", "1"), server)
+    }
+
+    pub fn fake_rest() -> Self {
+        Self::rest_server().0
+    }
+
+    pub fn sqlite() -> Self {
+        let lake = Self::disk();
+        let uri = format!("sqlite:///{}/catalog.db", lake.folder().display());
+        lake.with("uri", &uri)
+    }
+
+    pub fn postgres() -> Self {
+        Self::disk().with("uri", &format!("{}/postgres", variable("EVOLVE_TEST_POSTGRES")))
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn warehouse(&self) -> &str {
+        &self.properties["warehouse"]
+    }
+
+    /// Where a filesystem catalog keeps a file of the table `t`.
+    pub fn metadata(&self, file: &str) -> String {
+        format!("{}/{}/t/metadata/{file}", self.warehouse(), self.namespace)
+    }
+
+    pub fn files(&self) -> FileAccess {
+        FileAccess::new(&self.properties)
+    }
+
+    pub async fn open(&self) -> Result<Catalog> {
+        Catalog::builder("iceberg").properties(&self.properties).open().await
+    }
+
+    pub async fn session(&self) -> Session {
+        session_on(self.open().await.unwrap(), &self.namespace)
+    }
+
+    /// A session in which the table `t` has the column `a` and the row `1`.
+    pub async fn with_table(&self) -> Session {
+        let session = self.session().await;
+        run(&session, &format!("CREATE SCHEMA {}; CREATE TABLE t (a INT); INSERT INTO t VALUES (1)", self.namespace)).await;
+        session
+    }
+
+    /// The shell on this catalog, with none of the machine's own settings.
+    pub fn shell(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_datafusion-evolve"));
+        command.env_clear().env("HOME", self.folder()).current_dir(self.folder());
+        command.args(["-q", "--format", "csv", "--namespace", &self.namespace]);
+        for (key, value) in &self.properties {
+            command.arg("-P").arg(format!("{key}={value}"));
+        }
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+}
