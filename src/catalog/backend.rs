@@ -58,6 +58,11 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// The table as it is now, or `None` if it or its namespace is absent.
     async fn load(&self, name: &TableName) -> Result<Option<Table>>;
 
+    /// Refuses a table that this kind of catalog cannot keep. It touches nothing, so a dry run can ask too.
+    fn check(&self, _name: &TableName, _definition: &Definition, _location: Option<&str>) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails with `AlreadyExists` if the table does, also after a lost race. The caller has seen to
     /// it that the namespace exists.
     async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table>;

@@ -50,6 +50,10 @@ impl Backend for Detached {
         forward!(self.load(name))
     }
 
+    fn check(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<()> {
+        self.0.check(name, definition, location)
+    }
+
     async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
         let (backend, name, definition) = (self.0.clone(), name.clone(), definition.clone());
         let location = location.map(String::from);

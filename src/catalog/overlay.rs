@@ -14,7 +14,7 @@ use crate::io::{FileAccess, detach};
 use crate::metadata::{Commit, Document};
 use crate::model::Definition;
 
-/// Loads each table from the real catalog at most once.
+/// Asks the real catalog about each table and namespace at most once.
 #[derive(Debug)]
 pub(crate) struct Overlay {
     real: Arc<dyn Backend>,
@@ -28,6 +28,8 @@ struct State {
     tables: BTreeMap<TableName, Option<Table>>,
     /// The namespaces that were created or dropped here, and whether they exist.
     namespaces: BTreeMap<Namespace, bool>,
+    /// What the real catalog said about them.
+    real_namespaces: HashMap<Namespace, bool>,
 }
 
 impl Overlay {
@@ -57,11 +59,16 @@ impl Backend for Overlay {
     }
 
     async fn namespace_exists(&self, namespace: &Namespace) -> Result<bool> {
-        let changed = self.state().namespaces.get(namespace).copied();
-        match changed {
-            Some(exists) => Ok(exists),
-            None => self.real.namespace_exists(namespace).await,
+        let known = {
+            let state = self.state();
+            state.namespaces.get(namespace).or(state.real_namespaces.get(namespace)).copied()
+        };
+        if let Some(exists) = known {
+            return Ok(exists);
         }
+        let exists = self.real.namespace_exists(namespace).await?;
+        self.state().real_namespaces.insert(namespace.clone(), exists);
+        Ok(exists)
     }
 
     async fn create_namespace(&self, namespace: &Namespace) -> Result<()> {
@@ -99,6 +106,7 @@ impl Backend for Overlay {
     }
 
     async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        self.real.check(name, definition, location)?;
         if self.load(name).await?.is_some() {
             return Err(name.taken());
         }
@@ -111,6 +119,7 @@ impl Backend for Overlay {
 
     async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
         let document = Arc::new(base.document.apply(commit, &base.metadata_location)?);
+        self.real.check(&base.name, document.definition(), None)?;
         let mut state = self.state();
         let is_base = |table: &Table| Arc::ptr_eq(&table.document, &base.document);
         if state.tables.get(&base.name).is_some_and(|changed| !changed.as_ref().is_some_and(is_base)) {

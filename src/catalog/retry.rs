@@ -23,10 +23,10 @@ impl Retries {
         if u64::from(self.made) >= setting("num-retries", 4) || !has_time {
             return false;
         }
-        let doubled = setting("min-wait-ms", 100).saturating_mul(2u64.saturating_pow(self.made));
+        let longest = setting("min-wait-ms", 100).saturating_mul(2u64.saturating_pow(self.made + 1));
         // Writers that lost together must not come back together.
         let wait =
-            Duration::from_millis(doubled.min(setting("max-wait-ms", 60_000))).mul_f64(rand::random_range(1.0..2.0));
+            Duration::from_millis(longest.min(setting("max-wait-ms", 60_000))).mul_f64(rand::random_range(0.5..1.0));
         self.made += 1;
         spawn(async move { tokio::time::sleep(wait).await }).await;
         true

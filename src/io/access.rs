@@ -11,7 +11,7 @@ use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
 use super::Properties;
-use super::disk::{self, Staged};
+use super::disk;
 use super::place::{Place, Routes};
 use crate::error::{Error, Result};
 
@@ -69,7 +69,7 @@ impl FileAccess {
 
     /// The properties in effect for `location`, vended credentials included.
     pub fn properties(&self, location: &str) -> BTreeMap<String, String> {
-        self.routes.properties_for(location).0
+        self.routes.properties.with(&self.granted(location)).0
     }
 
     /// The whole file. Fails with [`Error::NotFound`] if there is none.
@@ -83,7 +83,9 @@ impl FileAccess {
         if range.start == range.end {
             return Ok(Bytes::new());
         }
-        self.place(location)?.in_store(|store, path| async move { store.get_range(&path, range).await }).await
+        let wanted = range.clone();
+        let remote = |store: Store, path| async move { store.get_range(&path, wanted).await };
+        self.place(location)?.either(|path| disk::read_range(path, range).map(Bytes::from), remote).await
     }
 
     /// Several parts of the file. Those that lie close together share a request.
@@ -121,18 +123,23 @@ impl FileAccess {
 
     /// Creates or replaces the file. It appears whole, and is on disk when this returns.
     pub async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
-        self.put(location, bytes, Staged::replace).await
+        self.put(location, bytes, disk::write).await
     }
 
     /// As [`Self::write`], for a file that may be lost.
     pub(crate) async fn write_unsynced(&self, location: &str, bytes: Bytes) -> Result<()> {
-        self.put(location, bytes, Staged::replace_unsynced).await
+        self.put(location, bytes, disk::write_unsynced).await
     }
 
-    async fn put(&self, location: &str, bytes: Bytes, finish: fn(Staged) -> io::Result<()>) -> Result<()> {
+    async fn put(
+        &self,
+        location: &str,
+        bytes: Bytes,
+        local: fn(&std::path::Path, &[u8]) -> io::Result<()>,
+    ) -> Result<()> {
         let payload = bytes.clone().into();
         let remote = |store: Store, path| async move { store.put(&path, payload).await.map(drop) };
-        self.writable(location)?.either(move |path| finish(Staged::holding(path, &bytes)?), remote).await
+        self.writable(location)?.either(move |path| local(path, &bytes), remote).await
     }
 
     /// Removes the file, if there is one.
@@ -156,11 +163,12 @@ impl FileAccess {
         let list = |store: Store, path: Path| async move {
             let listing = store.list_with_delimiter(Some(&path)).await?;
             Ok(Children {
-                files: sorted(listing.objects.iter().map(|object| name_within(&path, &object.location))),
-                folders: sorted(listing.common_prefixes.iter().map(|folder| name_within(&path, folder))),
+                files: listing.objects.iter().map(|object| name_within(&path, &object.location)).collect(),
+                folders: listing.common_prefixes.iter().map(|folder| name_within(&path, folder)).collect(),
             })
         };
-        Ok(found(self.place(folder)?.in_store(list).await)?.unwrap_or_default())
+        let children = found(self.place(folder)?.either(disk::children, list).await)?.unwrap_or_default();
+        Ok(Children { files: sorted(children.files), folders: sorted(children.folders) })
     }
 
     /// On an object store, a folder exists while something is in it.

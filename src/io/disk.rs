@@ -1,10 +1,13 @@
 //! Local files that appear whole and survive a power cut. `object_store` does not sync.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use super::Children;
 
 /// A file under a hidden name, beside the place where it will appear. Dropping it removes it.
 pub(super) struct Staged {
@@ -15,9 +18,9 @@ pub(super) struct Staged {
 impl Staged {
     pub fn new(target: &Path) -> io::Result<Self> {
         let folder = folder_of(target);
-        create_folder(folder)?;
         // Made by `create_new`, since a temporary file's own mode would lock other engines out.
-        let file = tempfile::Builder::new().prefix(".staged-").make_in(folder, |path| File::create_new(path))?;
+        let make = || tempfile::Builder::new().prefix(".staged-").make_in(folder, |path| File::create_new(path));
+        let file = make().or_else(|_| create_folder(folder).and_then(|()| make()))?;
         Ok(Self { file, target: target.into() })
     }
 
@@ -38,12 +41,6 @@ impl Staged {
         sync_folder_of(&self.target)
     }
 
-    /// Takes the target's place. A power cut may undo that, or leave the file empty.
-    pub fn replace_unsynced(self) -> io::Result<()> {
-        self.file.persist(&self.target)?;
-        Ok(())
-    }
-
     /// Appears as the target, unless that exists. It is durable after [`sync_folder_of`].
     pub fn create(self) -> io::Result<bool> {
         self.file.as_file().sync_data()?;
@@ -53,6 +50,60 @@ impl Staged {
             Err(refusal) => Err(refusal.error),
         }
     }
+}
+
+pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Staged::holding(path, bytes)?.replace()
+}
+
+/// Readers see the old contents or the new. A power cut may undo the write, or leave the file empty.
+pub(super) fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A rename over another file makes ext4 write the new one out, which takes a third as long as a sync.
+    #[cfg(unix)]
+    if change_last_byte(path, bytes).unwrap_or(false) {
+        return Ok(());
+    }
+    Staged::holding(path, bytes)?.file.persist(path)?;
+    Ok(())
+}
+
+/// False if other bytes differ too, since a reader could see half of such a change.
+#[cfg(unix)]
+fn change_last_byte(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    use std::os::unix::fs::{FileExt, MetadataExt};
+    let Some((last, start)) = bytes.split_last() else { return Ok(false) };
+    let (file, mut stored) = (File::options().read(true).write(true).open(path)?, vec![0; bytes.len() + 1]);
+    // A second link may be a backup's, which must not change.
+    if file.metadata()?.nlink() != 1 || file.read_at(&mut stored, 0)? != bytes.len() || !stored.starts_with(start) {
+        return Ok(false);
+    }
+    file.write_all_at(&[*last], start.len() as u64).map(|()| true)
+}
+
+pub(super) fn read_range(path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+    // A damaged file can ask for any length.
+    const MOST_RESERVED: u64 = 16 << 20;
+    let (mut file, length) = (File::open(path)?, range.end.saturating_sub(range.start));
+    if range.start > 0 {
+        file.seek(SeekFrom::Start(range.start))?;
+    }
+    let mut bytes = Vec::with_capacity(length.min(MOST_RESERVED) as usize);
+    match file.take(length).read_to_end(&mut bytes)? {
+        0 => Err(io::Error::other(format!("it has no bytes in the range {range:?}"))),
+        _ => Ok(bytes),
+    }
+}
+
+/// Asks about no file, so it is quick and also names one that is deleted meanwhile.
+pub(super) fn children(folder: &Path) -> io::Result<Children> {
+    let mut children = Children::default();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && entry.path().is_dir());
+        let names = if is_folder { &mut children.folders } else { &mut children.files };
+        names.extend(entry.file_name().into_string());
+    }
+    Ok(children)
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -68,7 +119,9 @@ pub(super) fn sync_folder_of(path: &Path) -> io::Result<()> {
 pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.is_dir()).collect();
     if !missing.is_empty() {
-        fs::create_dir_all(folder)?;
+        // Under its own kind, the error could pass for the absence of a file.
+        let failed = |error| io::Error::other(format!("cannot create the folder {}: {error}", folder.display()));
+        fs::create_dir_all(folder).map_err(failed)?;
     }
     missing.into_iter().try_for_each(sync_folder_of)
 }

@@ -27,7 +27,7 @@ type Stores<K> = Mutex<HashMap<K, Store>>;
 pub(super) struct Routes {
     pub rebases: Vec<(String, String)>,
     pub table: Option<String>,
-    properties: Properties,
+    pub properties: Properties,
     vended: Option<Arc<Vended>>,
     /// Replaces the network.
     client: Option<HttpClient>,
@@ -53,6 +53,11 @@ impl FileAccess {
         self.change(|routes| (routes.vended, routes.stores) = (vended, Arc::default()))
     }
 
+    /// The properties that a catalog vended for `location`.
+    pub(crate) fn granted(&self, location: &str) -> Properties {
+        self.routes.grant(&self.routes.redirect(location)).map(|grant| grant.properties).unwrap_or_default()
+    }
+
     /// Leaves all access to an application's own `FileIO`.
     pub(crate) fn through(self, io: FileIO) -> Self {
         self.change(|routes| routes.lent = Some((io, Arc::default())))
@@ -65,6 +70,10 @@ impl FileAccess {
 
     pub(crate) fn is_local(&self, location: &str) -> Result<bool> {
         Ok(matches!(Address::parse(&self.routes.redirect(location))?, Address::Disk(_)))
+    }
+
+    pub(crate) fn is_web(&self, location: &str) -> Result<bool> {
+        Ok(matches!(Address::parse(&self.routes.redirect(location))?, Address::Remote(Root::Web { .. }, _)))
     }
 }
 
@@ -90,11 +99,6 @@ impl Routes {
             Address::Disk(path) => path.display().to_string(),
             Address::Remote(..) => location,
         })
-    }
-
-    pub fn properties_for(&self, location: &str) -> Properties {
-        let grant = self.grant(&self.redirect(location));
-        self.properties.with(&grant.map(|grant| grant.properties).unwrap_or_default())
     }
 
     fn grant(&self, location: &str) -> Option<Grant> {

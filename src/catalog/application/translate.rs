@@ -64,6 +64,9 @@ pub(super) async fn evolution(base: &Table, table: &iceberg::table::Table, commi
     {
         return Err(inexpressible(name, "its API cannot sort by a transform"));
     }
+    if after.sort_order.iter().any(|field| field.source_id > before.history.last_column_id) {
+        return Err(inexpressible(name, "its API cannot add a column and sort by it in one commit"));
+    }
     let tried = async {
         let transaction = actions(table, before, after)?;
         let updates = capture::commit_of(table, transaction.clone()).await?.take_updates();
@@ -87,6 +90,15 @@ fn actions(table: &iceberg::table::Table, before: &Definition, after: &Definitio
         let version = if after.format_version == 2 { FormatVersion::V2 } else { FormatVersion::V3 };
         transaction = transaction.upgrade_table_version().set_format_version(version).apply(transaction)?;
     }
+    // Before the columns: it requires the schema that it sees to be the current one in the catalog.
+    if after.sort_order != before.sort_order {
+        let action = after.sort_order.iter().fold(transaction.replace_sort_order(), |action, field| {
+            let column = dotted(&before.schema, field.source_id);
+            let nulls = if field.nulls_first { NullOrder::First } else { NullOrder::Last };
+            if field.descending { action.desc(&column, nulls) } else { action.asc(&column, nulls) }
+        });
+        transaction = action.apply(transaction)?;
+    }
     if after.schema != before.schema {
         let mut action = transaction.update_schema();
         for (_, column) in only_in(&before.schema, &after.schema) {
@@ -95,14 +107,6 @@ fn actions(table: &iceberg::table::Table, before: &Definition, after: &Definitio
         for (parent, column) in only_in(&after.schema, &before.schema) {
             action = action.add_column(addition(parent.map(|id| dotted(&after.schema, id)), column)?);
         }
-        transaction = action.apply(transaction)?;
-    }
-    if after.sort_order != before.sort_order {
-        let action = after.sort_order.iter().fold(transaction.replace_sort_order(), |action, field| {
-            let column = dotted(&after.schema, field.source_id);
-            let nulls = if field.nulls_first { NullOrder::First } else { NullOrder::Last };
-            if field.descending { action.desc(&column, nulls) } else { action.asc(&column, nulls) }
-        });
         transaction = action.apply(transaction)?;
     }
     let removed = before.properties.keys().filter(|key| !after.properties.contains_key(*key));

@@ -1,5 +1,7 @@
 //! One table's folder, and finding the newest of the versions in it.
 
+use bytes::Bytes;
+
 use super::super::backend::deletes_old_versions;
 use super::super::{Table, TableName};
 use crate::error::{Error, Result};
@@ -71,25 +73,35 @@ impl Folder {
     }
 
     pub async fn load(&self) -> Result<Option<Table>> {
-        if let Some(mut version) = self.hinted().await? {
-            while let Some(next) = self.numbered(version.number + 1).await? {
-                version = next;
-            }
-            // Where old versions are deleted there can be gaps, and a hint that lags stops at the first.
-            if let Some(table) = self.read(&version).await?.filter(|table| !deletes_old_versions(&table.document)) {
-                return Ok(Some(table));
-            }
+        let table = self.load_by_hint().await?;
+        // Where old versions are deleted there can be gaps, and a hint that lags stops at the first.
+        let is_newest = table.as_ref().is_some_and(|table| !deletes_old_versions(&table.document));
+        // A web server has no listings.
+        if is_newest || self.files.is_web(&self.path)? { Ok(table) } else { self.load_by_listing().await }
+    }
+
+    async fn load_by_hint(&self) -> Result<Option<Table>> {
+        let Some(mut version) = self.hinted().await? else { return Ok(None) };
+        while let Some(next) = self.numbered(version.number + 1).await? {
+            version = next;
         }
-        self.load_by_listing().await
+        self.read(&version).await
     }
 
     pub async fn load_by_listing(&self) -> Result<Option<Table>> {
-        let mut vanished = None;
+        let (mut vanished, mut last_hint) = (None, None);
         loop {
             let versions = self.versions().await?;
             let newest = match versions.iter().rfind(|version| version.is_ours()) {
                 Some(newest) => newest.clone(),
-                None if versions.is_empty() => return Ok(None),
+                // A listing can miss every version while commits add and delete them. Those move the hint.
+                None if versions.is_empty() => match self.hint().await? {
+                    hint if hint == last_hint => return Ok(None),
+                    hint => {
+                        last_hint = hint;
+                        continue;
+                    }
+                },
                 None => self.hinted().await?.ok_or_else(|| self.foreign())?,
             };
             if let Some(table) = self.read(&newest).await? {
@@ -118,9 +130,13 @@ impl Folder {
         Ok(versions)
     }
 
+    async fn hint(&self) -> Result<Option<Bytes>> {
+        found(self.files.read(&self.location(HINT)).await)
+    }
+
     /// The version that the hint names, if both exist. It may not be the newest.
     async fn hinted(&self) -> Result<Option<Version>> {
-        let Some(hint) = found(self.files.read(&self.location(HINT)).await)? else { return Ok(None) };
+        let Some(hint) = self.hint().await? else { return Ok(None) };
         let hint = String::from_utf8_lossy(&hint);
         let hint = hint.trim_start_matches('\u{feff}').trim();
         match hint.parse::<u32>() {

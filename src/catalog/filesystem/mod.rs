@@ -100,15 +100,6 @@ impl Filesystem {
     }
 }
 
-fn check_properties(definition: &Definition) -> Result<()> {
-    if definition.properties.contains_key("write.metadata.path") {
-        invalid!(
-            "A table in a filesystem catalog cannot set write.metadata.path: its metadata is found by its folder."
-        );
-    }
-    Ok(())
-}
-
 #[async_trait]
 impl Backend for Filesystem {
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
@@ -178,13 +169,23 @@ impl Backend for Filesystem {
         }
     }
 
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+    fn check(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<()> {
         let folder = self.folder(name)?;
-        check_properties(definition)?;
+        if definition.properties.contains_key("write.metadata.path") {
+            invalid!(
+                "A table in a filesystem catalog cannot set write.metadata.path: its metadata is found by its folder."
+            );
+        }
         let leads_to = |location: &str| self.files.absolute(location.trim_end_matches('/'));
         if location.map(leads_to).transpose()?.is_some_and(|place| Some(place) != leads_to(&folder.path).ok()) {
             invalid!("A filesystem catalog keeps {name} at {}. Leave LOCATION out.", redact(&folder.path));
         }
+        Ok(())
+    }
+
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        self.check(name, definition, location)?;
+        let folder = self.folder(name)?;
         let as_namespace = [&name.namespace[..], std::slice::from_ref(&name.name)].concat();
         self.check_writable().await?;
         if !self.list_tables(&as_namespace).await?.is_empty() {
@@ -196,7 +197,7 @@ impl Backend for Filesystem {
 
     async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
         let next = base.document.apply(commit, &base.metadata_location)?;
-        check_properties(next.definition())?;
+        self.check(&base.name, next.definition(), None)?;
         self.check_writable().await?;
         self.folder(&base.name)?.commit(base, commit, &next).await
     }

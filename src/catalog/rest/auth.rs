@@ -63,8 +63,15 @@ impl Auth {
     }
 
     /// Adds the headers. Returns the token among them, to be passed to [`Self::forget`].
-    pub async fn authorize(&self, request: &mut Request<Bytes>) -> Result<Option<HeaderValue>> {
-        let token = self.token().await?;
+    pub async fn authorize(
+        &self,
+        request: &mut Request<Bytes>,
+        table_token: Option<&str>,
+    ) -> Result<Option<HeaderValue>> {
+        let token = match table_token {
+            Some(token) => Some(Token::new("Bearer", token, None)?.header),
+            None => self.token().await?,
+        };
         if let Some(token) = &token {
             request.headers_mut().insert(AUTHORIZATION, token.clone());
         }

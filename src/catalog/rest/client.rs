@@ -127,7 +127,7 @@ impl Client {
 
     /// Repeats a request that was turned away unread: for an expired token, or for coming too soon.
     async fn exchange(&self, call: &Call) -> Result<Result<Reply, HttpError>> {
-        let (mut waits, mut renewed) = (self.patience.waits(), false);
+        let (mut waits, mut renewed, mut table_token) = (self.patience.waits(), false, call.table_token.as_deref());
         loop {
             let mut request = Request::builder().method(&call.method).uri(format!("{}/{}", self.base, call.route));
             if let Some(key) = &call.key {
@@ -136,12 +136,13 @@ impl Client {
             let mut request =
                 request.body(call.body.clone()).map_err(|error| self.inaccessible("", &error.to_string()))?;
             request.headers_mut().extend(self.headers.clone());
-            let token = self.auth.authorize(&mut request).await?;
+            let token = self.auth.authorize(&mut request, table_token).await?;
             let mut reply = match Reply::fetch(&self.http, request).await {
                 Ok(reply) => reply,
                 unanswered => return Ok(unanswered),
             };
             match reply.status.as_u16() {
+                401 | 419 if table_token.is_some() => table_token = None,
                 401 | 419 if !renewed && self.auth.forget(token.as_ref()).await => renewed = true,
                 429 if let Some(wait) = waits.next() => pause(wait.max(reply.retry_after.unwrap_or_default())).await,
                 _ => {
@@ -193,11 +194,13 @@ pub(super) struct Call {
     pub route: String,
     body: Bytes,
     key: Option<String>,
+    /// Came with the table, and is tried before the catalog's own.
+    pub table_token: Option<String>,
 }
 
 impl Call {
     fn new(method: Method, route: &str, body: Bytes) -> Self {
-        Self { method, route: route.into(), body, key: None }
+        Self { method, route: route.into(), body, key: None, table_token: None }
     }
 }
 

@@ -180,7 +180,8 @@ impl Backend for Rest {
         }
         let (name, route) = (&base.name, self.table_route(&base.name)?);
         let body = Body { identifier: json!({"namespace": name.namespace, "name": name.name}), commit };
-        let call = self.client.call(Method::POST, &route, table::to_json(&body)?);
+        let mut call = self.client.call(Method::POST, &route, table::to_json(&body)?);
+        call.table_token = base.files.granted(base.document.location()).get("token").map(Into::into);
         let answered = |reply: Reply| match reply.status.as_u16() {
             200..300 => {
                 self.client.parse::<Committed>(&route, &reply).map_or_else(Attempt::Doubt, |_| Attempt::Done(()))

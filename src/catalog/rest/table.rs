@@ -24,6 +24,7 @@ struct Loaded<'a> {
     metadata: &'a RawValue,
     config: Option<BTreeMap<String, Value>>,
     storage_credentials: Option<Vec<iceberg_catalog_rest::StorageCredential>>,
+    read_restrictions: Option<BTreeMap<String, Value>>,
 }
 
 impl Loaded<'_> {
@@ -48,6 +49,12 @@ pub(super) fn parse(
     files: &FileAccess,
 ) -> Result<Table> {
     let mut loaded: Loaded = client.parse(route, reply)?;
+    if loaded.read_restrictions.iter().flatten().any(|(_, rule)| !rule.is_null()) {
+        return Err(Error::Unsupported(format!(
+            "The catalog asks readers of {name} to filter rows or mask columns, which is not supported. \
+             Connect as a principal without such restrictions."
+        )));
+    }
     let json = reply.body.slice_ref(loaded.metadata.get().as_bytes());
     let document = Document::parse(&format!("The metadata of {name} in its catalog"), json)?;
     let metadata_location = loaded.metadata_location.take().unwrap_or_default();
