@@ -6,12 +6,12 @@ use datafusion_evolve::{Catalog, Error, Session};
 use iceberg::CatalogBuilder;
 use iceberg::memory::MemoryCatalogBuilder;
 
-use super::{assert_says, columns, failure, run, session_on};
+use super::{assert_says, columns, failure, run, session_at};
 
 async fn session() -> Session {
     let properties = [("warehouse".to_owned(), "memory://lake".to_owned())].into();
     let catalog = MemoryCatalogBuilder::default().load("app", properties).await.unwrap();
-    let session = session_on(Catalog::from_iceberg("app", Arc::new(catalog)), "db");
+    let session = session_at(Catalog::from_iceberg("app", Arc::new(catalog)), "db");
     let create = "CREATE TABLE t (id INT NOT NULL, a STRING, s STRUCT<x INT>) PARTITIONED BY (id)";
     run(&session, &format!("CREATE SCHEMA db; {create}; INSERT INTO t VALUES (1, 'one', named_struct('x', 1))")).await;
     session
@@ -37,6 +37,7 @@ async fn the_rest_is_planned_and_written_to_a_file_but_refused_with_the_reason()
         ("ALTER COLUMN id TYPE BIGINT", "not rename, alter or move"),
         ("ADD COLUMN c INT FIRST", "not rename, alter or move"),
         ("ADD PARTITION FIELD a", "cannot change the partitioning"),
+        ("ADD COLUMN c INT, WRITE ORDERED BY (c)", "add a column and sort by it"),
         ("WRITE ORDERED BY (bucket(4, id))", "cannot sort by a transform"),
     ] {
         assert_says(&failure(&session, &format!("ALTER TABLE t {step}")).await, &[reason, "Nothing was changed"]);

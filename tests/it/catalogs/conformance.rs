@@ -42,7 +42,8 @@ async fn tables(lake: Lake) {
     let create = "CREATE TABLE t (id INT NOT NULL, city STRING, s STRUCT<x INT>, note STRING) PARTITIONED BY (city)";
     run(&session, &format!("CREATE SCHEMA {}; {create}", lake.namespace)).await;
     assert!(matches!(failure(&other, create).await, Error::AlreadyExists(_)));
-    run(&session, "INSERT INTO t VALUES (1, 'São Paulo 100%', named_struct('x', 7), 'n'), (2, 'a=b+c/d', NULL, NULL)").await;
+    run(&session, "INSERT INTO t VALUES (1, 'São Paulo 100%', named_struct('x', 7), 'n'), (2, 'a=b+c/d', NULL, NULL)")
+        .await;
 
     let evolve = "ALTER TABLE t EVOLVE TO (id BIGINT NOT NULL, town STRING RENAMED FROM city, s STRUCT<x INT, y STRING>) \
                   PARTITIONED BY (bucket(4, id)) SORTED BY (id DESC) TBLPROPERTIES ('owner' = 'sales') ALLOW (drop_column)";
@@ -75,7 +76,9 @@ async fn schemas(lake: Lake) {
     let listed = || {
         let catalog = session.context().catalog("iceberg").unwrap();
         let schemas = catalog.schema_names().into_iter().filter(|name| name.starts_with(outer)).sorted();
-        schemas.map(|name| format!("{}{:?}", name.replace(outer, "n"), catalog.schema(&name).unwrap().table_names())).join(" ")
+        schemas
+            .map(|name| format!("{}{:?}", name.replace(outer, "n"), catalog.schema(&name).unwrap().table_names()))
+            .join(" ")
     };
     assert_eq!(listed(), r#"n["t", "v"] n.inner["u"]"#);
     assert!(matches!(failure(&session, &format!("CREATE SCHEMA {outer}")).await, Error::AlreadyExists(_)));
@@ -92,7 +95,8 @@ async fn schemas(lake: Lake) {
 /// 16 processes each add a column and fill it in one row. A shared field ID would show a value twice.
 async fn race(lake: Lake) {
     let session = lake.with_table().await;
-    let patient = "'commit.retry.num-retries' = '200', 'commit.retry.min-wait-ms' = '20', 'commit.retry.max-wait-ms' = '500'";
+    let patient =
+        "'commit.retry.num-retries' = '200', 'commit.retry.min-wait-ms' = '20', 'commit.retry.max-wait-ms' = '500'";
     run(&session, &format!("ALTER TABLE t SET TBLPROPERTIES ({patient})")).await;
     let writer = |n| format!("ALTER TABLE t ADD COLUMN c{n} INT; INSERT INTO t (a, c{n}) VALUES (0, {n})");
     let writers: Vec<_> = (0..16).map(|n| lake.shell().args(["-c", &writer(n)]).spawn().unwrap()).collect();
@@ -124,6 +128,7 @@ async fn files(lake: Lake) {
     files.write(file, "0123456789".into()).await.unwrap();
     assert_eq!(files.length(file).await.unwrap(), 10);
     assert_eq!(files.read_range(file, 8..20).await.unwrap(), "89");
+    assert!(matches!(files.read_range(file, 11..20).await, Err(Error::Storage { .. })));
     assert_eq!(files.read_ranges(file, &[7..9, 3..3, 0..2]).await.unwrap(), ["78", "", "01"]);
 
     for _ in 0..2 {
@@ -134,7 +139,8 @@ async fn files(lake: Lake) {
     assert_eq!(files.list(&format!("{root}/nothing")).await.unwrap(), [""; 0]);
 
     let contenders = (0..16).map(|n| files.write_new(file, n.to_string().into()));
-    let winners = futures::future::join_all(contenders).await.into_iter().positions(|result| result.is_ok()).collect_vec();
+    let winners =
+        futures::future::join_all(contenders).await.into_iter().positions(|result| result.is_ok()).collect_vec();
     assert_eq!(files.read(file).await.unwrap(), winners.iter().join(" and "));
 
     // Large enough to be sent in parts, except to the fake store, which takes none.

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use datafusion_evolve::{Catalog, FileAccess, Result, Session};
+use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
 use super::server::Server;
-use super::{run, session_on};
+use super::{run, session_at};
 
 /// A catalog's properties, and a namespace in it that no other test uses.
 pub struct Lake {
@@ -90,6 +91,15 @@ impl Lake {
         Self::disk().with("uri", &format!("{}/postgres", variable("EVOLVE_TEST_POSTGRES")))
     }
 
+    /// In a new, empty database.
+    pub async fn own_postgres() -> Self {
+        let lake = Self::postgres();
+        let mut admin = PgConnection::connect(&lake.properties["uri"]).await.unwrap();
+        sqlx::raw_sql(&format!("CREATE DATABASE {}", lake.namespace)).execute(&mut admin).await.unwrap();
+        let uri = format!("{}/{}", variable("EVOLVE_TEST_POSTGRES"), lake.namespace);
+        lake.with("uri", &uri)
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -112,13 +122,14 @@ impl Lake {
     }
 
     pub async fn session(&self) -> Session {
-        session_on(self.open().await.unwrap(), &self.namespace)
+        session_at(self.open().await.unwrap(), &self.namespace)
     }
 
     /// A session in which the table `t` has the column `a` and the row `1`.
     pub async fn with_table(&self) -> Session {
         let session = self.session().await;
-        run(&session, &format!("CREATE SCHEMA {}; CREATE TABLE t (a INT); INSERT INTO t VALUES (1)", self.namespace)).await;
+        run(&session, &format!("CREATE SCHEMA {}; CREATE TABLE t (a INT); INSERT INTO t VALUES (1)", self.namespace))
+            .await;
         session
     }
 

@@ -2,11 +2,12 @@
 
 mod application;
 mod conformance;
+mod dry_run;
 mod fake;
 mod files;
 mod filesystem;
 mod lake;
-mod pyiceberg;
+mod peers;
 mod rest;
 mod rest_access;
 mod server;
@@ -14,24 +15,22 @@ mod settings;
 mod sql;
 mod stores;
 
-use datafusion::arrow::util::display::array_value_to_string;
-use datafusion::prelude::SessionContext;
 use datafusion_evolve::{Catalog, Error, Result, Session};
 use itertools::Itertools;
 
+use crate::support;
+
 /// A session whose bare names resolve in `namespace` of `catalog`.
-fn session_on(catalog: Catalog, namespace: &str) -> Session {
-    let (session, name) = (Session::new(SessionContext::new()), catalog.name().to_owned());
-    session.register_catalog(catalog);
-    session.use_namespace(&name, namespace);
+fn session_at(catalog: Catalog, namespace: &str) -> Session {
+    let session = support::session_on(catalog.clone());
+    session.use_namespace(catalog.name(), namespace);
     session
 }
 
 /// The result as `1,a;2,b`. A null is empty.
 async fn try_run(session: &Session, sql: &str) -> Result<String> {
-    let batches = session.sql(sql).await?.collect().await?;
-    let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch.columns(), row)));
-    Ok(rows.map(|(columns, row)| columns.iter().map(|column| array_value_to_string(column, row).unwrap()).join(",")).join(";"))
+    let rows = support::cells(&session.sql(sql).await?.collect().await?);
+    Ok(rows.iter().map(|row| row.join(",").replace("NULL", "")).join(";"))
 }
 
 async fn run(session: &Session, sql: &str) -> String {

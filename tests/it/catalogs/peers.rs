@@ -1,23 +1,25 @@
-//! Sharing a catalog with PyIceberg.
+//! Sharing a catalog with PyIceberg and with Iceberg Java.
 
 use std::process::Command;
 
+use itertools::Itertools;
+use sqlx::{Connection, PgConnection};
+
 use super::lake::{Lake, variable};
-use super::run;
+use super::{columns, run};
+use crate::support::{project, python};
 
 fn pyiceberg(lake: &Lake, action: &str) -> String {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/shared_catalog.py");
-    let arguments = [script, &serde_json::to_string(&lake.properties).unwrap(), &lake.namespace, action];
-    let output = Command::new(variable("EVOLVE_TEST_PYTHON")).args(arguments).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    python("shared_catalog.py", [&serde_json::to_string(&lake.properties).unwrap(), &lake.namespace, action])
 }
 
 async fn take_turns(lake: Lake) {
     pyiceberg(&lake, "create");
     let session = lake.session().await;
-    let evolve = "ALTER TABLE t EVOLVE TO (id BIGINT, customer STRING RENAMED FROM name, city STRING) PARTITIONED BY (city)";
-    run(&session, &format!("{evolve}; INSERT INTO t VALUES (2, 'bo', 'São Paulo'); CREATE TABLE u AS SELECT 7 AS x")).await;
+    let evolve =
+        "ALTER TABLE t EVOLVE TO (id BIGINT, customer STRING RENAMED FROM name, city STRING) PARTITIONED BY (city)";
+    run(&session, &format!("{evolve}; INSERT INTO t VALUES (2, 'bo', 'São Paulo'); CREATE TABLE u AS SELECT 7 AS x"))
+        .await;
     assert_eq!(pyiceberg(&lake, "append"), "[1, 2, 5000000000] [{'x': 7}]\n");
     assert_eq!(run(&session, "SELECT * FROM t ORDER BY id").await, "1,al,;2,bo,São Paulo;5000000000,cy,a b+%é");
 }
@@ -40,4 +42,36 @@ async fn we_take_turns_on_sqlite_with_files_in_s3() {
     let lake = Lake::s3();
     let uri = format!("sqlite:///{}/catalog.db", lake.folder().display());
     take_turns(lake.with("uri", &uri).with("s3.resolve-region", "false")).await;
+}
+
+fn java(lake: &Lake, action: &str) -> String {
+    let mut java = Command::new("java");
+    java.args(["-XX:TieredStopAtLevel=1", "-cp", &variable("EVOLVE_TEST_CLASSPATH")]);
+    java.arg(project("tests/reference/JdbcTurns.java")).args([action, &lake.namespace]);
+    let output = java.args(lake.properties.iter().map(|(key, value)| format!("{key}={value}"))).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).lines().sorted().join(";")
+}
+
+#[tokio::test]
+#[ignore = "needs Iceberg Java and PostgreSQL"]
+async fn we_take_turns_with_java_in_both_layouts() {
+    for (layout, our_tables, width) in [("V0", false, 5), ("V1", false, 6), ("V0", true, 6)] {
+        let lake = Lake::own_postgres().await;
+        let mut database = PgConnection::connect(&lake.properties["uri"]).await.unwrap();
+        let uri = format!("jdbc:postgresql://{}", lake.properties["uri"].rsplit('@').next().unwrap());
+        let lake = lake.with("uri", &uri).with("jdbc.user", "dummy").with("jdbc.password", "dummy-secret");
+        let lake = lake.with("jdbc.schema-version", layout);
+        let session = lake.session().await;
+        if our_tables {
+            run(&session, "CREATE SCHEMA first").await;
+        }
+        java(&lake, "create");
+        run(&session, "ALTER TABLE t EVOLVE TO (id BIGINT RENAMED FROM a); INSERT INTO t VALUES (1), (2)").await;
+        run(&session, "CREATE TABLE u AS SELECT 7 AS x").await;
+        assert_eq!(java(&lake, "evolve"), "t 2;u 1");
+        assert_eq!([columns(&session, "t").await, columns(&session, "u").await], ["id,java", "x,java"]);
+        let sql = "SELECT count(*) FROM information_schema.columns WHERE table_name = 'iceberg_tables'";
+        assert_eq!(sqlx::query_scalar::<_, i64>(sql).fetch_one(&mut database).await.unwrap(), width);
+    }
 }

@@ -35,7 +35,7 @@ async fn an_evolution_is_one_load_and_one_commit_with_every_assertion() {
     assert_eq!(
         each(&body(commit)["requirements"], "type"),
         "assert-table-uuid assert-last-assigned-field-id assert-current-schema-id assert-last-assigned-partition-id \
-         assert-default-spec-id assert-default-sort-order-id"
+         assert-default-spec-id assert-default-sort-order-id assert-ref-snapshot-id"
     );
     assert_eq!(
         each(&body(commit)["updates"], "action"),
@@ -45,6 +45,11 @@ async fn an_evolution_is_one_load_and_one_commit_with_every_assertion() {
     assert_eq!(header(commit, "idempotency-key"), None);
     run(&session, evolve).await;
     assert_eq!(server.methods(), "GET");
+
+    // This plan says nothing about the data, so an append must not make it fail.
+    run(&session, "ALTER TABLE t ADD COLUMN c INT").await;
+    let [_, commit] = &server.requests()[..] else { panic!("more than two requests") };
+    assert!(each(&body(commit)["requirements"], "type").ends_with("assert-default-sort-order-id"));
 }
 
 #[tokio::test]
@@ -94,7 +99,8 @@ async fn java_keeps_the_counter_and_goes_back_to_the_first_schema() {
 async fn a_change_that_lands_without_a_proper_reply_succeeds_and_is_not_resent() {
     for status in [200, 500, 502, 503, 504, HANG_UP, SILENCE] {
         let (lake, server) = Lake::rest_server();
-        let session = lake.with("rest.request-timeout", "1").with_table().await;
+        let lake = lake.with("rest.request-timeout", if status == SILENCE { "2" } else { "" });
+        let session = lake.with_table().await;
         server.intercept(move |catalog, request| {
             let answer = catalog.answer(request);
             Some(if request.method() == "GET" { answer } else { reply(status, "<html>") })
@@ -102,7 +108,8 @@ async fn a_change_that_lands_without_a_proper_reply_succeeds_and_is_not_resent()
         server.requests();
         run(&session, "ALTER TABLE t ADD COLUMN b INT").await;
         if status != SILENCE {
-            run(&session, "INSERT INTO t VALUES (2, 2); CREATE TABLE u (c INT); DROP TABLE u; CREATE SCHEMA other").await;
+            run(&session, "INSERT INTO t VALUES (2, 2); CREATE TABLE u (c INT); DROP TABLE u; CREATE SCHEMA other")
+                .await;
             assert_eq!(posts(server.requests()).len(), 4, "{status}");
         }
         assert_eq!(run(&session, "SELECT * FROM t ORDER BY a").await, if status == SILENCE { "1," } else { "1,;2,2" });
@@ -161,7 +168,9 @@ async fn a_rename_is_resent_only_under_an_idempotency_key_or_at_the_servers_requ
         server.with(|catalog| catalog.config["idempotency-key-lifetime"] = json!(lifetime));
         let session = lake.with_table().await;
         let earlier = posts(server.requests()).pop().unwrap();
-        server.once("POST", move |_, _| delay.into_iter().fold(error(status, "no"), |reply, delay| with_header(reply, "retry-after", delay)));
+        server.once("POST", move |_, _| {
+            delay.into_iter().fold(error(status, "no"), |reply, delay| with_header(reply, "retry-after", delay))
+        });
         let result = try_run(&session, "ALTER TABLE t RENAME COLUMN a TO b").await;
         assert!(matches!((sent, &result), (2, Ok(_)) | (1, Err(Error::UnknownOutcome(_)))), "{status}: {result:?}");
         let posts = posts(server.requests());
@@ -178,7 +187,8 @@ async fn a_refusal_or_redirect_is_reported_in_the_servers_words_and_changes_noth
     let session = lake.with_table().await;
     for status in [302, 400, 401, 403, 406, 419] {
         server.requests();
-        server.once("POST", move |_, request| with_header(error(status, "not today"), "location", request.uri().path()));
+        server
+            .once("POST", move |_, request| with_header(error(status, "not today"), "location", request.uri().path()));
         assert_says(&failure(&session, "ALTER TABLE t ADD COLUMN b INT").await, &[&status.to_string(), "not today"]);
         assert_eq!(server.methods(), "GET POST");
     }
@@ -210,7 +220,9 @@ async fn names_stay_text_in_routes() {
     let (lake, server) = Lake::rest_server();
     let session = lake.with_table().await;
     let name = "\"a b+/../%2F?é#\"";
-    let sql = format!("CREATE SCHEMA \"x/y?\"; CREATE TABLE \"x/y?\".{name} (a INT); ALTER TABLE \"x/y?\".{name} ADD COLUMN b INT");
+    let sql = format!(
+        "CREATE SCHEMA \"x/y?\"; CREATE TABLE \"x/y?\".{name} (a INT); ALTER TABLE \"x/y?\".{name} ADD COLUMN b INT"
+    );
     run(&session, &sql).await;
     let route = "/v1/lakes/one%3A1/namespaces/x%2Fy%3F/tables/a%20b%2B%2F..%2F%252F%3F%C3%A9%23";
     assert_eq!(server.requests().pop().unwrap().uri(), route);

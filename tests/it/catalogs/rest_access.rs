@@ -36,7 +36,10 @@ async fn an_oauth2_token_is_kept_until_it_expires_or_is_refused() {
     server.intercept(move |_, request| {
         let (valid, lifetime) = &shared;
         if request.uri() == "/v1/oauth/tokens" {
-            assert_eq!(request.body(), "grant_type=client_credentials&client_id=me&client_secret=a%26b%3Ac&scope=catalog");
+            assert_eq!(
+                request.body(),
+                "grant_type=client_credentials&client_id=me&client_secret=a%26b%3Ac&scope=catalog"
+            );
             let token = format!("token{}", valid.fetch_add(1, Relaxed) + 1);
             return Some(reply(200, json!({"access_token": token, "expires_in": lifetime.load(Relaxed)}).to_string()));
         }
@@ -56,9 +59,38 @@ async fn an_oauth2_token_is_kept_until_it_expires_or_is_refused() {
 }
 
 #[tokio::test]
+async fn a_commit_tries_the_tables_token_and_then_the_catalogs() {
+    let (lake, server) = Lake::rest_server();
+    let lake = lake.with("token", "catalog");
+    let session = lake.with_table().await;
+    server.with(|catalog| catalog.vended = json!({"config": {"token": "table"}}));
+    server.requests();
+    server.once("POST", |_, _| error(419, "expired"));
+    run(&session, "ALTER TABLE t ADD COLUMN b INT").await;
+    let sent = server.requests().iter().map(|request| header(request, "authorization").unwrap()).join(", ");
+    assert_eq!(sent, "Bearer catalog, Bearer table, Bearer catalog");
+}
+
+#[tokio::test]
+async fn a_table_with_read_restrictions_is_refused() {
+    let (lake, server) = Lake::rest_server();
+    let session = lake.with_table().await;
+    server.with(|catalog| catalog.vended = json!({"read-restrictions": {}}));
+    assert_eq!(run(&session, "SELECT * FROM t").await, "1");
+    server.with(|catalog| catalog.vended = json!({"read-restrictions": {"required-row-filter": false}}));
+    assert_says(&failure(&session, "SELECT * FROM t").await, &["filter rows or mask columns"]);
+}
+
+#[tokio::test]
 async fn a_signature_takes_the_place_of_the_token() {
     let (lake, server) = Lake::rest_server();
-    let settings = [("auth.type", "sigv4"), ("signing-name", "glue"), ("signing-region", "eu-west-1"), ("access-key-id", "key"), ("secret-access-key", SECRET)];
+    let settings = [
+        ("auth.type", "sigv4"),
+        ("signing-name", "glue"),
+        ("signing-region", "eu-west-1"),
+        ("access-key-id", "key"),
+        ("secret-access-key", SECRET),
+    ];
     let lake = settings.iter().fold(lake, |lake, (key, value)| lake.with(&format!("rest.{key}"), value));
     lake.with("token", "mine").open().await.unwrap();
     let request = &server.requests()[0];
@@ -71,7 +103,7 @@ async fn a_signature_takes_the_place_of_the_token() {
 #[ignore = "needs SeaweedFS"]
 async fn a_real_server_refuses_a_signature_from_the_wrong_key() {
     let error = match Lake::sigv4_rest().with("s3.secret-access-key", SECRET).open().await {
-        Ok(catalog) => failure(&super::session_on(catalog, "db"), "CREATE SCHEMA db").await,
+        Ok(catalog) => failure(&super::session_at(catalog, "db"), "CREATE SCHEMA db").await,
         Err(error) => error,
     };
     assert_says(&error, &["Cannot access http://127.0.0.1", "40"]);

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use super::fake::catalog::Catalog;
 use super::fake::store::Store;
@@ -25,6 +25,8 @@ struct State<S> {
     fake: S,
     hook: Hook<S>,
     log: Vec<Request>,
+    /// One for each request that is still to wait.
+    barriers: Vec<Arc<Barrier>>,
 }
 
 impl Server<Store> {
@@ -43,10 +45,13 @@ impl<S: Send + 'static> Server<S> {
     fn start(fake: S, answer: fn(&mut S, &Request) -> Response) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let state = Arc::new(Mutex::new(State { fake, hook: Box::new(|_: &mut S, _: &Request| None), log: vec![] }));
+        let hook = Box::new(|_: &mut S, _: &Request| None);
+        let state = Arc::new(Mutex::new(State { fake, hook, log: vec![], barriers: vec![] }));
         let shared = state.clone();
         let respond = move |request: &Request| {
-            let State { fake, hook, log } = &mut *shared.lock().unwrap();
+            let barrier = shared.lock().unwrap().barriers.pop();
+            barrier.map(|barrier| barrier.wait());
+            let State { fake, hook, log, .. } = &mut *shared.lock().unwrap();
             log.push(request.clone());
             hook(fake, request).unwrap_or_else(|| answer(fake, request))
         };
@@ -71,7 +76,14 @@ impl<S: Send + 'static> Server<S> {
     /// Answers the next request with this method.
     pub fn once(&self, method: &'static str, hook: impl FnOnce(&mut S, &Request) -> Response + Send + 'static) {
         let mut hook = Some(hook);
-        self.intercept(move |fake, request| hook.take_if(|_| request.method() == method).map(|hook| hook(fake, request)));
+        self.intercept(move |fake, request| {
+            hook.take_if(|_| request.method() == method).map(|hook| hook(fake, request))
+        });
+    }
+
+    /// Answers none of the next `count` requests until all of them have come.
+    pub fn gather(&self, count: usize) {
+        self.state.lock().unwrap().barriers = std::iter::repeat_n(Arc::new(Barrier::new(count)), count).collect();
     }
 
     /// The requests since the last call.
@@ -118,7 +130,8 @@ fn read_request(reader: &mut BufReader<TcpStream>) -> Option<Request> {
     let mut words = first.split(' ');
     let start = http::Request::builder().method(words.next()?).uri(words.next()?);
     let headers = headers.iter().filter_map(|line| line.split_once(':'));
-    let mut request = headers.fold(start, |request, (name, value)| request.header(name, value.trim())).body("".into()).ok()?;
+    let mut request =
+        headers.fold(start, |request, (name, value)| request.header(name, value.trim())).body("".into()).ok()?;
     let mut body = vec![0; header(&request, "content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
     *request.body_mut() = body.into();

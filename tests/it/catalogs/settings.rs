@@ -13,8 +13,8 @@ fn printed(command: &mut Command) -> String {
 
 #[tokio::test]
 async fn several_catalogs_share_a_session() {
-    let (rest, sqlite) = (Lake::fake_rest(), Lake::sqlite());
-    let session = Lake::disk().with_table().await;
+    let (disk, rest, sqlite) = (Lake::disk(), Lake::fake_rest(), Lake::sqlite());
+    let session = disk.with_table().await;
     for (name, lake) in [("remote", &rest), ("lite", &sqlite)] {
         let with = format!("'uri' = '{}', 'warehouse' = '{}'", lake.properties["uri"], lake.warehouse());
         run(&session, &format!("CREATE CATALOG {name} WITH ({with}); CREATE SCHEMA {name}.db")).await;
@@ -87,7 +87,10 @@ async fn a_wrong_setting_is_named_with_its_fix() {
         ("s3.request-timeout", "-1", "above 0"),
         ("s3.sse.type", "rot13", "s3.sse.type must be"),
     ] {
-        assert_says(&Lake::s3_at(&server.url).with(key, value).files().read("s3://lake/a").await.unwrap_err(), &[words]);
+        assert_says(
+            &Lake::s3_at(&server.url).with(key, value).files().read("s3://lake/a").await.unwrap_err(),
+            &[words],
+        );
     }
     assert_eq!(server.methods(), "");
 }

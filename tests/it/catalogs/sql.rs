@@ -62,9 +62,11 @@ async fn views_and_other_catalogs_rows_are_left_alone() {
 
 #[tokio::test]
 async fn names_stay_text_and_stay_in_the_warehouse() {
-    let session = Lake::sqlite().with_table().await;
+    let lake = Lake::sqlite();
+    let session = lake.with_table().await;
     let name = "\"x'; DELETE FROM iceberg_tables; --\"";
-    run(&session, &format!("CREATE TABLE {name} (a INT); ALTER TABLE {name} ADD COLUMN b INT; DROP TABLE {name}")).await;
+    run(&session, &format!("CREATE TABLE {name} (a INT); ALTER TABLE {name} ADD COLUMN b INT; DROP TABLE {name}"))
+        .await;
     assert_says(&failure(&session, "CREATE TABLE \"../../x\" (a INT)").await, &["cannot be the name of a folder"]);
     assert_eq!(run(&session, "SELECT * FROM t").await, "1");
 }
@@ -74,7 +76,9 @@ async fn uris_are_read_as_pyiceberg_and_jdbc_spell_them() {
     let mut lake = Lake::sqlite();
     lake.with_table().await;
     let file = format!("{}/catalog.db", lake.folder().display());
-    for uri in [format!("jdbc:sqlite:{file}"), format!("jdbc:sqlite:file:{file}?a=b"), format!("sqlite+pysqlite:///{file}")] {
+    for uri in
+        [format!("jdbc:sqlite:{file}"), format!("jdbc:sqlite:file:{file}?a=b"), format!("sqlite+pysqlite:///{file}")]
+    {
         lake = lake.with("uri", &uri);
         assert_eq!(run(&lake.session().await, "SELECT * FROM t").await, "1", "{uri}");
     }
@@ -105,16 +109,12 @@ async fn a_failed_commit_in_sqlite_is_an_error() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_failed_commit_in_postgres_is_an_error() {
-    let lake = Lake::postgres();
-    let mut admin = PgConnection::connect(&lake.properties["uri"]).await.unwrap();
-    sqlx::raw_sql(&format!("CREATE DATABASE {}", lake.namespace)).execute(&mut admin).await.unwrap();
-    let uri = format!("{}/{}", variable("EVOLVE_TEST_POSTGRES"), lake.namespace);
-    let lake = lake.with("uri", &uri);
+    let lake = Lake::own_postgres().await;
     lake.with_table().await;
     let trap = "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''not today''; END'; \
                 CREATE CONSTRAINT TRIGGER trap AFTER UPDATE ON iceberg_tables INITIALLY DEFERRED \
                 FOR EACH ROW EXECUTE FUNCTION refuse()";
-    sqlx::raw_sql(trap).execute(&mut PgConnection::connect(&uri).await.unwrap()).await.unwrap();
+    sqlx::raw_sql(trap).execute(&mut PgConnection::connect(&lake.properties["uri"]).await.unwrap()).await.unwrap();
     assert_failed_commit_is_reported(&lake, "not today").await;
 }
 
@@ -130,7 +130,8 @@ fn proxy(target: String, armed: Arc<AtomicBool>, deliver: bool) -> String {
             std::thread::spawn(move || {
                 let mut buffer = [0; 8192];
                 while let Ok(length @ 1..) = client.read(&mut buffer) {
-                    let cut = String::from_utf8_lossy(&buffer[..length]).contains(".metadata.json") && armed.swap(false, SeqCst);
+                    let cut = String::from_utf8_lossy(&buffer[..length]).contains(".metadata.json")
+                        && armed.swap(false, SeqCst);
                     if cut {
                         client.shutdown(Shutdown::Both).unwrap();
                     }
@@ -151,7 +152,8 @@ async fn a_connection_lost_before_or_after_the_swap_commits_once() {
     let direct = variable("EVOLVE_TEST_POSTGRES").rsplit('@').next().unwrap().to_owned();
     for deliver in [false, true] {
         let armed = Arc::new(AtomicBool::new(false));
-        let uri = format!("jdbc:postgresql://{}/postgres?sslmode=disable", proxy(direct.clone(), armed.clone(), deliver));
+        let uri =
+            format!("jdbc:postgresql://{}/postgres?sslmode=disable", proxy(direct.clone(), armed.clone(), deliver));
         let lake = Lake::disk().with("uri", &uri).with("jdbc.user", "dummy").with("jdbc.password", "dummy-secret");
         let session = lake.with_table().await;
         for sql in ["INSERT INTO t VALUES (2)", "ALTER TABLE t RENAME COLUMN a TO b", "CREATE TABLE u (c INT)"] {

@@ -5,7 +5,7 @@ use datafusion_evolve::{Catalog, Error, FileAccess};
 use super::fake::{header, query, reply};
 use super::lake::Lake;
 use super::server::{HANG_UP, SILENCE, Server, closed_port};
-use super::{SECRET, assert_says, columns, failure, run, session_on};
+use super::{SECRET, assert_says, columns, failure, run, session_at};
 
 #[tokio::test]
 async fn committing_on_an_object_store_takes_consent_and_a_store_that_honours_conditions() {
@@ -109,7 +109,8 @@ async fn keys_are_escaped_once_and_each_store_gets_its_credential() {
 async fn near_ranges_share_a_request() {
     let server = Server::store();
     server.with(|store| store.put("lake/a".into(), vec![7; 3 << 20].into()));
-    let parts = Lake::s3_at(&server.url).files().read_ranges("s3://lake/a", &[0..1, 3 << 19..(3 << 19) + 2, 9..12]).await;
+    let parts =
+        Lake::s3_at(&server.url).files().read_ranges("s3://lake/a", &[0..1, 3 << 19..(3 << 19) + 2, 9..12]).await;
     assert_eq!(parts.unwrap(), [vec![7], vec![7; 2], vec![7; 3]]);
     assert_eq!(server.methods(), "GET GET");
 }
@@ -124,9 +125,11 @@ async fn a_table_on_a_web_server_can_be_read_and_not_changed() {
     server.intercept(|_, request| (!["GET", "HEAD"].contains(&request.method().as_str())).then(|| reply(405, "")));
     let site = format!("{}/site", server.url);
     let catalog = Catalog::builder("web").property("warehouse", &site).rebase(lake.warehouse(), &site).open().await;
-    let session = session_on(catalog.unwrap(), &lake.namespace);
+    let session = session_at(catalog.unwrap(), &lake.namespace);
     assert_eq!(run(&session, "SELECT * FROM t").await, "1");
     assert!(server.requests().iter().any(|request| request.uri().path().ends_with(".parquet")));
+    assert_eq!(run(&session, "SELECT count(*) FROM \"t$snapshots\"").await, "1");
+    assert!(matches!(failure(&session, "ALTER TABLE u ADD COLUMN b INT").await, Error::NotFound(_)));
     assert_says(&failure(&session, "ALTER TABLE t ADD COLUMN b INT").await, &["read-only"]);
 }
 
@@ -148,7 +151,8 @@ async fn a_store_that_refuses_is_down_or_never_answers_is_named_with_the_cause()
         let lake = Lake::s3_at(endpoint).with("s3.session-token", SECRET).with("s3.request-timeout", "0.3");
         failure(&lake.with("s3.retry.num-retries", "0").session().await, "SELECT * FROM t").await
     };
-    let expired = format!("<Error><Code>ExpiredToken</Code><Message>Too old.</Message><Token-0>{SECRET}</Token-0></Error>");
+    let expired =
+        format!("<Error><Code>ExpiredToken</Code><Message>Too old.</Message><Token-0>{SECRET}</Token-0></Error>");
     for (status, page, cause) in [
         (400, expired, "ExpiredToken: Too old."),
         (403, format!("token {SECRET} refused"), "token *** refused"),
@@ -159,6 +163,25 @@ async fn a_store_that_refuses_is_down_or_never_answers_is_named_with_the_cause()
         assert_says(&select(&server.url).await, &["Cannot access s3://lake/", cause]);
     }
     assert_says(&select(&format!("http://{}", closed_port())).await, &["Cannot access s3://lake/", "refused"]);
+}
+
+#[tokio::test]
+async fn a_shared_access_signature_shows_in_no_error() {
+    let server = Server::store();
+    server.intercept(|_, _| Some(reply(403, "")));
+    for endpoint in [server.url.clone(), format!("http://{}", closed_port())] {
+        let token = format!("sv=1&sig={SECRET}");
+        let files = FileAccess::new([
+            ("adls.endpoint", &*endpoint),
+            ("adls.sas-token", &token),
+            ("adls.retry.num-retries", "0"),
+        ]);
+        let file = "abfss://lake@dummy.dfs.core.windows.net/a";
+        let (read, write) = (files.read(file).await.err(), files.write(file, "".into()).await.err());
+        for error in [read, write, files.list(file).await.err(), files.delete(file).await.err()] {
+            assert_says(&error.unwrap(), &[file]);
+        }
+    }
 }
 
 #[tokio::test]

@@ -51,6 +51,9 @@ impl Store {
             None => reply(200, bytes.clone()),
             Some((first, last)) => {
                 let (first, last) = (first.parse().unwrap(), last.parse::<usize>().unwrap().min(bytes.len() - 1));
+                if first > last {
+                    return reply(416, "");
+                }
                 let span = format!("bytes {first}-{last}/{}", bytes.len());
                 with_header(reply(206, bytes.slice(first..=last)), "content-range", &span)
             }
