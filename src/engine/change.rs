@@ -8,10 +8,11 @@ use crate::catalog::{Retries, Table};
 use crate::diff::creation;
 use crate::error::{Error, Result};
 use crate::metadata::Commit;
+use crate::migration::Record;
 use crate::model::{Allowance, Definition, Facts, Hazard, Plan, Status, Step, quote};
 use crate::plan::{Consent, Planned, plan};
 use crate::scan::answer;
-use crate::syntax::{Change, IfAbsent, IfPresent, Request};
+use crate::syntax::{Change, Direction, IfAbsent, IfPresent, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Mode {
@@ -26,16 +27,8 @@ pub(super) struct Job<'a> {
     pub place: Place,
     pub change: &'a Change,
     pub mode: Mode,
+    /// The migration that this is, whose record is written in the same commit.
     pub record: Option<Record<'a>>,
-}
-
-/// A migration's record, which is written in the same commit as its change.
-pub(super) struct Record<'a> {
-    pub key: String,
-    /// `None` removes it.
-    pub value: Option<String>,
-    /// Is asked of each version of the table that a commit would replace. False skips the change.
-    pub is_due: &'a (dyn Fn(Option<&Definition>) -> Result<bool> + Send + Sync),
 }
 
 /// A plan against one version of the table.
@@ -91,7 +84,7 @@ impl Run<'_> {
     async fn is_due(&self, job: &Job<'_>, table: Option<&Table>) -> Result<bool> {
         let (Job { place, change, .. }, document) = (job, table.map(|table| &*table.document));
         if let Some(record) = &job.record
-            && !(record.is_due)(document.map(|document| document.definition()))?
+            && !record.is_due(document.map(|document| document.definition()))?
         {
             return Ok(false);
         }
@@ -127,23 +120,29 @@ impl Run<'_> {
         let (Planned { steps, mut after }, rests_on_data) = match &base {
             None => (creation(wanted.for_new_table()?)?, false),
             // A migration that finds its table made still leaves its record.
-            Some(table) if job.change.if_present == IfPresent::Skip => self.judge(table, &[], job.change).await?,
-            Some(table) => self.judge(table, &wanted.steps(&job.place, table)?, job.change).await?,
+            Some(table) if job.change.if_present == IfPresent::Skip => self.judge(table, &[], job).await?,
+            Some(table) => {
+                let mut steps = wanted.steps(&job.place, table)?;
+                if let Some(record) = &job.record {
+                    steps = record.aim(table.document.definition(), steps)?;
+                }
+                self.judge(table, &steps, job).await?
+            }
         };
-        match &job.record {
-            Some(Record { key, value: Some(value), .. }) => drop(after.properties.insert(key.clone(), value.clone())),
-            Some(Record { key, value: None, .. }) => drop(after.properties.remove(key)),
-            None => {}
+        if let Some(record) = &job.record {
+            record.write(&steps, &mut after)?;
         }
         let plan = job.place.plan(base.as_ref().map(|table| table.document.version()), steps);
         Ok(Attempt { base, plan, after, rests_on_data })
     }
 
     /// Plans until no question about the data is open. Also says whether any was asked.
-    pub async fn judge(&self, table: &Table, steps: &[Step], change: &Change) -> Result<(Planned, bool)> {
+    async fn judge(&self, table: &Table, steps: &[Step], job: &Job<'_>) -> Result<(Planned, bool)> {
+        let Job { change, record, .. } = job;
         let has_target = matches!(change.request, Request::Target { .. });
-        // A typed drop is its own consent.
-        let implied = (!has_target).then(|| Allowance::everywhere(Hazard::DropColumn));
+        // A typed drop is its own consent, but whoever runs a down has typed none.
+        let is_typed = !has_target && record.is_none_or(|record| record.direction == Direction::Up);
+        let implied = is_typed.then(|| Allowance::everywhere(Hazard::DropColumn));
         let consent = Consent::new(&change.allow.iter().cloned().chain(implied).collect::<Vec<_>>(), has_target);
         let has_data = table.document.branches()?.values().any(Option::is_some);
         let mut facts = if has_data { Facts::default() } else { Facts::of_empty_table() };

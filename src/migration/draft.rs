@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Version;
 use crate::error::{Result, invalid};
 use crate::io::FileAccess;
-use crate::model::{Allowance, Hazard, Plan, PlannedStep, Step, quote};
+use crate::model::{Allowance, Definition, Hazard, Plan, PlannedStep, Step, quote};
 use crate::syntax::{Direction, render, table_name, unquote};
 
 /// How many characters of a description go into a file's name.
@@ -29,19 +29,19 @@ pub struct Migration {
     version: Version,
     description: String,
     table: String,
-    pub(crate) up: Section,
-    pub(crate) down: Section,
+    up: Section,
+    down: Section,
 }
 
 /// One direction of a file.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Section {
-    pub steps: Vec<Step>,
-    pub allow: Vec<Allowance>,
+struct Section {
+    steps: Vec<Step>,
+    allow: Vec<Allowance>,
     /// What `MIGRATE DOWN` must allow besides the drops, which the steps themselves show.
-    pub needs: Vec<Hazard>,
+    needs: Vec<Hazard>,
     /// Why it cannot run.
-    pub obstacles: Vec<String>,
+    obstacles: Vec<String>,
 }
 
 impl Migration {
@@ -67,9 +67,7 @@ impl Migration {
     /// raises, and keeps its steps as comments.
     pub fn from_plan(version: &str, description: &str, table: &str, plan: &Plan) -> Result<Self> {
         let mut migration = Self::new(version, description, table, plan.steps.iter().map(|row| row.step.clone()))?;
-        let runnable = plan.steps.iter().filter(|row| row.can_run());
-        let allowed = runnable.flat_map(|row| &row.hazards).copied().filter(Section::needs_allow);
-        migration.up.allow = allowed.sorted().dedup().map(Allowance::everywhere).collect();
+        migration.up.allow = Section::hazards_to_allow(plan).into_iter().map(Allowance::everywhere).collect();
         migration.up.obstacles.extend(plan.steps.iter().filter(|row| !row.can_run()).map(obstacle));
         let irreversible = plan.steps.iter().filter(|row| row.undo.is_none());
         migration.down = Section {
@@ -78,6 +76,29 @@ impl Migration {
             ..Section::default()
         };
         Ok(migration)
+    }
+
+    /// Keeps what the author allowed, which other environments may need even if this one does not, and tries
+    /// the down on what the up makes of `table`.
+    pub(crate) fn adapt(&mut self, allow: &[Allowance], table: Option<&Definition>) {
+        self.up.allow = allow.iter().filter(|entry| Section::needs_allow(&entry.hazard)).cloned().collect();
+        let Some(Ok(after)) = table.filter(|_| self.down.obstacles.is_empty()).map(|table| table.apply(&self.up.steps))
+        else {
+            return;
+        };
+        match after.plan(&self.down.steps) {
+            Ok(plan) => {
+                self.down.needs = Section::hazards_to_allow(&plan);
+                self.down.obstacles.extend(plan.steps.iter().filter(|row| !row.can_run()).map(obstacle));
+            }
+            Err(error) => self.down.obstacles.push(error.to_string()),
+        }
+    }
+
+    /// Each direction that cannot run, and why.
+    pub(crate) fn raises(&self) -> impl Iterator<Item = (Direction, String)> {
+        let sections = [(Direction::Up, &self.up), (Direction::Down, &self.down)].into_iter();
+        sections.map(|(direction, section)| (direction, section.obstacles.join(" "))).filter(|(_, why)| !why.is_empty())
     }
 
     /// The version and the description's words, as in `0007_track_unit_prices.sql`.
@@ -114,8 +135,13 @@ impl Section {
     }
 
     /// Whether a typed step with this hazard needs `ALLOW`. A typed drop is its own consent.
-    pub fn needs_allow(hazard: &Hazard) -> bool {
+    fn needs_allow(hazard: &Hazard) -> bool {
         hazard.needs_allow() && !matches!(hazard, Hazard::DropColumn | Hazard::DropTable)
+    }
+
+    fn hazards_to_allow(plan: &Plan) -> Vec<Hazard> {
+        let hazards = plan.steps.iter().filter(|row| row.can_run()).flat_map(|row| &row.hazards);
+        hazards.copied().filter(Self::needs_allow).sorted().dedup().collect()
     }
 
     fn write(&self, f: &mut fmt::Formatter, direction: Direction, table: &str) -> fmt::Result {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use super::Version;
 use crate::error::{Error, Result};
+use crate::model::{Definition, Step, Target};
 use crate::syntax::{
     Change, Command, Direction, IfAbsent, IfPresent, ParseOptions, Request, Script, Source, Statement, TypedName,
     changed_table, checksum, render, unquote,
@@ -214,8 +215,17 @@ fn join(first: Action, second: Action) -> Result<Action, String> {
     };
     match (&mut first.request, second.request) {
         (Request::Steps(steps), Request::Steps(more)) => steps.extend(more),
+        (Request::Target { target, .. }, Request::Steps(steps)) if first.if_present == IfPresent::Fail => {
+            **target = altered(target, &steps).map_err(|error| error.to_string())?;
+        }
         _ => return Err(apart.into()),
     }
     first.allow.extend(second.allow);
     Ok(Action::Change(first))
+}
+
+/// The new table that `target` and then `steps` make.
+fn altered(target: &Target, steps: &[Step]) -> Result<Target> {
+    let table = Definition::create(target)?.apply(steps)?;
+    Ok(Target { location: target.location.clone(), ..Target::from(&table) })
 }

@@ -43,7 +43,7 @@ impl Folder {
         Ok(folder)
     }
 
-    fn is_sql(name: &str) -> bool {
+    pub fn is_sql(name: &str) -> bool {
         name.to_ascii_lowercase().ends_with(".sql")
     }
 
@@ -84,12 +84,16 @@ impl Folder {
         Ok(files)
     }
 
+    pub fn taken(&self, name: &str) -> Error {
+        Error::AlreadyExists(format!("{} exists already. OVERWRITE replaces it.", redact(&self.path(name))))
+    }
+
     /// Writes a new file, and gives its absolute location. Of two authors of one version, at most one succeeds.
     pub async fn create(&self, access: &FileAccess, name: &str, version: Version, text: String) -> Result<String> {
         let path = self.path(name);
         let shown = redact(&access.absolute(&path)?);
         access.write_new(&path, text.into()).await.map_err(|error| match error {
-            Error::AlreadyExists(_) => Error::AlreadyExists(format!("{shown} exists already. OVERWRITE replaces it.")),
+            Error::AlreadyExists(_) => self.taken(name),
             error => error,
         })?;
         // Another description makes another name, which creating a file cannot guard against.

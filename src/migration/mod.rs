@@ -4,11 +4,15 @@ mod draft;
 mod file;
 mod folder;
 mod ledger;
+mod record;
+mod slot;
 mod version;
 
 pub use draft::Migration;
-pub(crate) use draft::{Section, obstacle};
+pub(crate) use draft::obstacle;
 pub(crate) use file::{Action, MigrationFile};
 pub(crate) use folder::Folder;
-pub(crate) use ledger::{Entry, Ledger, Records, State, check_drops};
+pub(crate) use ledger::{Ledger, State, refuse};
+pub(crate) use record::{Record, Records};
+pub(crate) use slot::{Owner, Slot};
 pub(crate) use version::Version;

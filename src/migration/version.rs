@@ -41,15 +41,16 @@ impl Version {
         format!("{RECORD_PREFIX}{self}")
     }
 
+    /// The key of the property that holds the steps which restore the very fields that this migration dropped.
+    pub fn restores(self) -> String {
+        format!("evolve.restore.{self}")
+    }
+
     pub fn next(self) -> Result<Self> {
         if self == Self::LAST {
             invalid!("There is no version after {self}. Give a free one with VERSION.");
         }
         Ok(Self(self.0 + 1))
-    }
-
-    pub fn previous(self) -> Self {
-        Self(self.0.saturating_sub(1))
     }
 }
 

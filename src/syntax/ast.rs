@@ -115,3 +115,10 @@ pub(crate) enum Migrate {
     Up { folder: String, to: Option<String> },
     Down { folder: String, to: String, allow: Vec<Allowance> },
 }
+
+impl Migrate {
+    pub fn folder(&self) -> &str {
+        let (Self::Up { folder, .. } | Self::Down { folder, .. }) = self;
+        folder
+    }
+}
