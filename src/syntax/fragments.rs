@@ -4,14 +4,16 @@ use std::fmt;
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 
+use super::clauses::Guards;
 use super::cursor::Cursor;
-use super::{IfAbsent, ParseOptions, Request, Script, Source, Statement, TypedName, render};
+use super::{Change, IfAbsent, ParseOptions, Request, Script, Source, Statement, TypedName, render};
 use crate::error::{Result, invalid};
 use crate::model::{Step, Target};
 
 impl Target {
     /// The target that `sql` states: a `CREATE TABLE`, `CREATE OR EVOLVE TABLE` or `EVOLVE TO` statement with a
-    /// column list, such a list and its clauses, or just columns. Unquoted names become lower case.
+    /// column list, such a list and its clauses, or just columns. It keeps `ALLOW` and `EXPECT VERSION`.
+    /// Unquoted names become lower case.
     ///
     /// ```
     /// let target = datafusion_evolve::Target::parse("id BIGINT NOT NULL, tags ARRAY<STRING>")?;
@@ -21,16 +23,19 @@ impl Target {
     pub fn parse(sql: &str) -> Result<Self> {
         let statement = only_statement(sql)?;
         let mut cursor = statement.cursor(&ParseOptions::default());
-        let request = if cursor.at_change() {
-            cursor.change()?.request
+        let (request, Guards { allow, expect_version }) = if cursor.at_change() {
+            let Change { request, allow, expect_version, .. } = cursor.change()?;
+            (request, Guards { allow, expect_version })
         } else if *cursor.peek() == Token::LParen {
-            cursor.target(false)?.0
+            cursor.target(false)?
         } else {
             let mut target = Self::default();
             return cursor.column_list(&Token::EOF, &mut target).map(|()| target);
         };
         match request {
-            Request::Target { source: Source::ColumnList, target } => cursor.finish(*target),
+            Request::Target { source: Source::ColumnList, target } => {
+                cursor.finish(Self { allow, expect_version, ..*target })
+            }
             _ => invalid!("The statement has no column list, so it states no table by itself."),
         }
     }

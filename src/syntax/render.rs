@@ -107,6 +107,8 @@ fn body(target: &Target) -> String {
         lines.push(block("TBLPROPERTIES (", properties, ")", 0));
     }
     lines.extend(target.drop_other_properties.then(|| "DROP OTHER PROPERTIES".into()));
+    lines.extend((!target.allow.is_empty()).then(|| allow(&target.allow)));
+    lines.extend(target.expect_version.iter().map(|version| format!("EXPECT VERSION {}", quote(version))));
     lines.join("\n")
 }
 

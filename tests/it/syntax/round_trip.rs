@@ -1,6 +1,6 @@
 //! What is rendered parses back to what it was.
 
-use datafusion_evolve::{Statement, Step, Target};
+use datafusion_evolve::{Hazard, Statement, Step, Target};
 use proptest::prelude::*;
 
 use super::arbitrary::{self, check};
@@ -17,7 +17,8 @@ fn rendered_steps_parse_to_the_same_steps() {
 #[test]
 fn a_rendered_target_parses_to_the_same_target() {
     check(300, (arbitrary::target(), any::<[bool; 2]>(), arbitrary::name()), |(target, [keep, drop], name)| {
-        let target = target.keep_other_columns(keep).drop_other_properties(drop).rename("old", name);
+        let target = target.keep_other_columns(keep).drop_other_properties(drop).rename("old", name.clone());
+        let target = target.allow(Hazard::DropColumn, [name.as_str().into()]).expect_version(name.as_str());
         let sql = target.to_sql("t");
         assert_eq!(Target::parse(&sql).unwrap(), target, "{sql}");
     });
