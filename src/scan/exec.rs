@@ -14,13 +14,17 @@ use datafusion::physical_plan::coop::cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::filter_pushdown::{ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation};
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet, RecordOutput};
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use super::narrow::narrow;
 use super::prune::Pruner;
 use super::rows::{DataFile, Request, open};
+use super::types::arrow_schema;
+use crate::model::Schema;
 
 /// How many files each partition opens at a time.
 const OPEN_AHEAD: usize = 8;
@@ -51,13 +55,7 @@ impl IcebergScanExec {
         shares: Vec<Vec<Split>>,
         metrics: ExecutionPlanMetricsSet,
     ) -> Self {
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(request.schema.clone()),
-            Partitioning::UnknownPartitioning(shares.len()),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
-        let properties = properties.with_scheduling_type(SchedulingType::Cooperative).into();
+        let properties = properties(&request, &shares);
         Self { request, filter, dynamic_filters: vec![], shares: shares.into(), properties, metrics }
     }
 
@@ -74,6 +72,16 @@ impl IcebergScanExec {
         }
         request
     }
+}
+
+fn properties(request: &Request, shares: &[Vec<Split>]) -> Arc<PlanProperties> {
+    let properties = PlanProperties::new(
+        EquivalenceProperties::new(request.schema.clone()),
+        Partitioning::UnknownPartitioning(shares.len()),
+        EmissionType::Incremental,
+        Boundedness::Bounded,
+    );
+    properties.with_scheduling_type(SchedulingType::Cooperative).into()
 }
 
 impl DisplayAs for IcebergScanExec {
@@ -142,6 +150,19 @@ impl ExecutionPlan for IcebergScanExec {
             .with_num_rows(if is_exact { Precision::Exact(rows) } else { Precision::Inexact(rows / parts) })
             .with_total_byte_size(Precision::Inexact((bytes as f64 * read_share) as usize / parts));
         Ok(statistics.into())
+    }
+
+    /// Leaves the projection in place, over a scan of only the nested fields that it uses.
+    fn try_swapping_with_projection(&self, projection: &ProjectionExec) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let columns = narrow(&self.request.columns, projection.projection_expr().expr_iter())?;
+        if *columns == *self.request.columns {
+            return Ok(None);
+        }
+        let narrowed = Schema { columns, ..Schema::default() };
+        let request =
+            Request { schema: arrow_schema(&narrowed)?, columns: narrowed.columns.into(), ..self.request.clone() };
+        let scan = Self { properties: properties(&request, &self.shares), request, ..self.clone() };
+        Ok(Some(Arc::new(ProjectionExec::try_new(projection.expr().to_vec(), Arc::new(scan))?)))
     }
 
     /// Takes dynamic filters for pruning only: whoever pushed them down still applies them.

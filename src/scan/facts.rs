@@ -8,10 +8,11 @@ use datafusion::execution::SessionState;
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::ManifestFile;
 
+use super::census::files_by_spec;
 use super::deletes::{DeleteIndex, by_content, list_deletes};
 use super::lineage::{Lineage, Lineages, visit_values};
 use super::manifest::{ContentFile, Manifest};
-use super::manifest_list::{live_files, manifests};
+use super::manifest_list::manifests;
 use super::parquet::ParquetFile;
 use super::probe::{Probe, combine, sum};
 use super::projection::{FileSchema, has_ids};
@@ -38,7 +39,8 @@ type OnProgress<'a> = &'a (dyn Fn(Progress) + Send + Sync);
 
 /// One answer for each question. `after` is the schema once the plan has run.
 ///
-/// All branches share the schema, so each is asked, and the largest answer counts.
+/// All branches share the schema, so all are asked. Data files are counted once, whichever branches have them. Any
+/// other answer is that of the branch where it is largest.
 pub(crate) async fn answer(
     state: &SessionState,
     table: &Table,
@@ -46,21 +48,14 @@ pub(crate) async fn answer(
     questions: &BTreeSet<Question>,
     progress: OnProgress<'_>,
 ) -> Result<Vec<(Question, Count)>> {
-    let heads: BTreeSet<i64> = table.document.branches()?.into_values().flatten().collect();
-    let mut answers = vec![Count::Exactly(0); questions.len()];
-    if !heads.is_empty() && !questions.is_empty() {
-        let (old, new) = (Lineages::of(&table.document.definition().schema), Lineages::of(after));
-        let survey = Arc::new(Survey {
-            source: Source::new(table, Arc::new(after.clone()))?,
-            probes: questions.iter().map(|question| Probe::new(*question, &old, &new)).collect::<Result<_>>()?,
-            batch_size: state.config().batch_size(),
-        });
-        for head in heads {
-            let counts = or_unknown(survey.branch(head, progress).await, questions.len())?;
-            answers = answers.into_iter().zip(counts).map(|(a, b)| combine(a, b, u64::max)).collect();
-        }
-    }
-    Ok(questions.iter().copied().zip(answers).collect())
+    let (old, new) = (Lineages::of(&table.document.definition().schema), Lineages::of(after));
+    let survey = Arc::new(Survey {
+        source: Source::new(table, Arc::new(after.clone()))?,
+        probes: questions.iter().map(|question| Probe::new(*question, &old, &new)).collect::<Result<_>>()?,
+        batch_size: state.config().batch_size(),
+    });
+    let counts = or_unknown(survey.all_branches(progress).await, questions.len())?;
+    Ok(questions.iter().copied().zip(counts).collect())
 }
 
 /// Files that are sound, but cannot be read by this crate, leave their questions open.
@@ -81,17 +76,39 @@ struct Survey {
 }
 
 impl Survey {
-    async fn branch(self: &Arc<Self>, head: i64, progress: OnProgress<'_>) -> Result<Vec<Count>> {
+    async fn all_branches(self: &Arc<Self>, progress: OnProgress<'_>) -> Result<Vec<Count>> {
         let table = &self.source.table;
-        let (data, deletes) = by_content(manifests(table, &table.document.snapshot(head)?).await?);
+        let mut branches = vec![];
+        for head in table.document.branches()?.into_values().flatten().collect::<BTreeSet<_>>() {
+            branches.push(manifests(table, &table.document.snapshot(head)?).await?);
+        }
+        let mut counts = vec![Count::Exactly(0); self.probes.len()];
+        if self.probes.iter().any(|probe| matches!(probe, Probe::Files(_))) {
+            let by_spec = files_by_spec(&self.source, &branches).await?;
+            for (count, probe) in counts.iter_mut().zip(&self.probes) {
+                match probe {
+                    Probe::Files(None) => *count = Count::Exactly(by_spec.values().sum()),
+                    Probe::Files(Some(id)) => *count = Count::Exactly(by_spec.get(id).copied().unwrap_or(0)),
+                    _ => {}
+                }
+            }
+        }
+        for listed in branches {
+            let own = self.branch(listed, progress).await?;
+            counts = counts.into_iter().zip(own).map(|(a, b)| combine(a, b, u64::max)).collect();
+        }
+        Ok(counts)
+    }
+
+    async fn branch(self: &Arc<Self>, listed: Vec<ManifestFile>, progress: OnProgress<'_>) -> Result<Vec<Count>> {
+        let (data, deletes) = by_content(listed);
         let needs_deletes =
             |probe: &Probe| matches!(probe, Probe::Values(_) | Probe::Nulls(_) | Probe::EqualityDeletes(_));
         let deletes = if self.probes.iter().any(needs_deletes) { deletes } else { vec![] };
         let deletes = list_deletes(&self.source, deletes).await?;
 
         let mut counts: Vec<_> = self.probes.iter().map(|probe| equality_deletes(probe, &deletes)).collect();
-        if let Some(listed) = self.probes.iter().map(|probe| ask_list(probe, &data)).collect::<Option<Vec<_>>>() {
-            add(&mut counts, listed.into_iter().map(Count::Exactly).enumerate());
+        if self.probes.iter().all(|probe| matches!(probe, Probe::Files(_) | Probe::EqualityDeletes(_))) {
             return Ok(counts);
         }
 
@@ -205,17 +222,6 @@ fn add(counts: &mut [Count], more: impl IntoIterator<Item = (usize, Count)>) {
 fn equality_deletes(probe: &Probe, deletes: &[ContentFile]) -> Count {
     let Probe::EqualityDeletes(ids) = probe else { return Count::Exactly(0) };
     Count::Exactly(deletes.iter().filter(|file| file.equality_ids.iter().any(|id| ids.contains(id))).count() as u64)
-}
-
-/// The data files' share of the answer, if the manifest list alone gives it.
-fn ask_list(probe: &Probe, data: &[ManifestFile]) -> Option<u64> {
-    match probe {
-        Probe::Files(spec) => {
-            data.iter().filter(|manifest| spec.is_none_or(|id| id == manifest.partition_spec_id)).map(live_files).sum()
-        }
-        Probe::EqualityDeletes(_) => Some(0),
-        _ => None,
-    }
 }
 
 /// Announces a task, and returns what to call as each of its files is done.

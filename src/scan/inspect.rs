@@ -1,5 +1,6 @@
 //! The metadata tables, with the columns that Spark gives them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -91,7 +92,7 @@ fn manifest_columns() -> Vec<Column> {
 async fn manifest_rows(table: &Table) -> Result<Vec<Value>> {
     let Some(snapshot) = table.document.current_snapshot()? else { return Ok(vec![]) };
     let source = Source::new(table, table.document.definition().schema.clone())?;
-    let mut types = std::collections::HashMap::new();
+    let mut types = HashMap::new();
     for field in table.document.definition().history.specs.iter().flat_map(|spec| &spec.fields) {
         types.insert(field.source_id, source.lineage_ever(field.source_id)?.map(|lineage| lineage.field().ty.clone()));
     }

@@ -32,7 +32,7 @@ pub(crate) async fn manifests(table: &Table, snapshot: &Snapshot) -> Result<Vec<
     match (&snapshot.manifest_list, &snapshot.manifests) {
         (Some(location), _) => {
             let file = table.files.read(location).await?;
-            decode_list(&file).map_err(|message| Error::Damaged { location: location.clone(), message })
+            decode_list(&file, snapshot).map_err(|message| Error::Damaged { location: location.clone(), message })
         }
         (None, Some(locations)) => {
             let described = locations.clone().into_iter().map(|location| describe(table, snapshot, location));
@@ -64,7 +64,7 @@ async fn describe(table: &Table, snapshot: &Snapshot, location: String) -> Resul
     })
 }
 
-fn decode_list(file: &[u8]) -> Decoded<Vec<ManifestFile>> {
+fn decode_list(file: &[u8], snapshot: &Snapshot) -> Decoded<Vec<ManifestFile>> {
     let mut manifests = vec![];
     AvroFile::open(file)?.records(|record| {
         let mut manifest = blank();
@@ -75,7 +75,11 @@ fn decode_list(file: &[u8]) -> Decoded<Vec<ManifestFile>> {
         manifests.push(manifest);
         Ok(())
     })?;
-    Ok(manifests)
+    // A file that was cut after its header is still valid Avro.
+    match snapshot.summary["added-data-files"].as_str() {
+        Some(added) if manifests.is_empty() && added != "0" => Err("it is empty, but its snapshot added files".into()),
+        _ => Ok(manifests),
+    }
 }
 
 fn decode_field(manifest: &mut ManifestFile, name: &str, value: Value) -> Decoded<()> {

@@ -2,6 +2,7 @@
 
 mod avro;
 mod bounds;
+mod census;
 mod delete_files;
 mod deletes;
 mod exec;
@@ -11,6 +12,7 @@ mod lineage;
 mod manifest;
 mod manifest_list;
 mod mapping;
+mod narrow;
 mod parquet;
 mod plan;
 mod probe;

@@ -65,8 +65,8 @@ impl Probe {
         has_deletes: bool,
     ) -> Option<Count> {
         match self {
-            Self::Files(spec) => Some(Count::Exactly(spec.is_none_or(|id| id == file.spec_id).into())),
-            Self::EqualityDeletes(_) => Some(Count::Exactly(0)),
+            // These are not counted file by file.
+            Self::Files(_) | Self::EqualityDeletes(_) => Some(Count::Exactly(0)),
             Self::FilesWithoutIds => None,
             Self::Values(leaves) => {
                 let values = leaves.iter().map(|leaf| values(source, manifest, file, leaf));
@@ -80,7 +80,7 @@ impl Probe {
             }
             Self::FilesLacking(field) => {
                 let is_there = |field: &Column| {
-                    source.stats(file, field.id).is_some_and(|stats| stats.non_nulls().is_some_and(|count| count > 0))
+                    source.stats(file, field.id).is_some_and(|stats| stats.values.is_some_and(|count| count > 0))
                         || source.identity_value(file, field.id).is_some()
                 };
                 field.field().walk().any(is_there).then_some(Count::Exactly(0))

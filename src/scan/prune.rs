@@ -1,25 +1,27 @@
 //! Deciding from bounds alone that a filter can match no row.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, UInt64Array};
+use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Int32Type, Schema as ArrowSchema};
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column as ColumnName, ScalarValue};
-use datafusion::physical_expr::expressions::{CastExpr, Column as ColumnExpr, Literal, TryCastExpr};
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::{CastExpr, Column as ColumnExpr, TryCastExpr};
 use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
 use datafusion::physical_optimizer::pruning::PruningPredicate;
 
 use super::bounds::Bounds;
 use super::lineage::{Lineage, Lineages};
 use super::manifest::ContentFile;
+use super::narrow::named_field;
 use super::source::Source;
 use super::transform::apply_transform;
 use super::types::{arrow_type, column_type};
-use crate::model::{Column, Schema, Transform, Type};
+use crate::model::{Schema, Transform};
 
 /// A primitive field that the filter compares.
 #[derive(Debug)]
@@ -53,7 +55,7 @@ impl Pruner {
         let lineages = Lineages::of(schema);
         let (mut operands, mut fields) = (Vec::<Option<Operand>>::new(), vec![]);
         let restate = |expr: Arc<dyn PhysicalExpr>| {
-            let (ty, field) = match (named_field(&expr, schema), unordered_cast(&expr)) {
+            let (ty, field) = match (named_field(&expr, &schema.columns), unordered_cast(&expr)) {
                 (Some(field), _) if expr.is::<ColumnExpr>() => (column_type(&field.ty), Some(field)),
                 (Some(field), _) => (arrow_type(&field.ty), Some(field)),
                 (None, Some(ty)) => (ty.clone(), None),
@@ -98,20 +100,6 @@ impl Pruner {
         // A bound can fail a cast that no real value does.
         self.predicate.prune(&statistics).unwrap_or_else(|_| vec![true; items.len()])
     }
-}
-
-/// The field that `expr` names, as `a` or `a.b.c`.
-fn named_field<'a>(expr: &Arc<dyn PhysicalExpr>, schema: &'a Schema) -> Option<&'a Column> {
-    if let Some(column) = expr.downcast_ref::<ColumnExpr>() {
-        return schema.columns.iter().find(|candidate| candidate.name == column.name());
-    }
-    let call = expr.downcast_ref::<ScalarFunctionExpr>().filter(|call| call.name() == "get_field")?;
-    let (base, names) = call.args().split_first()?;
-    names.iter().try_fold(named_field(base, schema)?, |parent, name| {
-        let name = name.downcast_ref::<Literal>()?.value().try_as_str()??;
-        let Type::Struct(fields) = &parent.ty else { return None };
-        fields.iter().find(|field| field.name == name)
-    })
 }
 
 /// The type of a cast that does not keep the order of values. DataFusion would cast the bounds all the same.
@@ -171,8 +159,8 @@ impl PruningStatistics for Statistics<'_> {
         let mut sorted: Vec<&ScalarValue> = values.iter().collect();
         sorted.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
         let plain = ScalarValue::iter_to_array(values.iter().cloned()).ok()?;
-        let plain = datafusion::arrow::compute::cast(&plain, &arrow_type(&operand.lineage.field().ty)).ok()?;
-        let mut buckets = std::collections::HashMap::new();
+        let plain = cast(&plain, &arrow_type(&operand.lineage.field().ty)).ok()?;
+        let mut buckets = HashMap::new();
         let mut may_hold = |bounds: &Bounds| {
             let first = sorted.partition_point(|value| bounds.min.as_ref().is_some_and(|min| *value < min));
             let in_range = sorted.get(first).is_some_and(|value| bounds.max.as_ref().is_none_or(|max| *value <= max));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::{and, filter_record_batch};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::DataFusionError;
 use datafusion::physical_plan::metrics::{Count, PruningMetrics};
 use futures::stream::BoxStream;
@@ -114,7 +114,7 @@ fn live_rows(
     let Some(live) = live else { return Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?) };
     // A deleted row may hold a null in a column that has since become required, so filter first.
     let fields = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
-    let lenient = datafusion::arrow::datatypes::Schema::new(fields.collect::<Vec<_>>());
+    let lenient = Schema::new(fields.collect::<Vec<_>>());
     let rows = filter_record_batch(&RecordBatch::try_new_with_options(lenient.into(), columns, &options)?, &live)?;
     let options = options.with_row_count(Some(rows.num_rows()));
     Ok(RecordBatch::try_new_with_options(schema.clone(), rows.columns().to_vec(), &options)?)

@@ -6,6 +6,7 @@ use chrono::{DateTime, Months, NaiveDate};
 use datafusion::arrow::array::{ArrayRef, AsArray, new_null_array};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Date32Type, Int64Type};
+use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::common::ScalarValue;
 use datafusion::error::DataFusionError;
 use iceberg::spec::Transform as Known;
@@ -110,8 +111,6 @@ pub(crate) fn partition_text(transform: &Transform, value: &ScalarValue) -> Stri
         {
             time.format(format).to_string()
         }
-        _ => (value.to_array().ok())
-            .and_then(|array| datafusion::arrow::util::display::array_value_to_string(&array, 0).ok())
-            .unwrap_or_default(),
+        _ => (value.to_array().ok()).and_then(|array| array_value_to_string(&array, 0).ok()).unwrap_or_default(),
     }
 }

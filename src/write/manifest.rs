@@ -20,6 +20,8 @@ const DATA: i64 = 0;
 /// Format 1 requires a block size, which nothing uses.
 const BLOCK_SIZE: i64 = 64 << 20;
 
+type Statistic<T> = fn(&ColumnStats) -> Option<&T>;
+
 /// The files of one `INSERT`, and how they were written.
 pub(super) struct Addition<'a> {
     pub files: &'a [NewFile],
@@ -130,12 +132,13 @@ impl Addition<'_> {
         if format_version == 1 {
             out.long(BLOCK_SIZE);
         }
-        let counts: [fn(&ColumnStats) -> Option<u64>; 4] = [|of| of.size, |of| of.values, |of| of.nulls, |of| of.nans];
+        let counts: [Statistic<u64>; 4] =
+            [|of| of.size.as_ref(), |of| of.values.as_ref(), |of| of.nulls.as_ref(), |of| of.nans.as_ref()];
         for count in counts {
             let pairs = file.stats.iter().filter_map(|(id, stats)| Some((*id, count(stats)?))).collect_vec();
-            out.some().array(&pairs, |out, (id, count)| out.long((*id).into()).long(*count as i64));
+            out.some().array(&pairs, |out, (id, count)| out.long((*id).into()).long(**count as i64));
         }
-        let bounds: [fn(&ColumnStats) -> Option<&Vec<u8>>; 2] = [|of| of.lower.as_ref(), |of| of.upper.as_ref()];
+        let bounds: [Statistic<[u8]>; 2] = [|of| of.lower.as_deref(), |of| of.upper.as_deref()];
         for bound in bounds {
             let pairs = file.stats.iter().filter_map(|(id, stats)| Some((*id, bound(stats)?))).collect_vec();
             out.some().array(&pairs, |out, (id, bound)| out.long((*id).into()).bytes(bound));

@@ -1,1 +1,14 @@
-//! Tests of reading.
+//! Reading and writing rows, and the facts that plans draw from them.
+
+mod damage;
+mod deletes;
+mod engines;
+mod evolved;
+mod facts;
+mod forge;
+mod imported;
+mod lake;
+mod model;
+mod pruning;
+mod races;
+mod samples;

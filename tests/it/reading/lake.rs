@@ -1,0 +1,141 @@
+//! A warehouse in a temporary folder, and ways to look at its rows.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::json::ReaderBuilder;
+use datafusion::arrow::json::writer::{JsonArray, WriterBuilder};
+use datafusion::physical_plan::metrics::MetricValue;
+use datafusion::physical_plan::{ExecutionPlan, collect};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_evolve::{Catalog, Result, Session};
+use itertools::Itertools;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::cells;
+
+#[derive(Clone)]
+pub struct Lake {
+    pub session: Session,
+    folder: Arc<TempDir>,
+}
+
+impl Lake {
+    pub fn new() -> Self {
+        Self::open(Arc::new(TempDir::new().unwrap()), SessionConfig::new(), &[])
+    }
+
+    pub async fn after(sql: &str) -> Self {
+        let lake = Self::new();
+        lake.run(sql).await;
+        lake
+    }
+
+    /// Another session on the same tables.
+    pub fn with(&self, config: SessionConfig, rebases: &[(&str, &Path)]) -> Self {
+        Self::open(self.folder.clone(), config, rebases)
+    }
+
+    fn open(folder: Arc<TempDir>, config: SessionConfig, rebases: &[(&str, &Path)]) -> Self {
+        let catalog = Catalog::builder("iceberg").property("type", "filesystem");
+        let catalog = catalog.property("warehouse", folder.path().to_str().unwrap());
+        let catalog = rebases.iter().fold(catalog, |catalog, (old, new)| catalog.rebase(*old, new.to_str().unwrap()));
+        let session = Session::new(SessionContext::new_with_config(config));
+        session.register_catalog(futures::executor::block_on(catalog.open()).unwrap());
+        session.use_namespace("iceberg", "default");
+        Self { session, folder }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn table_path(&self, table: &str) -> PathBuf {
+        self.path().join("default").join(table)
+    }
+
+    /// The table's files whose names end like this, in order.
+    pub fn files(&self, table: &str, suffix: &str) -> Vec<PathBuf> {
+        files_under(&self.table_path(table), suffix)
+    }
+
+    pub async fn try_run(&self, sql: &str) -> Result<Vec<RecordBatch>> {
+        Ok(self.session.sql(sql).await?.collect().await?)
+    }
+
+    pub async fn run(&self, sql: &str) -> Vec<RecordBatch> {
+        self.try_run(sql).await.unwrap_or_else(|error| panic!("{sql}\n{error}"))
+    }
+
+    pub async fn error(&self, sql: &str) -> String {
+        self.try_run(sql).await.expect_err(sql).to_string()
+    }
+
+    /// The rows, sorted, as in `1 a; 2 NULL`.
+    pub async fn rows(&self, sql: &str) -> String {
+        text_rows(&self.run(sql).await).join("; ")
+    }
+
+    pub async fn json(&self, sql: &str) -> Vec<Value> {
+        let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(vec![]);
+        self.run(sql).await.iter().for_each(|batch| writer.write(batch).unwrap());
+        writer.finish().unwrap();
+        serde_json::from_slice(&writer.into_inner()).unwrap()
+    }
+
+    pub async fn insert(&self, table: &str, rows: &[Value]) {
+        let context = self.session.context();
+        let schema = context.table_provider(table).await.unwrap().schema();
+        let mut decoder = ReaderBuilder::new(schema).build_decoder().unwrap();
+        decoder.serialize(rows).unwrap();
+        let rows = context.read_batch(decoder.flush().unwrap().unwrap()).unwrap();
+        rows.write_table(table, Default::default()).await.unwrap();
+    }
+
+    /// The status and the note of the first step of a change, as in `ok: The column is empty.`
+    pub async fn verdict(&self, change: &str) -> String {
+        let step = &self.json(&format!("EXPLAIN MIGRATION {change}")).await[0];
+        format!("{}: {}", step["status"].as_str().unwrap(), step["note"].as_str().unwrap_or_default())
+    }
+
+    /// Runs a query, and returns how many manifests, files, row groups and pages it skipped.
+    pub async fn pruned(&self, sql: &str) -> [usize; 4] {
+        let plan = self.session.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+        collect(plan.clone(), self.session.context().task_ctx()).await.unwrap();
+        ["manifests_pruned", "files_pruned", "row_groups_pruned", "pages_pruned"].map(|name| pruned(&plan, name))
+    }
+}
+
+fn pruned(plan: &Arc<dyn ExecutionPlan>, name: &str) -> usize {
+    let own = match plan.metrics().and_then(|metrics| metrics.sum_by_name(name)) {
+        Some(MetricValue::PruningMetrics { pruning_metrics, .. }) => pruning_metrics.pruned(),
+        _ => 0,
+    };
+    own + plan.children().into_iter().map(|child| pruned(child, name)).sum::<usize>()
+}
+
+pub fn text_rows(batches: &[RecordBatch]) -> Vec<String> {
+    cells(batches).iter().map(|row| row.join(" ")).sorted().collect()
+}
+
+pub fn files_under(folder: &Path, suffix: &str) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let files = paths.flat_map(|path| if path.is_dir() { files_under(&path, suffix) } else { vec![path] });
+    files.filter(|path| path.to_str().unwrap().ends_with(suffix)).sorted().collect()
+}
+
+/// JSON with every number as a float and every object's keys in order, so that engines can be compared.
+pub fn canonical(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Array(items) => items.iter().map(canonical).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .sorted_by_key(|(name, _)| *name)
+            .map(|(name, value)| (name.clone(), canonical(value)))
+            .collect(),
+        other => other.clone(),
+    }
+}

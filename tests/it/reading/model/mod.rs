@@ -1,0 +1,54 @@
+//! Random runs of inserts, deletes and evolutions, checked against a table in memory.
+//!
+//! `MODEL_SEEDS=0..3000` picks the runs.
+
+mod filter;
+mod run;
+mod table;
+
+use std::ops::Range;
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use super::lake::Lake;
+use crate::support::spark;
+use run::{Audience, Run, compare_rows};
+
+fn seeds(default: Range<u64>) -> Range<u64> {
+    let Ok(range) = std::env::var("MODEL_SEEDS") else { return default };
+    let (first, end) = range.split_once("..").expect("MODEL_SEEDS is a range such as 0..100");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn queries_agree_with_the_model_after_every_step() {
+    let run = |seed| tokio::spawn(async move { Run::play(&Lake::new(), seed, Audience::Ours).await.rows.len() });
+    let sizes: Vec<_> = stream::iter(seeds(0..12)).map(run).buffered(2).collect().await;
+    let failed: Vec<_> = seeds(0..12).zip(&sizes).filter(|(_, size)| size.is_err()).map(|(seed, _)| seed).collect();
+    assert!(failed.is_empty(), "seeds {failed:?} failed");
+    assert!(sizes.into_iter().flatten().sum::<usize>() > 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Spark"]
+async fn spark_reads_the_tables_of_random_runs_as_the_model_does() {
+    let (lake, mut runs) = (Lake::new(), vec![]);
+    for seed in seeds(0..12) {
+        runs.push(Run::play(&lake, seed, Audience::Java).await);
+    }
+    let queries: Vec<_> =
+        runs.iter_mut().flat_map(|run| [run.query(false), run.query(true), run.query(true)]).collect();
+    let answers =
+        spark(lake.path(), &queries.iter().map(|(sql, _)| sql.replace("FROM ", "FROM default.")).collect::<Vec<_>>());
+    let mut failures = vec![];
+    for ((sql, expected), answer) in queries.iter().zip(answers) {
+        match answer {
+            Value::Array(rows) => {
+                failures.extend(compare_rows(&rows, expected).err().map(|fault| format!("{sql}\n{fault}")))
+            }
+            error => failures.push(format!("{sql}\n{error}")),
+        }
+    }
+    assert!(failures.is_empty(), "{} of {} queries differ:\n{}", failures.len(), queries.len(), failures.join("\n"));
+}

@@ -1,0 +1,82 @@
+//! Tables that other engines wrote, against the rows that those engines read.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{FieldRef, Schema};
+use datafusion::prelude::{ParquetReadOptions, SessionConfig};
+use itertools::Itertools;
+
+use super::lake::{Lake, files_under, text_rows};
+use crate::support::{python, sample};
+
+/// Makes a metadata file the only version of the table `name`.
+fn register(lake: &Lake, name: &str, metadata: &Path) {
+    let suffix = if metadata.to_str().unwrap().ends_with(".gz.metadata.json") { ".gz" } else { "" };
+    let folder = lake.table_path(name).join("metadata");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join(format!("v1{suffix}.metadata.json")), fs::read(metadata).unwrap()).unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs the sample tables"]
+async fn the_spark_tables_hold_the_rows_that_spark_reads() {
+    let root = sample("spark");
+    let lake = Lake::new().with(SessionConfig::new(), &[("file:///warehouse", &root), ("file:/warehouse", &root)]);
+    let expected = files_under(&root.join("expected"), ".jsonl");
+    assert_eq!(expected.len(), 7);
+    for rows in expected {
+        let name = rows.file_stem().unwrap().to_str().unwrap();
+        let metadata = root.join("db").join(name).join("metadata");
+        let version = fs::read_to_string(metadata.join("version-hint.text")).unwrap();
+        let is_current =
+            |file: &&PathBuf| file.file_name().unwrap().to_str().unwrap().starts_with(&format!("v{version}."));
+        register(&lake, name, files_under(&metadata, ".metadata.json").iter().find(is_current).unwrap());
+
+        let found = lake.run(&format!("SELECT * FROM {name}")).await;
+        let reader = datafusion::arrow::json::ReaderBuilder::new(found[0].schema()).with_strict_mode(true);
+        let expected = reader.build(&fs::read(&rows).unwrap()[..]).unwrap().collect::<Result<Vec<_>, _>>().unwrap();
+        assert_eq!(text_rows(&found), text_rows(&expected), "{name}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the sample tables and DuckDB"]
+async fn every_version_of_the_duckdb_tables_holds_the_rows_that_duckdb_reads() {
+    let root = sample("duckdb-iceberg");
+    let (data, lineitem) = (root.join("data"), root.join("data/persistent/iceberg/lineitem_iceberg_gz"));
+    let lake = Lake::new().with(SessionConfig::new(), &[("data", &data), ("lineitem_iceberg_gz", &lineitem)]);
+    let versions = files_under(&root, ".metadata.json");
+    python("duckdb_rows.py", [root.clone(), lake.path().to_owned()].iter().chain(&versions));
+
+    let mut differing = vec![];
+    for (number, metadata) in versions.iter().enumerate() {
+        register(&lake, &format!("t{number}"), metadata);
+        let theirs = lake.path().join(format!("{number}.parquet"));
+        let verdict = match (lake.try_run(&format!("SELECT * FROM t{number}")).await, theirs.exists()) {
+            (Ok(ours), true) if same_rows(&lake, &format!("t{number}"), &ours, &theirs).await => continue,
+            (Ok(ours), _) => format!("{} rows", text_rows(&ours).len()),
+            (Err(_), false) => continue,
+            (Err(error), true) => error.to_string(),
+        };
+        differing.push(format!("{}: {verdict}", metadata.strip_prefix(data.join("persistent")).unwrap().display()));
+    }
+    assert_eq!(differing.join("\n"), "");
+}
+
+async fn same_rows(lake: &Lake, table: &str, ours: &[RecordBatch], theirs: &Path) -> bool {
+    let context = lake.session.context();
+    let schema = context.table_provider(table).await.unwrap().schema();
+    let theirs = context.read_parquet(theirs.to_str().unwrap(), ParquetReadOptions::default()).await.unwrap();
+    let names = |schema: &Schema| schema.fields().iter().map(|field| field.name().clone()).collect_vec();
+    assert_eq!(names(&schema), names(theirs.schema().as_arrow()));
+    let as_ours = |batch: RecordBatch| {
+        let convert = |(column, field): (&ArrayRef, &FieldRef)| {
+            (field.name().clone(), cast(column, field.data_type()).unwrap_or_else(|_| column.clone()))
+        };
+        RecordBatch::try_from_iter(batch.columns().iter().zip(schema.fields()).map(convert)).unwrap()
+    };
+    text_rows(ours) == text_rows(&theirs.collect().await.unwrap().into_iter().map(as_ours).collect_vec())
+}
