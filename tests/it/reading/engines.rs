@@ -147,6 +147,19 @@ async fn spark_reads_nested_rows_odd_names_and_row_ids_and_can_write_after_us() 
     assert_eq!(lake.rows("SELECT id FROM t").await, "1; 2; 4; 5");
 }
 
+#[tokio::test]
+#[ignore = "needs Spark"]
+async fn spark_reads_restored_values() {
+    let lake = Lake::after(
+        "CREATE TABLE t (id INT, note STRING, s STRUCT<x INT, y INT>); INSERT INTO t VALUES (1, 'a', {x: 1, y: 10});
+         ALTER TABLE t DROP COLUMN note, DROP COLUMN s.y; INSERT INTO t VALUES (2, {x: 2});
+         ALTER TABLE t EVOLVE TO (id INT, note STRING RESTORED, s STRUCT<x INT, y INT RESTORED>)",
+    )
+    .await;
+    let rows = json!([{"note": "a", "s": {"x": 1, "y": 10}}, {"note": null, "s": {"x": 2, "y": null}}]);
+    assert_answers(&lake, vec![("SELECT note, s FROM default.t ORDER BY id".into(), rows)]);
+}
+
 fn assert_answers(lake: &Lake, checks: Vec<(String, Value)>) {
     let answers = spark(lake.path(), &checks.iter().map(|(sql, _)| sql).collect_vec());
     let wrong = checks.iter().zip(answers).filter(|((_, expected), found)| canonical(expected) != canonical(found));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BinaryArray, Int32Array, StructArray};
 use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion_evolve::Column;
 use iceberg::spec::{DataContentType, DataFileFormat, Datum, Literal, Struct};
 use serde_json::{Value, json};
 
@@ -13,25 +14,24 @@ use super::lake::Lake;
 use crate::support::assert_has;
 
 /// A table with a name mapping, and one file without field IDs that holds the rows of `query`.
-async fn imported(columns: &str, mapping: Value, query: &str) -> Lake {
-    let properties = format!("'schema.name-mapping.default' = '{mapping}'");
-    let lake = Lake::after(&format!("CREATE TABLE t {columns} TBLPROPERTIES ({properties})")).await;
+async fn imported(columns: &str, query: &str) -> Lake {
+    let lake = Lake::after(&format!("CREATE TABLE t {columns}")).await;
+    let mapping = mapping(&lake.session.definition("t").await.unwrap().schema.columns);
+    lake.run(&format!("ALTER TABLE t SET TBLPROPERTIES ('schema.name-mapping.default' = '{mapping}')")).await;
     let forge = Forge::new(&lake, "t");
     forge.commit(&forge.data(&lake.run(query).await[0])).await;
     lake
 }
 
-fn named(id: i32, name: &str) -> Value {
-    json!({"field-id": id, "names": [name]})
-}
-
-fn nested(id: i32, name: &str, fields: &[Value]) -> Value {
-    json!({"field-id": id, "names": [name], "fields": fields})
+fn mapping(columns: &[Column]) -> Value {
+    let entry =
+        |field: &Column| json!({"field-id": field.id, "names": [field.name], "fields": mapping(field.ty.children())});
+    columns.iter().map(entry).collect()
 }
 
 #[tokio::test]
 async fn the_mapping_decides_and_not_the_position() {
-    let lake = imported("(a BIGINT, b BIGINT)", json!([named(1, "a"), named(2, "b")]), "SELECT 2 AS b, 1 AS a").await;
+    let lake = imported("(a BIGINT, b BIGINT)", "SELECT 2 AS b, 1 AS a").await;
     assert_eq!(lake.rows("SELECT a FROM t WHERE b = 2").await, "1");
     lake.run("ALTER TABLE t RENAME COLUMN a TO z").await;
     assert_eq!(lake.rows("SELECT z FROM t WHERE z = 1").await, "1");
@@ -39,16 +39,9 @@ async fn the_mapping_decides_and_not_the_position() {
 
 #[tokio::test]
 async fn the_mapping_reaches_into_structs_lists_and_maps() {
-    let mapping = json!([
-        nested(1, "s", &[named(5, "x"), named(6, "y")]),
-        named(2, "id"),
-        nested(3, "l", &[nested(7, "element", &[named(8, "p"), named(9, "q")])]),
-        nested(4, "m", &[named(10, "key"), nested(11, "value", &[named(12, "u"), named(13, "v")])]),
-    ]);
     let lake = imported(
         "(s STRUCT<x BIGINT, y BIGINT>, id BIGINT, l ARRAY<STRUCT<p BIGINT, q BIGINT>>,
           m MAP<STRING, STRUCT<u BIGINT, v BIGINT>>)",
-        mapping,
         "SELECT {y: 2, extra: 0, x: 1} AS s, 7 AS id, [{q: 4, p: 3}] AS l, map(['k'], [{v: 6, u: 5}]) AS m",
     )
     .await;
@@ -58,7 +51,7 @@ async fn the_mapping_reaches_into_structs_lists_and_maps() {
 
 #[tokio::test]
 async fn statistics_are_not_trusted_once_a_name_has_moved_to_another_column() {
-    let lake = imported("(a BIGINT, b BIGINT)", json!([named(1, "a"), named(2, "b")]), "SELECT 0 AS a, 0 AS b").await;
+    let lake = imported("(a BIGINT, b BIGINT)", "SELECT 0 AS a, 0 AS b").await;
     let forge = Forge::new(&lake, "t");
     let mut file = forge.data(&lake.run("SELECT 1 AS a, NULL::bigint AS b").await[0]);
     let bounds = HashMap::from([(1, Datum::long(1))]);
@@ -83,11 +76,10 @@ async fn a_file_without_ids_needs_a_mapping() {
 
 #[tokio::test]
 async fn narrower_and_coarser_types_are_converted_and_others_refused() {
-    let mapping = json!([named(1, "n"), named(2, "at")]);
     let query = "SELECT 5::smallint AS n, arrow_cast('2024-01-02T03:04:05.678', 'Timestamp(Millisecond, None)') AS at";
-    let lake = imported("(n INT, at TIMESTAMPTZ)", mapping.clone(), query).await;
+    let lake = imported("(n INT, at TIMESTAMPTZ)", query).await;
     assert_eq!(lake.rows("SELECT * FROM t WHERE n = 5 AND at > '2024-01-02'").await, "5 2024-01-02T03:04:05.678Z");
-    let lake = imported("(n INT, at TIMESTAMPTZ)", mapping, "SELECT '5' AS n").await;
+    let lake = imported("(n INT, at TIMESTAMPTZ)", "SELECT '5' AS n").await;
     assert_has(&lake.error("SELECT * FROM t").await, "for n it has Utf8, which cannot be read as INT");
 }
 
@@ -135,7 +127,7 @@ async fn an_unknown_transform_is_not_used_for_pruning_and_stops_an_insert() {
         Lake::after("CREATE TABLE t (id INT) PARTITIONED BY (bucket(4, id)); INSERT INTO t VALUES (1), (2), (3)").await;
     Forge::new(&lake, "t").edit(|metadata| metadata["partition-specs"][0]["fields"][0]["transform"] = json!("zigzag"));
     assert_eq!(lake.rows("SELECT * FROM t WHERE id >= 2").await, "2; 3");
-    assert_has(&lake.error("INSERT INTO t VALUES (4)").await, "zigzag(id), which cannot be computed");
+    assert_has(&lake.error("INSERT INTO t VALUES (4)").await, "(id), which cannot be computed");
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod engines;
 mod evolved;
 mod facts;
 mod forge;
+mod freshness;
 mod imported;
 mod lake;
 mod model;

@@ -10,7 +10,7 @@ async fn every_transform_prunes_files_that_have_no_statistics() {
     for (term, filter) in [
         ("id", "id = 10"),
         ("bucket(16, id)", "id = 10"),
-        ("bucket(16, name)", "name IN ('apple', 'zzz')"),
+        ("bucket(16, name)", "name IN ('apple', 'fig')"),
         ("truncate(100, id)", "id < 100"),
         ("truncate(2, name)", "name LIKE 'app%'"),
         ("truncate(100, price)", "price < 2"),

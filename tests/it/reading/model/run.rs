@@ -53,7 +53,7 @@ impl Run {
             lake: lake.with(config, &[]),
             name: format!("t{seed}"),
             format_version: rng.random_range(1..=3),
-            root: Field { name: String::new(), kind: Kind::Struct, required: true, children },
+            root: Field { name: String::new(), kind: Kind::Struct, required: true, default: None, children },
             rows: vec![],
             partition_names: vec![],
             log: vec![],
@@ -118,7 +118,7 @@ impl Run {
         let route = self.root.routes().choose(&mut self.rng).unwrap().clone();
         let (position, parent) = route.split_last().map(|(position, parent)| (*position, parent.to_vec())).unwrap();
         let is_named = self.root.at(&parent).kind == Kind::Struct;
-        match self.rng.random_range(0..20) {
+        match self.rng.random_range(0..22) {
             0..=2 if is_named => self.add(&parent).await,
             3..=4 if is_named && self.root.at(&parent).children.len() > 1 => self.drop(&parent, position).await,
             5..=6 if is_named => self.rename(&parent, position).await,
@@ -131,6 +131,7 @@ impl Run {
                 self.must_alter(format!("SET TBLPROPERTIES ('format-version' = '{}')", self.format_version)).await;
             }
             15 if self.format_version > 1 && !self.rows.is_empty() => self.delete().await,
+            16..=17 if is_named && self.root.at(&parent).children.len() > 1 => self.restore(&parent, position).await,
             _ => self.insert().await,
         }
     }
@@ -199,7 +200,7 @@ impl Run {
         let clause = default.map(|rank| format!(" DEFAULT {}", field.literal(rank))).unwrap_or_default();
         self.must_alter(format!("ADD COLUMN {} {}{clause}", self.child_path(parent, name), field.type_sql())).await;
         self.edit_structs(parent, |cells| cells.push(default.map_or(Cell::Null, Cell::Rank)));
-        self.root.at_mut(parent).children.push(field);
+        self.root.at_mut(parent).children.push(Field { default, ..field });
     }
 
     /// A column that the layout uses cannot be dropped, so the layout may go with it.
@@ -214,6 +215,22 @@ impl Run {
         }
         self.edit_structs(parent, |cells| std::mem::drop(cells.remove(position)));
         self.root.at_mut(parent).children.remove(position);
+    }
+
+    /// Drops an optional field, inserts rows without it, and brings it back.
+    async fn restore(&mut self, parent: &[usize], position: usize) {
+        let route = [parent, &[position]].concat();
+        let (path, &Field { required, default, .. }) = (self.root.path(&route), self.root.at(&route));
+        if required || self.alter(format!("DROP COLUMN {path}")).await.is_err() {
+            return;
+        }
+        let old_rows = self.rows.len();
+        self.insert().await;
+        for cell in self.rows[old_rows..].iter_mut().flat_map(|row| self.root.cells(row, &route)) {
+            *cell = default.map_or(Cell::Null, Cell::Rank);
+        }
+        self.must_alter(format!("RESTORE COLUMN {path}")).await;
+        self.move_first(parent, position).await;
     }
 
     /// Takes a random name, and hands the old one to the sibling that had it.

@@ -26,6 +26,8 @@ pub struct Field {
     pub name: String,
     pub kind: Kind,
     pub required: bool,
+    /// The rank that it was added with.
+    pub default: Option<i64>,
     pub children: Vec<Field>,
 }
 
@@ -69,7 +71,7 @@ impl Field {
             _ => &[],
         };
         let children = names.iter().map(|name| Self::random(rng, name, depth + 1)).collect();
-        Self { name: name.into(), kind, required: rng.random_bool(0.15), children }
+        Self { name: name.into(), kind, required: rng.random_bool(0.15), default: None, children }
     }
 
     pub fn is_primitive(&self) -> bool {
