@@ -102,8 +102,12 @@ impl Manifest {
 
     fn decode(bytes: &Bytes, listed: &ManifestFile, wanted: &BTreeSet<i32>) -> Decoded<Self> {
         let avro = AvroFile::open(bytes)?;
-        let mut files = vec![];
-        avro.records(|entry| decode_entry(entry, listed, wanted).map(|file| files.extend(file)))?;
+        let entries = |avro: &AvroFile| {
+            let mut files = vec![];
+            avro.records(|entry| decode_entry(entry, listed, wanted).map(|file| files.extend(file))).map(|()| files)
+        };
+        // Nothing says which version of Java wrote it. The lengths can be checked, so that reading is tried first.
+        let files = avro.as_from_java().and_then(|avro| entries(&avro).ok()).map_or_else(|| entries(&avro), Ok)?;
         // A file that was cut between two blocks is still valid Avro.
         if let Some(expected) = live_files(listed).filter(|expected| *expected > files.len() as u64) {
             return Err(format!("it lists {} files, but should list {expected}", files.len()));

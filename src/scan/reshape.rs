@@ -50,9 +50,14 @@ impl Reshape {
             Self::Cast(ty) => ColumnarValue::Array(array.clone()).cast_to(ty, None)?.into_array(rows)?,
             Self::Struct(fields, parts) => {
                 let input = array.as_struct_opt().ok_or_else(unexpected)?;
-                let child = |part: &Part| match (part, input.nulls()) {
-                    (Part::Constant(value), Some(nulls)) if !value.is_null() => masked(&part.build(&[], rows)?, nulls),
-                    _ => part.build(input.columns(), rows),
+                let child = |part: &Part| {
+                    let values = part.build(input.columns(), rows)?;
+                    // A constant has a value even where its struct is null, and so has a field stored as required.
+                    let is_covered = |parent: &&NullBuffer| values.nulls().is_some_and(|own| own.contains(parent));
+                    match input.nulls().filter(|parent| parent.null_count() > 0 && !is_covered(parent)) {
+                        Some(parent) => masked(&values, parent),
+                        None => Ok(values),
+                    }
                 };
                 let children = parts.iter().map(child).collect::<Result<_>>()?;
                 Arc::new(StructArray::try_new_with_length(fields.clone(), children, input.nulls().cloned(), rows)?)

@@ -170,7 +170,7 @@ impl Draft<'_> {
             added_rows_count: Some(files.iter().map(|file| file.rows).sum()),
             existing_rows_count: Some(0),
             deleted_rows_count: Some(0),
-            partitions: Some(self.addition.summaries()),
+            partitions: self.addition.summaries(),
             key_metadata: None,
             first_row_id: None,
         })

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::data_files::NewFile;
+use super::metrics::is_safe_range;
 use crate::model::{Definition, PartitionField, Type};
 use crate::scan::{ColumnStats, Stored, arrow_type};
 
@@ -55,19 +56,19 @@ impl Addition<'_> {
         file.0
     }
 
-    /// The range of each partition field, for the manifest list.
-    pub fn summaries(&self) -> Vec<FieldSummary> {
+    /// The range of each partition field, for the manifest list, if all readers will agree on it.
+    pub fn summaries(&self) -> Option<Vec<FieldSummary>> {
         let summary = |(position, ty): (usize, &Type)| {
-            let (ty, values) = (arrow_type(ty), self.files.iter().map(|file| &file.partition[position]));
+            let (arrow, values) = (arrow_type(ty), self.files.iter().map(|file| &file.partition[position]));
             let is_nan = |value: &Stored| matches!(value, Stored::Double(bits) if f64::from_bits(*bits).is_nan());
             let ordered = values.clone().filter(|value| **value != Stored::Null && !is_nan(value));
-            let range = ordered.minmax_by_key(|value| value.typed(&ty)).into_option();
-            FieldSummary {
+            let range = ordered.minmax_by_key(|value| value.typed(&arrow)).into_option();
+            range.is_none_or(|(lowest, highest)| is_safe_range(ty, lowest, highest)).then(|| FieldSummary {
                 contains_null: values.clone().contains(&Stored::Null),
                 contains_nan: Some(values.clone().any(is_nan)),
-                lower_bound: range.map(|(lowest, _)| ByteBuf::from(lowest.to_bound(&ty))),
-                upper_bound: range.map(|(_, highest)| ByteBuf::from(highest.to_bound(&ty))),
-            }
+                lower_bound: range.map(|(lowest, _)| ByteBuf::from(lowest.to_bound(&arrow))),
+                upper_bound: range.map(|(_, highest)| ByteBuf::from(highest.to_bound(&arrow))),
+            })
         };
         self.partition_types.iter().enumerate().map(summary).collect()
     }
@@ -179,11 +180,11 @@ fn avro_type(ty: &Type, field_id: i32) -> Value {
         Type::Timestamp | Type::Timestamptz => timestamp("micros", *ty == Type::Timestamptz),
         Type::TimestampNs | Type::TimestamptzNs => timestamp("nanos", *ty == Type::TimestamptzNs),
         Type::Uuid => json!({"type": "fixed", "name": name, "size": 16, "logicalType": "uuid"}),
-        Type::Fixed(size) => json!({"type": "fixed", "name": name, "size": size}),
         Type::Decimal { precision, scale } => json!({
             "type": "fixed", "name": name, "size": decimal_size(*precision),
             "logicalType": "decimal", "precision": precision, "scale": scale,
         }),
+        // Also for FIXED. Iceberg Java expects a length before it, and this is the valid Avro that has one.
         _ => json!("bytes"),
     }
 }
@@ -239,7 +240,7 @@ impl Avro {
             (Stored::Decimal(value), Type::Decimal { precision, .. }) => {
                 self.some().raw(&value.to_be_bytes()[16 - decimal_size(*precision)..])
             }
-            (Stored::Bytes(bytes), Type::String | Type::Binary) => self.some().bytes(bytes),
+            (Stored::Bytes(bytes), Type::String | Type::Binary | Type::Fixed(_)) => self.some().bytes(bytes),
             _ => self.some().raw(&value.to_bound(&arrow_type(ty))),
         };
     }

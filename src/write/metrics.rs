@@ -79,13 +79,19 @@ fn bounds(chunks: &[&ColumnChunkMetaData], ty: &Type, length: usize) -> Option<(
             }
         }
     }
-    let (lower, upper) = values.iter().minmax().into_option()?;
+    let (lower, upper) =
+        values.iter().minmax().into_option().filter(|(lower, upper)| is_safe_range(ty, lower, upper))?;
     let [lower, upper] = [lower, upper].map(|bound: &ScalarValue| Stored::of(bound).to_bound(&arrow));
     let upper = match prefix(&upper, &arrow, length) {
         Some(prefix) => above_prefix(prefix, arrow == DataType::Utf8),
         None => Some(upper),
     };
     Some((Some(prefix(&lower, &arrow, length).unwrap_or(&lower).into()), upper))
+}
+
+/// Iceberg Java orders UUIDs as signed numbers, against the specification, and would skip rows that are in range.
+pub(super) fn is_safe_range<T: PartialEq>(ty: &Type, lowest: T, highest: T) -> bool {
+    *ty != Type::Uuid || lowest == highest
 }
 
 /// The start of a string or binary value that is longer than `length`.

@@ -6,15 +6,10 @@ The first column is a unique `id`. Prints one line for each fault.
 """
 
 import sys
-import uuid
 
 import pyarrow.parquet as pq
 from pyiceberg.expressions import AlwaysTrue, And, BooleanExpression, EqualTo, IsNull
 from pyiceberg.table import StaticTable
-
-
-def plain(row: dict[str, object]) -> dict[str, object]:
-    return {name: value.bytes if isinstance(value, uuid.UUID) else value for name, value in row.items()}
 
 
 def matching(row: dict[str, object]) -> BooleanExpression:
@@ -28,14 +23,13 @@ def matching(row: dict[str, object]) -> BooleanExpression:
 def check(metadata_file: str, rows_file: str) -> None:
     table = StaticTable.from_metadata(metadata_file)
     expected = pq.read_table(rows_file).sort_by("id").to_pylist()
-    found = [plain(row) for row in table.scan().to_arrow().sort_by("id").to_pylist()]
+    found = table.scan().to_arrow().sort_by("id").to_pylist()
     if found != expected:
         print(f"{metadata_file}: found {found}, expected {expected}")
     for row in expected:
         files = list(table.scan(row_filter=matching(row)).plan_files())
-        if [pq.ParquetFile(task.file.file_path.removeprefix("file://")).read()["id"].to_pylist() for task in files] != [
-            [row["id"]]
-        ]:
+        paths = [task.file.file_path.removeprefix("file://") for task in files]
+        if [pq.ParquetFile(path).read()["id"].to_pylist() for path in paths] != [[row["id"]]]:
             print(f"{metadata_file}: a filter for {row} plans {len(files)} files")
 
 

@@ -2,86 +2,30 @@
 //!
 //! A general decoder builds a value for every statistic of every column, which is most of a manifest.
 
+mod shape;
+
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::Arc;
 
 use apache_avro::Codec;
 use flate2::bufread::DeflateDecoder;
-use serde_json::Value as Json;
 
 use super::stored::{Stored, unscaled};
+use shape::Shape;
 
 /// A value, or what is wrong with the file.
 pub(super) type Decoded<T> = Result<T, String>;
 
 const SYNC_MARKER: usize = 16;
 
-/// How a value is encoded.
-#[derive(Clone, Debug)]
-enum Shape {
-    Null,
-    Boolean,
-    Long,
-    Float,
-    Double,
-    Bytes,
-    Fixed(usize),
-    Decimal(Arc<Shape>),
-    Record(Arc<[(String, Shape)]>),
-    Array(Arc<Shape>),
-    Union(Arc<[Shape]>),
-}
-
-impl Shape {
-    fn parse(json: &Json, named: &mut HashMap<String, Shape>) -> Option<Self> {
-        let last_part = |name: &str| name.rsplit('.').next().unwrap_or(name).to_owned();
-        let kind = match json {
-            Json::Array(branches) => {
-                return branches
-                    .iter()
-                    .map(|branch| Self::parse(branch, named))
-                    .collect::<Option<_>>()
-                    .map(Self::Union);
-            }
-            Json::Object(_) if !json["type"].is_string() => return Self::parse(&json["type"], named),
-            _ => json.as_str().or(json["type"].as_str())?,
-        };
-        let mut shape = match kind {
-            "null" => Self::Null,
-            "boolean" => Self::Boolean,
-            "int" | "long" | "enum" => Self::Long,
-            "float" => Self::Float,
-            "double" => Self::Double,
-            "bytes" | "string" => Self::Bytes,
-            "fixed" => Self::Fixed(json["size"].as_u64()?.try_into().ok()?),
-            "array" => Self::Array(Self::parse(&json["items"], named)?.into()),
-            "map" => Self::map_of(Self::parse(&json["values"], named)?),
-            "record" => {
-                let field = |field: &Json| Some((field["name"].as_str()?.into(), Self::parse(&field["type"], named)?));
-                Self::Record(json["fields"].as_array()?.iter().map(field).collect::<Option<_>>()?)
-            }
-            name => return named.get(&last_part(name)).cloned(),
-        };
-        if json["logicalType"] == "decimal" {
-            shape = Self::Decimal(shape.into());
-        }
-        if let Some(name) = json["name"].as_str() {
-            named.insert(last_part(name), shape.clone());
-        }
-        Some(shape)
-    }
-
-    fn map_of(values: Self) -> Self {
-        Self::Array(Self::Record([("key".into(), Self::Bytes), ("value".into(), values)].into()).into())
-    }
-}
-
 /// An Avro file whose header has been read.
+#[derive(Clone)]
 pub(super) struct AvroFile<'a> {
     pub header: HashMap<&'a [u8], &'a [u8]>,
     sync_marker: &'a [u8],
     blocks: &'a [u8],
+    /// How a `fixed` of some size is encoded, unless it has a logical type.
+    fixed: fn(usize) -> Shape,
 }
 
 impl<'a> AvroFile<'a> {
@@ -92,13 +36,20 @@ impl<'a> AvroFile<'a> {
             header.insert(bytes(input)?, bytes(input)?);
             Ok(())
         })?;
-        Ok(Self { header, sync_marker: take(&mut input, SYNC_MARKER)?, blocks: input })
+        Ok(Self { header, sync_marker: take(&mut input, SYNC_MARKER)?, blocks: input, fixed: Shape::Fixed })
+    }
+
+    /// The file as recent versions of Iceberg Java write it, with a length before each `fixed`, if Java wrote it.
+    pub fn as_from_java(&self) -> Option<Self> {
+        self.header
+            .contains_key(&b"iceberg.schema"[..])
+            .then(|| Self { fixed: Shape::FixedAfterLength, ..self.clone() })
     }
 
     /// Calls `visit` with each of the file's records.
     pub fn records(&self, mut visit: impl FnMut(Value) -> Decoded<()>) -> Decoded<()> {
         let schema = self.header.get(&b"avro.schema"[..]).and_then(|json| serde_json::from_slice(json).ok());
-        let shape = schema.and_then(|json| Shape::parse(&json, &mut HashMap::new()));
+        let shape = schema.and_then(|json| Shape::parse(&json, self.fixed, &mut HashMap::new()));
         let shape = shape.ok_or("its Avro schema is not valid")?;
         let (mut input, mut buffer) = (self.blocks, vec![]);
         while !input.is_empty() {
@@ -168,6 +119,10 @@ impl<'s, 'i, 'a> Value<'s, 'i, 'a> {
             Shape::Null => Ok(None),
             Shape::Bytes => bytes(self.input).map(Some),
             Shape::Fixed(length) => take(self.input, *length).map(Some),
+            Shape::FixedAfterLength(length) => match bytes(self.input)? {
+                value if value.len() == *length => Ok(Some(value)),
+                _ => Err("a fixed value has another length".into()),
+            },
             _ => Err("a field that should be bytes or text is not".into()),
         }
     }
