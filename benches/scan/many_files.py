@@ -1,7 +1,7 @@
 """PyIceberg's side of the SET NOT NULL benchmark.
 
-    python many_files.py make WAREHOUSE FILES    makes default.many, whose manifests list files that do not exist
-    python many_files.py plan WAREHOUSE          prints the files that a scan plans, and the seconds that it took
+python many_files.py make WAREHOUSE FILES    makes default.many, whose manifests list files that do not exist
+python many_files.py plan WAREHOUSE          prints the files that a scan plans, and the seconds that it took
 """
 
 import struct
@@ -73,7 +73,12 @@ def make(folder: Path, files: int) -> None:
     with write_manifest_list(2, PyArrowFileIO().new_output(location), SNAPSHOT_ID, None, 1, "deflate") as writer:
         writer.add_manifests([manifest(folder, range(files)[start : start + FILES_PER_MANIFEST]) for start in starts])
     snapshot = Snapshot.model_validate(
-        {"snapshot-id": SNAPSHOT_ID, "sequence-number": 1, "manifest-list": location, "summary": Summary(Operation.APPEND)}
+        {
+            "snapshot-id": SNAPSHOT_ID,
+            "sequence-number": 1,
+            "manifest-list": location,
+            "summary": Summary(Operation.APPEND),
+        }
     )
     empty = new_table_metadata(SCHEMA, SPEC, UNSORTED_SORT_ORDER, folder.as_uri())
     changes = {"snapshots": [snapshot], "current_snapshot_id": SNAPSHOT_ID, "last_sequence_number": 1}

@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
-use crate::error::{Error, Result};
-use crate::model::{Column, NAME_MAPPING, from_deep_json};
+use crate::model::{Column, Definition, NAME_MAPPING, from_deep_json};
 
 /// The mapping of one struct's fields, one list's element, or one map's key and value.
 #[derive(Debug, Default, Deserialize)]
@@ -33,9 +32,12 @@ impl From<Vec<Entry>> for Mapping {
 }
 
 impl Mapping {
-    pub fn parse(json: &str) -> Result<Self> {
-        from_deep_json(json.as_bytes())
-            .map_err(|fault| Error::Invalid(format!("The table property {NAME_MAPPING} is not valid: {fault}.")))
+    /// The table's mapping, or how to give it one.
+    pub fn of(definition: &Definition) -> Result<Self, String> {
+        let Some(json) = definition.properties.get(NAME_MAPPING) else {
+            return Err(format!("Set the table property {NAME_MAPPING} to say which column is which."));
+        };
+        from_deep_json(json.as_bytes()).map_err(|fault| format!("Mend the table property {NAME_MAPPING}: {fault}."))
     }
 
     pub fn get(&self, name: &str) -> Option<&Entry> {

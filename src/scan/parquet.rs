@@ -31,10 +31,25 @@ pub(crate) struct ParquetFile {
 }
 
 impl ParquetFile {
+    /// `size` spares a request. Some writers have put a wrong one in their manifests, so a failure is checked against
+    /// the real size.
     pub async fn open(files: &FileAccess, location: &str, size: u64, bytes_read: Count) -> Result<Self> {
+        match Self::open_sized(files, location, size, bytes_read.clone()).await {
+            Err(error) => match files.length(location).await {
+                Ok(length) if length != size => Self::open_sized(files, location, length, bytes_read).await,
+                _ => Err(error),
+            },
+            opened => opened,
+        }
+    }
+
+    async fn open_sized(files: &FileAccess, location: &str, size: u64, bytes_read: Count) -> Result<Self> {
         let tail_start = size.saturating_sub(TAIL);
         let tail = files.read_range(location, tail_start..size).await?;
         bytes_read.add(tail.len());
+        if tail.len() as u64 != size - tail_start {
+            return Err(Error::Damaged { location: location.into(), message: "it ends early".into() });
+        }
         let mut input = Input { files: files.clone(), location: location.into(), size, tail_start, tail, bytes_read };
         let footer = ArrowReaderMetadata::load_async(&mut input, options()).await;
         Ok(Self { footer: footer.map_err(|error| explain(location, error))?, input })

@@ -126,7 +126,7 @@ fn values(source: &Source, manifest: &Manifest, file: &ContentFile, leaf: &Linea
     if let Some(value) = source.identity_value(file, field.id) {
         return Count::Exactly(if *value == Stored::Null { 0 } else { file.rows });
     }
-    if stats.is_none() && file.is_added && source.mapping.is_none() && manifest.predates(field.id) {
+    if stats.is_none() && file.is_added && source.mapping.is_err() && manifest.predates(field.id) {
         match leaf.root.walk().any(|field| field.initial_default.is_some()) {
             false => return Count::Exactly(0),
             true if leaf.is_top_level() => return Count::Exactly(file.rows),
@@ -148,7 +148,7 @@ fn nulls(source: &Source, file: &ContentFile, lineage: &Lineage) -> Option<u64> 
     let field = lineage.field();
     // No file has a field that is only being added, unless a mapping finds its name in one.
     let last_id = source.table.document.definition().history.last_column_id;
-    if field.id > last_id && source.mapping.is_none() {
+    if field.id > last_id && source.mapping.is_err() {
         let is_under_null = lineage.ancestors().any(|parent| parent.id > last_id && parent.initial_default.is_none());
         let has_none = is_under_null || field.initial_default.is_some();
         return if has_none { Some(0) } else { lineage.is_top_level().then_some(file.rows) };

@@ -16,7 +16,7 @@ use super::source::Source;
 use super::stored::Stored;
 use super::types::*;
 use crate::error::{Error, Result};
-use crate::model::{Column, NAME_MAPPING, Name, Type};
+use crate::model::{Column, Name, Type};
 
 /// A field of a file.
 #[derive(Clone, Debug)]
@@ -106,13 +106,10 @@ pub(super) struct FileSchema<'a> {
 impl<'a> FileSchema<'a> {
     pub fn new(source: &'a Source, file: &'a ContentFile, fields: &Fields) -> Result<Self> {
         let is_mapped = !has_ids(fields);
-        if is_mapped && source.mapping.is_none() {
-            return Err(Error::Unsupported(format!(
-                "{} has no field IDs. Set the table property {NAME_MAPPING} to say which column is which.",
-                file.location
-            )));
-        }
-        let nodes = Node::list(fields, &[], source.mapping.as_ref().filter(|_| is_mapped), &mut 0);
+        let mapping = is_mapped.then_some(source.mapping.as_ref()).transpose();
+        let mapping =
+            mapping.map_err(|fix| Error::Unsupported(format!("{} has no field IDs. {fix}", file.location)))?;
+        let nodes = Node::list(fields, &[], mapping, &mut 0);
         Ok(Self { source, file, nodes, is_mapped })
     }
 

@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, UInt64Array};
-use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Int32Type, Schema as ArrowSchema};
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column as ColumnName, ScalarValue};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::{CastExpr, Column as ColumnExpr, TryCastExpr};
+use datafusion::physical_expr::expressions::{CastExpr, Column as ColumnExpr, Literal, TryCastExpr};
 use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
 use datafusion::physical_optimizer::pruning::PruningPredicate;
 
@@ -20,7 +19,7 @@ use super::manifest::ContentFile;
 use super::narrow::named_field;
 use super::source::Source;
 use super::transform::apply_transform;
-use super::types::{arrow_type, column_type};
+use super::types::arrow_type;
 use crate::model::{Schema, Transform};
 
 /// A primitive field that the filter compares.
@@ -56,10 +55,9 @@ impl Pruner {
         let (mut operands, mut fields) = (Vec::<Option<Operand>>::new(), vec![]);
         let restate = |expr: Arc<dyn PhysicalExpr>| {
             let (ty, field) = match (named_field(&expr, &schema.columns), unordered_cast(&expr)) {
-                (Some(field), _) if expr.is::<ColumnExpr>() => (column_type(&field.ty), Some(field)),
                 (Some(field), _) => (arrow_type(&field.ty), Some(field)),
                 (None, Some(ty)) => (ty.clone(), None),
-                (None, None) => return Ok(Transformed::no(expr)),
+                (None, None) => return Ok(without_view(expr)),
             };
             let id = field.filter(|field| Transform::Identity.accepts(&field.ty)).map(|field| field.id);
             let seen = operands.iter().position(|seen| id.is_some() && seen.as_ref().map(Operand::id) == id);
@@ -99,6 +97,14 @@ impl Pruner {
         };
         // A bound can fail a cast that no real value does.
         self.predicate.prune(&statistics).unwrap_or_else(|_| vec![true; items.len()])
+    }
+}
+
+/// Bounds are plain strings, as DataFusion can compare no others with the prefix of a `LIKE`.
+fn without_view(expr: Arc<dyn PhysicalExpr>) -> Transformed<Arc<dyn PhysicalExpr>> {
+    match expr.downcast_ref::<Literal>().map(Literal::value) {
+        Some(ScalarValue::Utf8View(text)) => Transformed::yes(Arc::new(Literal::new(ScalarValue::Utf8(text.clone())))),
+        _ => Transformed::no(expr),
     }
 }
 
@@ -158,15 +164,14 @@ impl PruningStatistics for Statistics<'_> {
         }
         let mut sorted: Vec<&ScalarValue> = values.iter().collect();
         sorted.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-        let plain = ScalarValue::iter_to_array(values.iter().cloned()).ok()?;
-        let plain = cast(&plain, &arrow_type(&operand.lineage.field().ty)).ok()?;
+        let array = ScalarValue::iter_to_array(values.iter().cloned()).ok()?;
         let mut buckets = HashMap::new();
         let mut may_hold = |bounds: &Bounds| {
             let first = sorted.partition_point(|value| bounds.min.as_ref().is_some_and(|min| *value < min));
             let in_range = sorted.get(first).is_some_and(|value| bounds.max.as_ref().is_none_or(|max| *value <= max));
             in_range
                 && bounds.buckets.iter().all(|(transform, lowest, highest)| {
-                    let buckets = buckets.entry(transform.clone()).or_insert_with(|| buckets_of(transform, &plain));
+                    let buckets = buckets.entry(transform.clone()).or_insert_with(|| buckets_of(transform, &array));
                     buckets.as_ref().is_none_or(|all| all.range(lowest..).next().is_some_and(|first| first <= highest))
                 })
         };

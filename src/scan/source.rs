@@ -15,7 +15,7 @@ use super::mapping::Mapping;
 use super::stored::Stored;
 use crate::catalog::Table;
 use crate::error::{Error, Result};
-use crate::model::{NAME_MAPPING, PartitionField, Schema, Transform};
+use crate::model::{PartitionField, Schema, Transform};
 
 /// How many small files are fetched at a time. Object stores reward many more than there are cores.
 pub(super) const CONCURRENT_READS: usize = 16;
@@ -24,7 +24,8 @@ pub(super) const CONCURRENT_READS: usize = 16;
 pub(super) struct Source {
     pub table: Table,
     pub schema: Arc<Schema>,
-    pub mapping: Option<Mapping>,
+    /// Or what to do about its absence. Only a file without field IDs needs it.
+    pub mapping: Result<Mapping, String>,
     /// Fields that lost a name to another field. In an imported file, their statistics may describe a
     /// column that is no longer theirs.
     remapped: HashSet<i32>,
@@ -34,9 +35,9 @@ impl Source {
     /// `schema` is the table's own, or the one that a plan would give it.
     pub fn new(table: &Table, schema: Arc<Schema>) -> Result<Arc<Self>> {
         let definition = table.document.definition();
-        let mut mapping = definition.properties.get(NAME_MAPPING).map(|json| Mapping::parse(json)).transpose()?;
+        let mut mapping = Mapping::of(definition);
         let mut remapped = HashSet::new();
-        if let Some(mapping) = &mut mapping {
+        if let Ok(mapping) = &mut mapping {
             mapping.follow(&definition.schema.columns, &schema.columns);
             for stored in &definition.history.schemas {
                 Mapping::collect_strays(Some(mapping), &stored.schema()?.columns, &mut remapped);

@@ -96,7 +96,6 @@ impl Stored {
                 ScalarValue::Decimal128(Some(*value), *precision, *scale)
             }
             (Self::Bytes(bytes), Utf8) => ScalarValue::Utf8(Some(str::from_utf8(bytes).ok()?.into())),
-            (Self::Bytes(bytes), Utf8View) => ScalarValue::Utf8View(Some(str::from_utf8(bytes).ok()?.into())),
             (Self::Bytes(bytes), Binary) => ScalarValue::Binary(Some(bytes.clone())),
             (Self::Bytes(bytes), FixedSizeBinary(length)) if bytes.len() == *length as usize => {
                 ScalarValue::FixedSizeBinary(*length, Some(bytes.clone()))

@@ -19,12 +19,10 @@ connection = duckdb.connect(config={"autoinstall_known_extensions": False})
 connection.execute("LOAD avro; LOAD iceberg; SET TimeZone = 'UTC'")
 
 root, out_folder, *files = sys.argv[1:]
-os.chdir(root)
 for number, file in enumerate(files):
-    # This table's files are recorded relative to its parent folder.
-    if file.endswith(".gz.metadata.json"):
-        connection.execute("SET file_search_path = ?", [str(Path(file).parents[2])])
     codec = "gzip" if file.endswith(".gz.metadata.json") else "none"
+    # The compressed table's files are recorded relative to its parent folder.
+    os.chdir(Path(file).parents[2] if codec == "gzip" else root)
     try:
         rows = connection.sql("FROM iceberg_scan(?, metadata_compression_codec = ?)", params=[file, codec])
         rows.write_parquet(f"{out_folder}/{number}.parquet")

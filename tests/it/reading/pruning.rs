@@ -11,6 +11,7 @@ async fn every_transform_prunes_files_that_have_no_statistics() {
         ("id", "id = 10"),
         ("bucket(16, id)", "id = 10"),
         ("bucket(16, name)", "name IN ('apple', 'fig')"),
+        ("bucket(16, name)", "name IN ('apple', 'fig', 'a', 'b', 'c')"),
         ("truncate(100, id)", "id < 100"),
         ("truncate(2, name)", "name LIKE 'app%'"),
         ("truncate(100, price)", "price < 2"),

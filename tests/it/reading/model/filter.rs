@@ -3,12 +3,14 @@
 use itertools::Itertools;
 use rand::prelude::*;
 
-use super::table::{Cell, Field, Kind};
+use super::table::{Cell, Field, Kind, RANKS};
 
 pub enum Filter {
     IsNull(Vec<usize>),
     Compare(Vec<usize>, &'static str, i64),
     In(Vec<usize>, Vec<i64>),
+    /// A prefix, and the ranks of the texts that have it.
+    Like(Vec<usize>, &'static str, Vec<i64>),
     Not(Box<Filter>),
     And(Box<[Filter; 2]>),
     Or(Box<[Filter; 2]>),
@@ -26,6 +28,11 @@ impl Filter {
             3 => Self::Or([part(), part()].into()),
             _ if choice == 4 || !field.is_primitive() => Self::IsNull(route),
             5 => Self::In(route, (0..rng.random_range(1..6)).map(|_| field.random_rank(rng)).collect()),
+            6 if field.kind == Kind::Text => {
+                let prefix = *["a", "ab", "mmm", "é"].choose(rng).unwrap();
+                let has_it = |rank: &i64| field.literal(*rank)[1..].starts_with(prefix);
+                Self::Like(route, prefix, RANKS.filter(has_it).collect())
+            }
             _ => Self::Compare(route, ["=", "<>", "<", "<=", ">", ">="].choose(rng).unwrap(), field.random_rank(rng)),
         }
     }
@@ -43,6 +50,7 @@ impl Filter {
             Self::In(route, ranks) => {
                 format!("t.{} IN ({})", root.path(route), ranks.iter().map(|rank| literal(route, *rank)).join(", "))
             }
+            Self::Like(route, prefix, _) => format!("t.{} LIKE '{prefix}%'", root.path(route)),
             Self::Not(inner) => format!("NOT ({})", inner.sql(root)),
             Self::And(both) => format!("({}) AND ({})", both[0].sql(root), both[1].sql(root)),
             Self::Or(either) => format!("({}) OR ({})", either[0].sql(root), either[1].sql(root)),
@@ -63,7 +71,7 @@ impl Filter {
                 std::cmp::Ordering::Equal => operator.contains('='),
                 std::cmp::Ordering::Greater => operator.contains('>'),
             }),
-            Self::In(route, ranks) => Some(ranks.contains(&rank(route)?)),
+            Self::In(route, ranks) | Self::Like(route, _, ranks) => Some(ranks.contains(&rank(route)?)),
             Self::Not(inner) => inner.test(row).map(|result| !result),
             Self::And(both) => decided_by(both, false),
             Self::Or(either) => decided_by(either, true),
