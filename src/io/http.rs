@@ -77,10 +77,14 @@ pub(crate) fn may_have_arrived(outcome: Result<StatusCode, &HttpError>) -> bool 
     }
 }
 
-/// An error and those beneath it, each said once.
+/// An error and those beneath it, each said once. URLs lose their query, which may be a signature.
 pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let texts = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
-    texts.reduce(|all, text| if all.contains(&text) { all } else { format!("{all}: {text}") }).unwrap_or_default()
+    let all = texts.reduce(|all, text| if all.contains(&text) { all } else { format!("{all}: {text}") });
+    let all = all.unwrap_or_default();
+    all.split(' ')
+        .map(|word| word.split_once('?').filter(|(url, _)| url.contains("://")).map_or(word, |(url, _)| url))
+        .join(" ")
 }
 
 /// Rides on a request, and is raised if any of `object_store`'s attempts at it ends in doubt.

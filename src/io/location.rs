@@ -26,8 +26,12 @@ pub(super) enum Root {
 }
 
 impl Address {
-    /// A relative path starts at the working directory.
+    /// A relative path starts at the working directory, and one with `~` at the home folder.
     pub fn parse(location: &str) -> Result<Self> {
+        if let Ok(rest) = std::path::Path::new(location).strip_prefix("~") {
+            let home = std::env::home_dir().ok_or_else(|| unusable(location, "there is no home folder"))?;
+            return disk(&home.join(rest).to_string_lossy());
+        }
         let Some((scheme, rest)) = split_scheme(plain(location)) else { return disk(plain(location)) };
         let (authority, key) = rest.split_once('/').unwrap_or((rest, ""));
         let shown = redact(location);

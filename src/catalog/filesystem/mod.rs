@@ -70,10 +70,16 @@ impl Filesystem {
         self.folder(&TableName { namespace: parent.to_vec(), name: name.clone() })?.contents().await
     }
 
-    /// Another engine may have put tables into the folder since.
-    async fn is_dropped(&self, namespace: &Namespace) -> Result<bool> {
-        let marked = self.files.exists(&format!("{}/{DROPPED}", self.path(namespace)?)).await?;
-        Ok(marked && self.list_tables(namespace).await?.is_empty())
+    /// Whether a folder that is no table's counts as a namespace.
+    async fn is_in_use(&self, namespace: &Namespace) -> Result<bool> {
+        let path = self.path(namespace)?;
+        // Stores with real folders go on listing one that has been emptied.
+        if !self.files.folder_exists(&path).await? {
+            return Ok(false);
+        }
+        // Another engine may have put tables into the folder since it was dropped.
+        let is_dropped = self.files.exists(&format!("{path}/{DROPPED}")).await?;
+        Ok(!is_dropped || !self.list_tables(namespace).await?.is_empty())
     }
 
     async fn check_writable(&self) -> Result<()> {
@@ -107,7 +113,7 @@ impl Backend for Filesystem {
         while let Some(parent) = pending.pop() {
             for (name, contents) in self.children(&parent).await? {
                 let namespace = [&parent[..], &[name]].concat();
-                if contents == Contents::Other && !self.is_dropped(&namespace).await? {
+                if contents == Contents::Other && self.is_in_use(&namespace).await? {
                     pending.extend((namespace.len() < MAX_DEPTH).then(|| namespace.clone()));
                     found.push(namespace);
                 }
@@ -118,10 +124,9 @@ impl Backend for Filesystem {
     }
 
     async fn namespace_exists(&self, namespace: &Namespace) -> Result<bool> {
-        let Ok(path) = self.path(namespace) else { return Ok(false) };
-        Ok(self.files.folder_exists(&path).await?
-            && self.contents(namespace).await? == Contents::Other
-            && !self.is_dropped(namespace).await?)
+        Ok(self.path(namespace).is_ok()
+            && self.is_in_use(namespace).await?
+            && self.contents(namespace).await? == Contents::Other)
     }
 
     async fn create_namespace(&self, namespace: &Namespace) -> Result<()> {

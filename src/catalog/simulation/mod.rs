@@ -220,8 +220,11 @@ async fn schedule(seed: u64) -> (Vec<Told>, usize) {
 }
 
 fn simulate(seeds: std::ops::Range<u64>) -> Vec<(Vec<Told>, usize)> {
-    // Many at once, so that their pauses overlap.
-    futures::executor::block_on(detach(futures::stream::iter(seeds).map(schedule).buffered(64).collect()))
+    let seeds: Vec<_> = seeds.collect();
+    // On several threads, and many at once on each, so that their pauses overlap.
+    let thread =
+        |seeds: &[u64]| detach(futures::stream::iter(seeds.to_vec()).map(schedule).buffered(64).collect::<Vec<_>>());
+    futures::executor::block_on(futures::future::join_all(seeds.chunks(seeds.len().div_ceil(4)).map(thread))).concat()
 }
 
 fn check(seeds: std::ops::Range<u64>) {

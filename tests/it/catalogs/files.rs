@@ -37,6 +37,14 @@ fn a_relative_location_starts_at_the_table_or_else_the_working_directory() {
 }
 
 #[test]
+fn a_tilde_by_itself_is_the_home_folder() {
+    let (home, here) = (std::env::home_dir().unwrap(), std::env::current_dir().unwrap());
+    for (typed, meant) in [("~/a", home.join("a")), ("~", home), ("~a", here.join("~a")), ("./~/a", here.join("~/a"))] {
+        assert_eq!(FileAccess::default().absolute(typed).unwrap(), meant.to_str().unwrap());
+    }
+}
+
+#[test]
 fn an_unusable_location_is_named_without_its_secrets() {
     for (location, words) in [
         ("hdfs://host/t".to_owned(), "schemes are"),

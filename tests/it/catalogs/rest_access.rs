@@ -1,5 +1,6 @@
 //! Getting into a REST catalog, and from there to a table's files.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -11,6 +12,7 @@ use super::fake::{header, query, reply};
 use super::lake::Lake;
 use super::server::{SILENCE, Server, closed_port};
 use super::{SECRET, assert_says, failure, run};
+use crate::support::python;
 
 #[tokio::test]
 async fn settings_lie_between_the_servers_defaults_and_overrides() {
@@ -81,32 +83,48 @@ async fn a_table_with_read_restrictions_is_refused() {
     assert_says(&failure(&session, "SELECT * FROM t").await, &["filter rows or mask columns"]);
 }
 
+fn signing(lake: Lake) -> Lake {
+    let lake =
+        lake.with("rest.auth.type", "sigv4").with("rest.signing-name", "glue").with("rest.signing-region", "eu-west-1");
+    lake.with("rest.access-key-id", "key").with("rest.secret-access-key", SECRET).with("rest.session-token", "session")
+}
+
 #[tokio::test]
 async fn a_signature_takes_the_place_of_the_token() {
     let (lake, server) = Lake::rest_server();
-    let settings = [
-        ("auth.type", "sigv4"),
-        ("signing-name", "glue"),
-        ("signing-region", "eu-west-1"),
-        ("access-key-id", "key"),
-        ("secret-access-key", SECRET),
-    ];
-    let lake = settings.iter().fold(lake, |lake, (key, value)| lake.with(&format!("rest.{key}"), value));
-    lake.with("token", "mine").open().await.unwrap();
+    signing(lake).with("token", "mine").open().await.unwrap();
     let request = &server.requests()[0];
     let signature = header(request, "authorization").unwrap();
     assert!(signature.contains("Credential=key/") && signature.contains("/eu-west-1/glue/aws4_request"), "{signature}");
     assert_eq!(header(request, "original-authorization"), Some("Bearer mine"));
+    assert_eq!(header(request, "x-amz-security-token"), Some("session"));
 }
 
 #[tokio::test]
-#[ignore = "needs SeaweedFS"]
-async fn a_real_server_refuses_a_signature_from_the_wrong_key() {
-    let error = match Lake::sigv4_rest().with("s3.secret-access-key", SECRET).open().await {
-        Ok(catalog) => failure(&super::session_at(catalog, "db"), "CREATE SCHEMA db").await,
-        Err(error) => error,
-    };
-    assert_says(&error, &["Cannot access http://127.0.0.1", "40"]);
+#[ignore = "needs botocore"]
+async fn signatures_are_those_of_botocore() {
+    let (lake, server) = Lake::rest_server();
+    let lake = signing(lake).with("warehouse", "arn:aws:s3tables:eu-west-1:1:bucket/a b");
+    let table = "\"a.b\".\"c d+é\"";
+    let script = format!(
+        "CREATE SCHEMA \"a.b\"; CREATE TABLE {table} (a INT); ALTER TABLE {table} ADD COLUMN b INT; DROP TABLE {table}"
+    );
+    run(&lake.session().await, &script).await;
+
+    let (mut arguments, mut signatures) = ([SECRET, "glue", "eu-west-1"].map(String::from).to_vec(), vec![]);
+    for request in server.requests() {
+        let authorization = header(&request, "authorization").unwrap();
+        let (names, signature) =
+            authorization.split_once("SignedHeaders=").unwrap().1.split_once(", Signature=").unwrap();
+        let headers: BTreeMap<_, _> = names.split(';').map(|name| (name, header(&request, name))).collect();
+        let (url, body) = (format!("{}{}", server.url, request.uri()), str::from_utf8(request.body()).unwrap());
+        arguments.push(
+            json!({"method": request.method().as_str(), "url": url, "headers": headers, "body": body}).to_string(),
+        );
+        signatures.push(signature.to_owned());
+    }
+    assert!(signatures.len() > 5);
+    assert_eq!(python("sigv4.py", arguments).lines().collect_vec(), signatures);
 }
 
 #[tokio::test]
