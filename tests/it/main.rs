@@ -1,6 +1,8 @@
 //! The integration tests, in one binary so that DataFusion is linked once.
 
 mod catalogs;
+mod docs;
+mod evolving;
 mod migrations;
 mod reading;
 mod shell;

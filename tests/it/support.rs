@@ -84,3 +84,34 @@ pub fn spark(warehouse: &Path, statements: &[impl AsRef<str>]) -> Vec<Value> {
     assert_eq!(answers.len(), statements.len());
     answers
 }
+
+/// A copy of the tables that Spark wrote, at the path that they name. Spark cannot be told of another.
+pub struct SparkSamples {
+    _copy: tempfile::TempDir,
+    _turn: fs::File,
+}
+
+impl SparkSamples {
+    /// Waits while another test has the path.
+    pub fn link() -> Self {
+        let turn = fs::File::create(std::env::temp_dir().join("datafusion-evolve-warehouse.lock")).unwrap();
+        turn.lock().unwrap();
+        let (copy, link) = (tempfile::TempDir::new().unwrap(), Path::new("/warehouse"));
+        copy_folder(&sample("spark/db"), &copy.path().join("db"));
+        if link.is_symlink() && !link.exists() {
+            fs::remove_file(link).unwrap();
+        }
+        std::os::unix::fs::symlink(copy.path(), link).expect("/warehouse is free, and may be made");
+        Self { _copy: copy, _turn: turn }
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new("/warehouse")
+    }
+}
+
+impl Drop for SparkSamples {
+    fn drop(&mut self) {
+        fs::remove_file(self.path()).unwrap();
+    }
+}

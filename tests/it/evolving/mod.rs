@@ -1,0 +1,10 @@
+//! The differ, the planner and the commit loop. Their behaviour in SQL is in tests/slt.
+
+mod embedding;
+mod golden;
+mod java;
+mod laws;
+mod metadata;
+mod races;
+mod random;
+mod stopping;
