@@ -86,7 +86,7 @@ async fn the_hosts_own_tables_and_statements_are_left_alone() {
     rows(&session, "CREATE TABLE m AS VALUES (1); CREATE OR REPLACE TABLE m AS VALUES (2); CREATE SCHEMA s").await;
     assert_eq!(files_in(folder.path()), 1);
     rows(&session, "CREATE TABLE iceberg.default.t (id BIGINT)").await;
-    let plain = |sql| async { session.context().sql(sql).await.unwrap().collect().await.unwrap() };
+    let plain = async |sql| session.context().sql(sql).await.unwrap().collect().await.unwrap();
     plain("INSERT INTO iceberg.default.t SELECT * FROM m").await;
     assert_eq!(cells(&plain("SELECT * FROM iceberg.default.t").await), [["2"]]);
 }
