@@ -50,8 +50,8 @@ pub(super) fn plan_columns(plans: &[Plan], verbose: bool) -> Vec<ResultColumn> {
             ("field_id", Arc::new(steps().map(|row| row.field_id).collect::<Int32Array>()), true),
             texts("hazards", steps().map(|row| row.hazards.iter().map(|hazard| hazard.name()).join(","))),
             ("reversible", Arc::new(steps().map(|row| Some(row.undo.is_some())).collect::<BooleanArray>()), false),
-            texts("sql", rows.iter().map(|(plan, row)| statement(plan, std::slice::from_ref(&row.step)))),
-            optional_texts("undo_sql", rows.iter().map(|(plan, row)| Some(statement(plan, row.undo.as_ref()?)))),
+            texts("sql", rows.iter().flat_map(|(plan, row)| statement(plan, std::slice::from_ref(&row.step)))),
+            optional_texts("undo_sql", rows.iter().map(|(plan, row)| statement(plan, row.undo.as_ref()?))),
             optional_texts("base_version", rows.iter().map(|(plan, _)| plan.base_version.as_ref())),
         ]);
     }
@@ -59,9 +59,10 @@ pub(super) fn plan_columns(plans: &[Plan], verbose: bool) -> Vec<ResultColumn> {
 }
 
 /// On one line, if it is an `ALTER TABLE`.
-fn statement(plan: &Plan, steps: &[Step]) -> String {
+fn statement(plan: &Plan, steps: &[Step]) -> Option<String> {
     match steps {
-        [Step::CreateTable(_) | Step::DropTable] => render::statement(&plan.table, steps),
-        _ => format!("ALTER TABLE {} {}", plan.table, steps.iter().format(", ")),
+        [] => None,
+        [Step::CreateTable(_) | Step::DropTable] => Some(render::statement(&plan.table, steps)),
+        _ => Some(format!("ALTER TABLE {} {}", plan.table, steps.iter().format(", "))),
     }
 }

@@ -116,6 +116,7 @@ impl<'a> Run<'a> {
             let advice = match (name, catalogs.first()) {
                 (_, None) => " The session has no Iceberg catalog: register one first.".into(),
                 ([catalog, _, _, ..], _) => suggestion(catalog.as_str(), catalogs.iter().map(String::as_str)),
+                _ if catalogs.contains(&self.state.config_options().catalog.default_catalog) => String::new(),
                 (_, Some(catalog)) => format!(" Name one as {}.namespace.table.", Name::exact(catalog)),
             };
             Error::NotFound(format!("{typed} is not an Iceberg table.{advice}"))

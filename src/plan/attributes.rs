@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::draft::Draft;
+use super::orphans::Part;
 use super::row::Row;
 use crate::error::{Result, invalid};
 use crate::model::{Constant, Hazard, Path, Step, Type};
@@ -102,7 +103,8 @@ impl Draft<'_> {
         let text = |paths: &[Path]| (!paths.is_empty()).then(|| paths.iter().join(", "));
         let (old_paths, new_paths) = (spell(&old), spell(&self.key));
         let row = Row::new(Step::SetIdentifierFields(new_paths.clone())).values(text(&old_paths), text(&new_paths));
-        Ok(Some(row.undone_by([Step::SetIdentifierFields(old_paths)])))
+        let undo = if self.leave_to_drop(Part::Key) { vec![] } else { old_paths };
+        Ok(Some(row.undone_by([Step::SetIdentifierFields(undo)])))
     }
 }
 

@@ -15,7 +15,9 @@ impl Draft<'_> {
         check_size(std::slice::from_ref(column))?;
         let declared = column.as_declared();
         let mut numbered = declared.clone();
-        self.number(&mut numbered)?;
+        // A new table's columns have the first IDs.
+        numbered.id = if self.is_new { self.rows.len() as i32 + 1 } else { self.next_column_id()? };
+        self.number(numbered.ty.children_mut())?;
         let (node, position) = self.insert(parent, numbered, position)?;
         let path = self.tree.path(node);
         let values = Some(declared.declaration());
@@ -80,6 +82,7 @@ impl Draft<'_> {
         for property in self.take_column_properties(node) {
             undo.push(Step::SetProperty { key: property.key, value: property.value });
         }
+        self.note_orphans(node);
         self.tree.remove(node);
         Ok(row.undone_by(undo))
     }
@@ -219,13 +222,19 @@ impl Draft<'_> {
         }))
     }
 
-    /// Gives a new column and all below it the next IDs.
-    fn number(&mut self, column: &mut Column) -> Result<()> {
+    /// Siblings before their children, as Java does. A REST server numbers a new table so, whatever it is sent.
+    fn number(&mut self, fields: &mut [Column]) -> Result<()> {
+        for field in fields.iter_mut() {
+            field.id = self.next_column_id()?;
+        }
+        fields.iter_mut().try_for_each(|field| self.number(field.ty.children_mut()))
+    }
+
+    fn next_column_id(&mut self) -> Result<i32> {
         if self.last_column_id >= HIGHEST_FIELD_ID {
-            invalid!("Cannot add {}: the table has used up its field IDs.", Name::exact(&column.name));
+            invalid!("Cannot add a column: the table has used up its field IDs.");
         }
         self.last_column_id += 1;
-        column.id = self.last_column_id;
-        column.ty.children_mut().iter_mut().try_for_each(|child| self.number(child))
+        Ok(self.last_column_id)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::orphans::Part;
 use super::row::Row;
 use super::tree::{Node, ROOT, Tree};
 use crate::error::{Result, invalid};
@@ -11,7 +12,7 @@ use crate::model::{Definition, Dropped, Facts, Hazard, PartitionField, Schema, S
 pub(super) struct Draft<'a> {
     pub before: &'a Definition,
     pub facts: &'a Facts,
-    /// The table is being created, which changes the default names of partition fields.
+    /// The table is being created, which changes how fields are numbered and partition fields named.
     pub is_new: bool,
     /// The format that the last step leaves. A commit upgrades first, wherever the statement does.
     pub final_format: u8,
@@ -27,6 +28,8 @@ pub(super) struct Draft<'a> {
     pub dropped: Dropped,
     /// The stored name of each field that a step has renamed.
     pub stored_names: HashMap<Node, String>,
+    /// For each part that has lost a column, the row that dropped it and the step that states the part as it was.
+    pub orphans: HashMap<Part, (usize, Step)>,
     pub rows: Vec<Row>,
 }
 
@@ -38,6 +41,7 @@ impl<'a> Draft<'a> {
             Step::UpgradeFormat(version @ ..=3) => Some(*version),
             _ => None,
         });
+        let added = steps.iter().filter(|step| matches!(step, Step::AddColumn { .. }));
         let mut draft = Self {
             before,
             facts,
@@ -49,10 +53,11 @@ impl<'a> Draft<'a> {
             partitioning: before.partitioning.clone(),
             sort_order: before.sort_order.clone(),
             properties: before.properties.clone(),
-            last_column_id: before.history.last_column_id,
+            last_column_id: if is_new { added.count() as i32 } else { before.history.last_column_id },
             last_partition_id: before.history.last_partition_id,
             dropped: dropped_of_interest(before, steps)?,
             stored_names: HashMap::new(),
+            orphans: HashMap::new(),
             rows: Vec::with_capacity(steps.len()),
         };
         for step in steps {

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::draft::Draft;
+use super::orphans::Part;
 use super::row::Row;
 use super::tree::{Node, ROOT};
 use crate::error::{Error, Result, invalid, suggestion};
@@ -56,7 +57,8 @@ impl Draft<'_> {
             self.partitioning.remove(index);
         }
         let row = row.values(Some(term.to_string()), None);
-        Ok(row.undone_by([Step::AddPartitionField(PartitionTerm { term, name: Some(Name::exact(field.name)) })]))
+        let undo = Step::AddPartitionField(PartitionTerm { term, name: Some(Name::exact(field.name)) });
+        Ok(row.undone_by((!self.leave_to_drop(Part::PartitionField(field.field_id))).then_some(undo)))
     }
 
     pub(super) fn rename_partition_field(&mut self, from: &Name, to: &Name) -> Result<Option<Row>> {
@@ -101,7 +103,8 @@ impl Draft<'_> {
         row.planned.step = Step::SetSortOrder(new);
         row.warn(Hazard::OldLayout, "Existing files keep their order.");
         let can_spell = !old.iter().any(|old| matches!(old.term.transform, Transform::Other(_)));
-        Ok(Some(if can_spell { row.undone_by([Step::SetSortOrder(old)]) } else { row }))
+        let undo = if self.leave_to_drop(Part::SortOrder) { vec![] } else { old };
+        Ok(Some(if can_spell { row.undone_by([Step::SetSortOrder(undo)]) } else { row }))
     }
 
     /// Takes a stored spec that has the same fields, so that its files count as up to date.
@@ -129,11 +132,11 @@ impl Draft<'_> {
         path.unwrap_or_else(|| Path::new([format!("field {id}")]))
     }
 
-    fn spell(&self, transform: &Transform, source_id: i32) -> Term {
+    pub(super) fn spell(&self, transform: &Transform, source_id: i32) -> Term {
         Term { transform: transform.clone(), source: self.last_path(source_id) }
     }
 
-    fn sort_terms(&self) -> Vec<SortTerm> {
+    pub(super) fn sort_terms(&self) -> Vec<SortTerm> {
         self.sort_order.iter().map(|field| field.spelled(self.spell(&field.transform, field.source_id))).collect()
     }
 
@@ -184,7 +187,10 @@ impl Draft<'_> {
 
     fn find_partition_field(&self, reference: &PartitionRef) -> Result<usize> {
         let by_term = |term: &Term| {
-            let source_id = self.tree.field(self.column_at(&term.source)?).id;
+            // An earlier step may have dropped the source.
+            let dropped = || self.before.schema.find(&term.source).filter(|source| self.tree.by_id(source.id).is_none());
+            let source = self.column_at(&term.source).map(|node| self.tree.field(node));
+            let source_id = source.or_else(|error| dropped().ok_or(error))?.id;
             Ok::<_, Error>(self.live_field(|field| field.source_id == source_id && field.transform == term.transform))
         };
         let live = self.partitioning.iter().filter(|field| field.transform != Transform::Void).collect_vec();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::tree::{Node, ROOT, Tree};
-use crate::model::{Hazard, NAME_MAPPING, Question, from_deep_json};
+use crate::model::{Hazard, NAME_MAPPING, Name, Question, from_deep_json};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -40,6 +40,9 @@ impl Draft<'_> {
                 return rows.into_values().for_each(|row| row.block(&why));
             }
         };
+        if self.is_new {
+            adopt(&self.tree, &mut entries, ROOT);
+        }
         let mut update = Update { tree: &self.tree, named: rows.keys().copied().collect(), reused: HashSet::new() };
         update.level(&mut entries, ROOT, false);
         for (_, row) in rows.into_iter().filter(|(node, _)| update.reused.contains(node)) {
@@ -55,6 +58,18 @@ impl Draft<'_> {
         let json = serde_json::to_string(&entries).expect("a mapping has only string keys");
         self.properties.insert(NAME_MAPPING.into(), json);
     }
+}
+
+/// A new table's mapping has another table's IDs. Each entry goes to the column that has one of its names.
+fn adopt(tree: &Tree, entries: &mut Vec<Entry>, parent: Node) {
+    let mut taken = HashSet::new();
+    entries.retain_mut(|entry| {
+        let found = entry.names.iter().rev().find_map(|name| tree.child(parent, &Name::exact(name)).ok());
+        let Some(node) = found.filter(|node| taken.insert(*node)) else { return false };
+        entry.field_id = Some(tree.field(node).id);
+        adopt(tree, entry.fields.as_mut().unwrap_or(&mut vec![]), node);
+        true
+    });
 }
 
 struct Update<'a> {

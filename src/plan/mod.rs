@@ -7,6 +7,7 @@ mod draft;
 mod layout;
 mod legality;
 mod mapping;
+mod orphans;
 mod properties;
 mod row;
 mod tree;
@@ -45,8 +46,7 @@ pub(crate) fn plan_creation(blank: &Definition, steps: &[Step], location: Option
         row.block("A table needs at least one column.");
     }
     for step in steps.into_iter().filter(|step| step.status == Status::Blocked) {
-        let subject = step.name.or(step.new_value).unwrap_or_default();
-        row.block(format!("{subject}: {}", step.note.unwrap_or_default()));
+        row.block([step.name, step.note].into_iter().flatten().join(": "));
     }
     Ok(Planned { steps: vec![row.verdict(&Consent::to_everything())], after })
 }
