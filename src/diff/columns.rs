@@ -145,6 +145,7 @@ impl Differ<'_> {
             if self.target.fit == Fit::Data {
                 column_to_hold(&mut column, self.format);
             }
+            column.required &= self.target.fit != Fit::Records || !self.follows_hints;
             steps.additions.push(Step::AddColumn { parent: parent.path.clone(), column, position });
             return Ok(&wanted.name);
         };
@@ -222,13 +223,13 @@ impl Differ<'_> {
                 default = wanted.default();
             }
         }
-        if current.required != wanted.required && (fit != Fit::Data || current.required) {
+        if current.required != wanted.required && (matches!(fit, Fit::Exact | Fit::Declared) || current.required) {
             steps.nullability.push(Step::SetNullability { path: path(), required: wanted.required });
         }
         if fit == Fit::Exact && default != wanted.default() {
             steps.defaults.push(Step::SetDefault { path: path(), value: wanted.default() });
         }
-        let states_comment = fit == Fit::Exact || (fit == Fit::Declared && wanted.comment.is_some());
+        let states_comment = fit == Fit::Exact || (fit != Fit::Data && wanted.comment.is_some());
         if states_comment && current.comment != wanted.comment {
             steps.comments.push(Step::SetComment { path: path(), comment: wanted.comment.clone() });
         }

@@ -62,8 +62,7 @@ impl Document {
         if format_version == 0 {
             return Err("\"format-version\" is 0".into());
         }
-        let optional_in_format_1 =
-            ["table-uuid", "last-sequence-number", "schemas", "partition-specs", "last-partition-id", "sort-orders"];
+        let optional_in_format_1 = ["table-uuid", "last-sequence-number", "schemas", "partition-specs", "sort-orders"];
         if let Some(key) = optional_in_format_1.iter().find(|key| format_version > 1 && !entries.has(key)) {
             return Err(missing(key));
         }
@@ -95,7 +94,8 @@ impl Document {
         let partition_ids = specs.iter().flat_map(|spec| &spec.fields).map(|field| field.field_id);
         let last_partition_id = match entries.get("last-partition-id")? {
             Some(id) => id,
-            None => partition_ids.max().unwrap_or(NO_PARTITION_ID),
+            None if format_version == 1 => partition_ids.max().unwrap_or(NO_PARTITION_ID),
+            None => return Err(missing("last-partition-id")),
         };
         let history = History { last_column_id, last_partition_id, current_schema_id, current_spec_id, schemas, specs };
         let properties: BTreeMap<String, String> = entries.get("properties")?.unwrap_or_default();

@@ -38,9 +38,12 @@ pub(crate) enum Fit {
     Exact,
     /// Data that the table must be able to hold: add as optional, widen and relax, nothing else.
     Data,
-    /// A declared schema that has no defaults and may omit comments and the key (Avro, a data contract).
-    /// Types, nullability and order are exact; what it omits stays.
+    /// A data contract, which has no defaults and may omit comments and the key.
+    /// Types and nullability are exact; what it omits stays.
     Declared,
+    /// An Avro schema. Like a contract, but it speaks only of records to come: older rows lack its newer
+    /// fields, so in a table that exists it makes no column required.
+    Records,
 }
 
 impl Target {

@@ -22,7 +22,7 @@ pub(super) fn parse(text: &str, table_name: &str) -> Result<Target> {
     let record = super::choose(records.collect(), table_name, "record", |record| vec![&record.name.name])?;
     let mut converter = Converter::default();
     converter.learn(&schema);
-    Ok(Target { fit: Fit::Declared, ..Target::new(converter.fields(&mut Walk::default(), record)?) })
+    Ok(Target { fit: Fit::Records, ..Target::new(converter.fields(&mut Walk::default(), record)?) })
 }
 
 /// Finds the faults that the parser would report without a path, and removes what it could stumble
