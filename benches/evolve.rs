@@ -26,7 +26,8 @@ fn parts(criterion: &mut Criterion) {
     let runtime = Runtime::new().unwrap();
     for columns in [1_000, 10_000] {
         let mut group = criterion.benchmark_group(format!("{columns} columns"));
-        let (old, sql) = (Target::parse(&before(columns)).unwrap(), format!("({}) ALLOW (drop_column)", after(columns)));
+        let (old, sql) =
+            (Target::parse(&before(columns)).unwrap(), format!("({}) ALLOW (drop_column)", after(columns)));
         let (current, target) = (Definition::create(&old).unwrap(), Target::parse(&sql).unwrap());
         assert_eq!(diff(&current, &target).unwrap().len(), 10);
         let warehouse = || {
@@ -42,7 +43,8 @@ fn parts(criterion: &mut Criterion) {
         let (_folder, session) = warehouse();
         group.bench_function("load", |bench| bench.iter(|| runtime.block_on(session.definition("t")).unwrap()));
         group.bench_function("load, plan and commit", |bench| {
-            let commit = |(_, session): &mut (TempDir, Session)| runtime.block_on(session.evolve("t", &target)).unwrap();
+            let commit =
+                |(_, session): &mut (TempDir, Session)| runtime.block_on(session.evolve("t", &target)).unwrap();
             bench.iter_batched_ref(warehouse, commit, BatchSize::PerIteration)
         });
     }

@@ -1,4 +1,9 @@
 //! Declarative, previewable and reversible migrations for Apache Iceberg tables, in DataFusion SQL.
+//!
+//! - [`Session`] adds `EVOLVE TO`, `EXPLAIN MIGRATION` and `MIGRATE` to a DataFusion context, for the tables of a
+//!   [`Catalog`].
+//! - [`diff`] gives the [`Step`]s from a [`Definition`] to a [`Target`], with no session and no I/O.
+//! - [`Migration`] writes steps as a file.
 
 mod catalog;
 mod diff;
@@ -16,16 +21,15 @@ mod syntax;
 mod target;
 mod write;
 
-pub use catalog::*;
-pub use diff::*;
-pub use engine::*;
+pub use catalog::{Catalog, CatalogBuilder};
+pub use diff::diff;
+pub use engine::{Outcome, Session};
 pub use error::{Error, Result};
-pub use io::*;
-pub use migration::*;
+pub use io::{Children, FileAccess};
+pub use migration::Migration;
 pub use model::{
     Column, Constant, Definition, Hazard, Name, PartitionField, PartitionRef, PartitionTerm, Path, Plan, PlannedStep,
     Position, Schema, SortField, SortTerm, Status, Step, Target, Term, Transform, Type,
 };
-pub use scan::*;
-pub use syntax::*;
-pub use target::*;
+pub use scan::Progress;
+pub use syntax::Statement;

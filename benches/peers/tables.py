@@ -48,7 +48,7 @@ class Shape:
         return f"{self.columns:,} columns{history}"
 
     def metadata(self, shell: Path, scratch: Path) -> Json:
-        """A table with a history has one real data file, which a plan must ask about. Older snapshots are only listed."""
+        """A table with a history has one real data file, which a plan asks about. Old snapshots are only listed."""
         script = scratch / "create.sql"
         insert = "INSERT INTO t (c0, c6) VALUES (1, 2)" if self.snapshots else ""
         script.write_text(f"CREATE TABLE t {column_list(fields(self.columns))}; {insert}")
@@ -57,7 +57,9 @@ class Shape:
         if not self.snapshots:
             return table
         last = self.schemas - 1
-        schemas = [{"type": "struct", "schema-id": n, "fields": fields(self.columns - last + n)} for n in range(last + 1)]
+        schemas = [
+            {"type": "struct", "schema-id": n, "fields": fields(self.columns - last + n)} for n in range(last + 1)
+        ]
         real = table["snapshots"][0] | {"schema-id": last}
         numbers = range(1, self.snapshots + 1)
         snapshots = [real | {"snapshot-id": n, "parent-snapshot-id": n - 1, "sequence-number": n} for n in numbers]
@@ -75,7 +77,10 @@ class Shape:
 
 
 def write_copies(metadata: Json, warehouse: Path, count: int) -> list[str]:
-    names, rest = [f"t{uuid.uuid4().hex}" for _ in range(count)], json.dumps(metadata | {"location": "@"}, separators=",:")
+    names, rest = (
+        [f"t{uuid.uuid4().hex}" for _ in range(count)],
+        json.dumps(metadata | {"location": "@"}, separators=",:"),
+    )
     for name in names:
         folder = warehouse / "db" / name / "metadata"
         folder.mkdir(parents=True)

@@ -160,6 +160,7 @@ impl Run<'_> {
     async fn send(&self, job: &Job<'_>, wanted: &Wanted<'_>, attempt: &Attempt) -> Result<bool> {
         let Place { backend, name, .. } = &job.place;
         let Some(base) = &attempt.base else {
+            backend.check(name, &attempt.after, wanted.location())?;
             job.place.prepare_namespace().await?;
             self.gate.pass()?;
             return match backend.create(name, &attempt.after.clone().stored(), wanted.location()).await {

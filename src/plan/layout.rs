@@ -188,7 +188,8 @@ impl Draft<'_> {
     fn find_partition_field(&self, reference: &PartitionRef) -> Result<usize> {
         let by_term = |term: &Term| {
             // An earlier step may have dropped the source.
-            let dropped = || self.before.schema.find(&term.source).filter(|source| self.tree.by_id(source.id).is_none());
+            let dropped =
+                || self.before.schema.find(&term.source).filter(|source| self.tree.by_id(source.id).is_none());
             let source = self.column_at(&term.source).map(|node| self.tree.field(node));
             let source_id = source.or_else(|error| dropped().ok_or(error))?.id;
             Ok::<_, Error>(self.live_field(|field| field.source_id == source_id && field.transform == term.transform))

@@ -30,7 +30,10 @@ impl Draft<'_> {
         for field in &self.partitioning {
             if ids.contains(&field.source_id) && field.transform != Transform::Void {
                 let (term, name) = (self.spell(&field.transform, field.source_id), Some(Name::exact(&field.name)));
-                parts.push((Part::PartitionField(field.field_id), Step::AddPartitionField(PartitionTerm { term, name })));
+                parts.push((
+                    Part::PartitionField(field.field_id),
+                    Step::AddPartitionField(PartitionTerm { term, name }),
+                ));
             }
         }
         for (part, step) in parts {

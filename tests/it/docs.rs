@@ -33,7 +33,8 @@ fn every_page_runs() {
     for page in fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path()) {
         let (folder, text) = (folder_with_scripts(), fs::read_to_string(&page).unwrap_or_default());
         fs::write(folder.path().join("page.sql"), blocks(&text, "sql").join("\n;\n")).unwrap();
-        failures.extend(shell(folder.path(), &["-q", "-f", "page.sql"]).err().map(|error| format!("{page:?}: {error}")));
+        failures
+            .extend(shell(folder.path(), &["-q", "-f", "page.sql"]).err().map(|error| format!("{page:?}: {error}")));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
@@ -45,5 +46,8 @@ fn the_quick_start_can_be_repeated_and_shows_the_readmes_plan() {
     let first = run();
     assert_eq!(run(), first);
     assert!(fs::read_to_string(project("sql/quickstart.sql")).unwrap().contains(blocks(&readme, "sql")[0]));
-    assert!(first.contains(blocks(&readme, "text")[0]), "{first}");
+    let printed = first.split_whitespace().collect::<Vec<_>>().join(" ");
+    let plan: Vec<_> =
+        readme.lines().skip_while(|line| !line.starts_with("| 1 |")).take_while(|line| !line.is_empty()).collect();
+    assert!(!plan.is_empty() && printed.contains(&format!("{} +-", plan.join(" "))), "{first}");
 }

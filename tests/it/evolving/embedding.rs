@@ -17,7 +17,8 @@ async fn with_table() -> (Session, TempDir) {
 }
 
 fn files_in(folder: &std::path::Path) -> usize {
-    std::fs::read_dir(folder).map_or(1, |entries| entries.map(|entry| files_in(&entry.unwrap().path())).sum::<usize>() + 1)
+    std::fs::read_dir(folder)
+        .map_or(1, |entries| entries.map(|entry| files_in(&entry.unwrap().path())).sum::<usize>() + 1)
 }
 
 const ADD: &str = "SELECT op FROM evolve_table('ALTER TABLE t ADD COLUMN a INT')";
@@ -35,7 +36,8 @@ async fn collecting_a_result_twice_repeats_no_write() {
 #[tokio::test]
 async fn a_read_only_session_writes_by_no_route() {
     let (session, folder) = with_table().await;
-    let prepare = format!("CREATE VIEW v AS {ADD}; PREPARE add AS {ADD}; PREPARE fill AS INSERT INTO t (id) VALUES (2)");
+    let prepare =
+        format!("CREATE VIEW v AS {ADD}; PREPARE add AS {ADD}; PREPARE fill AS INSERT INTO t (id) VALUES (2)");
     rows(&session, &prepare).await;
     let reader = session.clone().with_options(SQLOptions::new().with_allow_ddl(false).with_allow_dml(false));
     let (before, root) = (files_in(folder.path()), folder.path().display());

@@ -13,9 +13,9 @@ async fn a_stored_table_keeps_its_rows_its_version_and_its_memory_of_drops() {
     let catalog = Catalog::builder("iceberg").property("warehouse", copy).rebase("file:///golden", copy);
     let session = session_on(catalog.open().await.unwrap());
 
-    assert_eq!(rows(&session, "SELECT table_version('orders')").await, ["VERSION"]);
+    assert_eq!(rows(&session, "SELECT table_version('orders')").await, ["5a73cbad89ce4c46"]);
     let properties = session.definition("orders").await.unwrap().properties;
-    assert_eq!(properties["evolve.schema-order"], "ORDER");
+    assert_eq!(properties["evolve.schema-order"], "1,2,0");
     rows(&session, "ALTER TABLE orders RESTORE COLUMN note; INSERT INTO orders (id) VALUES (3)").await;
     assert_eq!(
         rows(&session, "SELECT id, region, address.city, note FROM orders ORDER BY id").await,

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::random::Random;
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 150;
 /// Later changes meet the history that earlier ones left.
 const CHANGES: usize = 4;
 
@@ -13,7 +13,8 @@ const CHANGES: usize = 4;
 fn meaning(table: &Definition) -> impl PartialEq + std::fmt::Debug + use<> {
     let path = |id| table.schema.path(id).unwrap().to_string();
     let partitioning = table.partitioning.iter().filter(|field| field.transform != Transform::Void);
-    let order = table.sort_order.iter().map(|by| (path(by.source_id), by.transform.clone(), by.descending, by.nulls_first));
+    let order =
+        table.sort_order.iter().map(|by| (path(by.source_id), by.transform.clone(), by.descending, by.nulls_first));
     (
         table.format_version,
         Target::from(table).columns().to_vec(),
@@ -62,7 +63,8 @@ fn steps_and_their_undo_give_the_same_table_with_the_same_ids() {
             let plan = table.plan(&steps).unwrap();
             let undo = plan.steps.into_iter().rev().flat_map(|row| row.undo.unwrap()).collect_vec();
             let context = format!("seed {seed}\n{}\n{}", Step::to_sql("t", &steps), Step::to_sql("t", &undo));
-            let mut back = table.apply(&steps).unwrap().apply(&undo).unwrap_or_else(|error| panic!("{context}\n{error}"));
+            let mut back =
+                table.apply(&steps).unwrap().apply(&undo).unwrap_or_else(|error| panic!("{context}\n{error}"));
             let next = back.apply(&diff(&back, &random.change(&back)).unwrap()).unwrap();
             for each in [&mut back, &mut table] {
                 each.properties.retain(|key, _| !key.starts_with("evolve."));

@@ -47,7 +47,9 @@ async fn many_steps_are_one_commit_and_no_step_is_none() {
 #[tokio::test]
 async fn going_back_takes_the_stored_ids_and_no_counter_falls() {
     let table = Table::new("(a INT) PARTITIONED BY (a) SORTED BY (a)").await;
-    table.alter("ADD COLUMN b INT, DROP PARTITION FIELD a, ADD PARTITION FIELD bucket(2, a), WRITE ORDERED BY (b)").await;
+    table
+        .alter("ADD COLUMN b INT, DROP PARTITION FIELD a, ADD PARTITION FIELD bucket(2, a), WRITE ORDERED BY (b)")
+        .await;
     table.alter("EVOLVE TO (a INT) PARTITIONED BY (a) SORTED BY (a) ALLOW (drop_column)").await;
     let keys = ["current-schema-id", "default-spec-id", "default-sort-order-id", "last-column-id", "last-partition-id"];
     assert_eq!(keys.map(|key| table.json(3)[key].as_i64().unwrap()), [0, 0, 1, 2, 1001]);
@@ -59,10 +61,16 @@ async fn going_back_takes_the_stored_ids_and_no_counter_falls() {
 async fn format_1_keeps_a_void_in_place_of_a_partition_field() {
     let table = Table::new("(id INT, p STRING) PARTITIONED BY (p) TBLPROPERTIES ('format-version' = '1')").await;
     table.alter("DROP PARTITION FIELD p").await;
-    assert_eq!(table.json(2)["partition-spec"], json!([{"name": "p", "transform": "void", "source-id": 2, "field-id": 1000}]));
+    assert_eq!(
+        table.json(2)["partition-spec"],
+        json!([{"name": "p", "transform": "void", "source-id": 2, "field-id": 1000}])
+    );
     table.alter("ADD PARTITION FIELD p").await;
     let spec = table.json(3)["partition-spec"].clone();
-    assert_eq!([&spec[0]["name"], &spec[1]["name"], &spec[1]["field-id"]], [&json!("p_1000"), &json!("p"), &json!(1001)]);
+    assert_eq!(
+        [&spec[0]["name"], &spec[1]["name"], &spec[1]["field-id"]],
+        [&json!("p_1000"), &json!("p"), &json!(1001)]
+    );
 }
 
 #[tokio::test]

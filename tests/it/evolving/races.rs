@@ -7,7 +7,8 @@ use tempfile::TempDir;
 
 use crate::support::{assert_has, rows, session_in, try_rows};
 
-const TABLE: &str = "CREATE TABLE t (id INT, a INT, b INT, s STRUCT<x INT>) TBLPROPERTIES ('commit.retry.min-wait-ms' = '1');
+const TABLE: &str =
+    "CREATE TABLE t (id INT, a INT, b INT, s STRUCT<x INT>) TBLPROPERTIES ('commit.retry.min-wait-ms' = '1');
                      INSERT INTO t (id, a, b) VALUES (1, 2, 3)";
 
 /// A session that runs the next of `winners` whenever it starts on the manifests, which a `NOT NULL` makes it do.
@@ -32,7 +33,8 @@ async fn race(winner: &str, loser: &str) -> (Result<Vec<String>>, String) {
     let (session, _folder) = racing(&[winner]).await;
     let outcome = try_rows(&session, loser).await;
     let columns = session.definition("t").await.unwrap().schema.columns.clone();
-    let columns = columns.iter().map(|column| format!("{}{}{}", column.name, column.id, if column.required { "!" } else { "" }));
+    let columns =
+        columns.iter().map(|column| format!("{}{}{}", column.name, column.id, if column.required { "!" } else { "" }));
     (outcome, columns.collect::<Vec<_>>().join(" "))
 }
 
