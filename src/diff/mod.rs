@@ -10,7 +10,7 @@ mod properties;
 
 use std::borrow::Cow;
 
-pub(crate) use changes::{Difference, differences};
+pub(crate) use changes::differences;
 
 use crate::error::{Error, Result};
 use crate::model::{Definition, Plan, Step, Target, check_size};

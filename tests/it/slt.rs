@@ -31,8 +31,10 @@ impl AsyncDB for Database {
         for cell in rows.iter_mut().flatten() {
             *cell = if cell.is_empty() { "(empty)".into() } else { hide(cell) };
         }
-        let types = vec![DefaultColumnType::Text; rows.first().map_or(1, Vec::len)];
-        Ok(DBOutput::Rows { types, rows })
+        // A cell may span lines, and results are compared line by line.
+        let lines: Vec<String> = rows.iter().map(|row| row.join(" ")).collect();
+        let rows = lines.iter().flat_map(|row| row.lines()).map(|line| vec![line.to_owned()]).collect();
+        Ok(DBOutput::Rows { types: vec![DefaultColumnType::Text], rows })
     }
 
     async fn shutdown(&mut self) {}
