@@ -1,1 +1,30 @@
+//! The native half of the Python package `datafusion_evolve`.
 
+mod bind;
+mod error;
+mod ffi;
+mod plan;
+mod rows;
+mod session;
+mod wait;
+
+#[pyo3::pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{ffi::Catalog, ffi::ScalarFunction, ffi::TableFunction, rows::Rows, session::Session};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const DATAFUSION_VERSION: &str = datafusion::DATAFUSION_VERSION;
+
+    #[pyfunction]
+    fn shell(py: Python, args: Vec<OsString>) -> u8 {
+        py.detach(|| datafusion_evolve::shell::run(args))
+    }
+}

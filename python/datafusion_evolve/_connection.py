@@ -1,0 +1,138 @@
+"""Connections to a catalog."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ._cursor import Cursor
+from ._errors import InterfaceError, NotSupportedError, ProgrammingError
+from ._native import DATAFUSION_VERSION, Session
+from ._parameters import literals
+from ._result import Result
+
+if TYPE_CHECKING:
+    import datafusion
+
+_log = logging.getLogger("datafusion_evolve")
+
+
+def connect(
+    warehouse: str | os.PathLike[str] | None = None,
+    *,
+    catalog: str | None = None,
+    namespace: str = "default",
+    dry_run: bool = False,
+    rebase: Mapping[str, str | os.PathLike[str]] | None = None,
+    **properties: str | float | os.PathLike[str] | None,
+) -> Connection:
+    """Opens an Iceberg catalog.
+
+    Args:
+        warehouse: The folder or URL of a filesystem catalog, or the `warehouse` property of another kind.
+        catalog: Its name, by default `iceberg`. Its settings in `.pyiceberg.yaml` and `PYICEBERG_CATALOG__*` are read.
+        namespace: Where bare table names resolve.
+        dry_run: Write nothing. Changes are kept in memory, where later statements see them.
+        rebase: Redirects stored locations from an old prefix to a new one, for a table that was copied.
+        properties: Catalog and storage properties, under their Iceberg names. They win over stored settings.
+    """
+    given = {key: _text(value) for key, value in {**properties, "warehouse": warehouse}.items() if value is not None}
+    rebases = [(old, os.fspath(new)) for old, new in (rebase or {}).items()]
+    # A mistyped name must not quietly open an empty local catalog.
+    name, default_warehouse = ("iceberg", "./warehouse") if catalog is None else (catalog, None)
+    return Connection(Session(name, namespace, given, rebases, default_warehouse, dry_run), name)
+
+
+class Connection:
+    """A DB-API connection, made by `connect`. Each statement commits on its own. Threads may share it."""
+
+    def __init__(self, session: Session, catalog: str) -> None:
+        self._session: Session | None = session
+        self._catalog = catalog
+
+    def sql(self, sql: str, parameters: Sequence[object] | None = None) -> Result:
+        """Runs statements in order, up to the first that fails, and returns the result of the last.
+
+        A change or an `INSERT` has been committed when this returns. `parameters` has a value for each `?`.
+        """
+        result = Result(*self._open_session().execute(sql, literals(parameters)))
+        for notice in result.notices:
+            _log.warning("%s", notice)
+        return result
+
+    def register(self, name: str, data: Any) -> None:
+        """Makes Arrow data, or a bare schema, a table of this connection alone, in place of any earlier one.
+
+        `data` is anything with the Arrow PyCapsule interface. It is read once, now.
+        """
+        if hasattr(data, "__arrow_c_stream__"):
+            reader = pa.RecordBatchReader.from_stream(data)
+            schema, batches = reader.schema, list(reader)
+        elif hasattr(data, "__arrow_c_array__"):
+            batch = pa.record_batch(data)
+            schema, batches = batch.schema, [batch]
+        elif hasattr(data, "__arrow_c_schema__"):
+            schema, batches = pa.schema(data), []
+        else:
+            raise ProgrammingError(
+                f"A {type(data).__name__} cannot be registered. Pass a data frame, or an Arrow table, stream or schema."
+            )
+        self._open_session().register(name, schema, batches)
+
+    def unregister(self, name: str) -> None:
+        """Forgets what was registered under this name, if anything. An Iceberg table is never removed."""
+        self._open_session().unregister(name)
+
+    def register_in(self, context: datafusion.SessionContext, *, evolve_table: bool = False) -> None:
+        """Adds the catalog, under its name, and our SQL functions to a context of the `datafusion` package.
+
+        `evolve_table` adds the function of that name too. It commits from within a query, unseen by `SQLOptions`.
+        """
+        import datafusion
+
+        session, major = self._open_session(), DATAFUSION_VERSION.partition(".")[0]
+        # Another major version lays out the shared structures differently, which would crash the process.
+        if datafusion.__version__.partition(".")[0] != major:
+            raise NotSupportedError(f"This package needs datafusion {major}, not {datafusion.__version__}.")
+        context.register_catalog_provider(self._catalog, session.catalog(self._catalog))
+        context.register_udf(datafusion.udf(session.scalar_function("table_version")))
+        for name in ["explain_migration", "schema_history", *(["evolve_table"] if evolve_table else [])]:
+            context.register_udtf(datafusion.TableFunction(name, session.table_function(name), context.ctx))
+
+    def cursor(self) -> Cursor:
+        """A new DB-API cursor."""
+        self._open_session()
+        return Cursor(self)
+
+    def commit(self) -> None:
+        """Does nothing, since each statement has committed already."""
+        self._open_session()
+
+    def rollback(self) -> None:
+        """Always fails, since each statement has committed already."""
+        raise NotSupportedError("Nothing was rolled back: each statement commits on its own.")
+
+    def close(self) -> None:
+        """Lets go of the catalog, the views and the registered tables."""
+        self._session = None
+
+    def __enter__(self) -> Connection:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open_session(self) -> Session:
+        if self._session is None:
+            raise InterfaceError("The connection is closed.")
+        return self._session
+
+
+def _text(value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,140 @@
+//! The crate's session, for `Connection`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_pyarrow::PyArrowType;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::Schema;
+use datafusion::datasource::MemTable;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_evolve::{Catalog, Error, Plan, Result, Statement};
+use futures::{FutureExt, TryStreamExt};
+use pyo3::prelude::*;
+
+use crate::error::exception;
+use crate::rows::Rows;
+use crate::wait::{Stop, until, wait};
+use crate::{bind, ffi, plan};
+
+#[pyclass(frozen)]
+pub struct Session(datafusion_evolve::Session);
+
+/// What a script's last statement gave, and the notices of all.
+#[derive(Default)]
+struct Ran {
+    rows: Rows,
+    plans: Vec<Plan>,
+    notices: Vec<String>,
+    is_insert: bool,
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn open(
+        py: Python,
+        catalog: &str,
+        namespace: &str,
+        properties: HashMap<String, String>,
+        rebases: Vec<(String, String)>,
+        default_warehouse: Option<String>,
+        dry_run: bool,
+    ) -> PyResult<Self> {
+        let builder = Catalog::builder(catalog).user_config().properties(properties);
+        let builder = default_warehouse.into_iter().fold(builder, |builder, folder| builder.default_warehouse(folder));
+        let builder = rebases.into_iter().fold(builder, |builder, (old, new)| builder.rebase(old, new));
+        wait(py, async |stop| {
+            let mut config = SessionConfig::from_env()?.with_information_schema(true);
+            // Read as nanoseconds, Spark's INT96 timestamps wrap around after the year 2262.
+            config.options_mut().execution.parquet.coerce_int96.get_or_insert("us".into());
+            let context = SessionContext::new_with_config(config).enable_url_table();
+            let start = if dry_run { datafusion_evolve::Session::dry_run } else { datafusion_evolve::Session::new };
+            let session = start(context);
+            session.register_catalog(until(stop, builder.open()).await?);
+            session.use_namespace(catalog, namespace);
+            Ok(Self(session))
+        })
+    }
+
+    /// `literals` take the places of the `?` in `sql`.
+    fn execute<'py>(
+        &self,
+        py: Python<'py>,
+        sql: &str,
+        literals: Vec<String>,
+    ) -> PyResult<(Rows, Vec<Bound<'py, PyAny>>, Vec<String>, bool)> {
+        let ran = wait(py, async |stop| self.run(&bind::statements(self.0.context(), sql, &literals)?, stop).await)?;
+        let plans = ran.plans.iter().map(|plan| plan::to_python(py, plan)).collect::<PyResult<_>>()?;
+        Ok((ran.rows, plans, ran.notices, ran.is_insert))
+    }
+
+    fn register(
+        &self,
+        py: Python,
+        name: &str,
+        schema: PyArrowType<Schema>,
+        batches: PyArrowType<Vec<RecordBatch>>,
+    ) -> PyResult<()> {
+        wait(py, async |_| {
+            let table = MemTable::try_new(Arc::new(schema.0), vec![batches.0])?;
+            self.0.context().deregister_table(name)?;
+            self.0.context().register_table(name, Arc::new(table))?;
+            Ok(())
+        })
+    }
+
+    fn unregister(&self, py: Python, name: &str) -> PyResult<()> {
+        wait(py, async |_| Ok(self.0.context().deregister_table(name).map(drop)?))
+    }
+
+    fn catalog(&self, py: Python, name: &str) -> PyResult<ffi::Catalog> {
+        let absent = || exception(py, Error::NotFound(format!("Catalog {name} does not exist.")));
+        self.0.context().catalog(name).map(ffi::Catalog).ok_or_else(absent)
+    }
+
+    fn table_function(&self, py: Python, name: &str) -> PyResult<ffi::TableFunction> {
+        if name == "evolve_table" {
+            self.0.register_evolve_table();
+        }
+        ffi::TableFunction::of(self.0.context(), name).map_err(|error| exception(py, error.into()))
+    }
+
+    fn scalar_function(&self, py: Python, name: &str) -> PyResult<ffi::ScalarFunction> {
+        ffi::ScalarFunction::of(self.0.context(), name).map_err(|error| exception(py, error.into()))
+    }
+}
+
+impl Session {
+    async fn run(&self, statements: &[Statement], stop: Stop) -> Result<Ran> {
+        until(stop.clone(), self.0.prefetch(statements).map(Ok)).await?;
+        let mut ran = Ran::default();
+        for (index, statement) in statements.iter().enumerate() {
+            let is_last = index + 1 == statements.len();
+            self.run_one(statement, is_last, stop.clone(), &mut ran).await.map_err(|error| match error {
+                Error::Interrupted if index > 0 => Error::Invalid(format!(
+                    "Interrupted at the statement on line {}. Those before it have run.",
+                    statement.line()
+                )),
+                error => error,
+            })?;
+        }
+        Ok(ran)
+    }
+
+    async fn run_one(&self, statement: &Statement, is_last: bool, stop: Stop, ran: &mut Ran) -> Result<()> {
+        let outcome = self.0.execute_until(statement, stop.clone().map(drop)).await?;
+        ran.is_insert = statement.text().get(..6).is_some_and(|word| word.eq_ignore_ascii_case("INSERT"));
+        ran.plans = outcome.plans;
+        ran.notices.extend(outcome.notices);
+        // After a commit, a stop is too late, and must not pass for one that prevented it.
+        let is_done = ran.is_insert || !ran.plans.is_empty() || outcome.frame.schema().fields().is_empty();
+        let rows = async {
+            let mut stream = outcome.frame.execute_stream().await?;
+            while !is_last && stream.try_next().await?.is_some() {}
+            if is_last { Rows::start(stream).await } else { Ok(Rows::default()) }
+        };
+        ran.rows = if is_done { rows.await } else { until(stop, rows).await }?;
+        Ok(())
+    }
+}
