@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import logging
 import os
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ._cursor import Cursor
-from ._errors import InterfaceError, NotSupportedError, ProgrammingError
+from ._errors import DataError, InterfaceError, NotSupportedError, ProgrammingError
 from ._native import DATAFUSION_VERSION, Session
 from ._parameters import literals
 from ._result import Result
@@ -40,6 +41,8 @@ def connect(
         rebase: Redirects stored locations from an old prefix to a new one, for a table that was copied.
         properties: Catalog and storage properties, under their Iceberg names. They win over stored settings.
     """
+    for key in properties:
+        _check_is_no_option(key)
     given = {key: _text(value) for key, value in {**properties, "warehouse": warehouse}.items() if value is not None}
     rebases = [(old, os.fspath(new)) for old, new in (rebase or {}).items()]
     # A mistyped name must not quietly open an empty local catalog.
@@ -69,19 +72,14 @@ class Connection:
 
         `data` is anything with the Arrow PyCapsule interface. It is read once, now.
         """
-        if hasattr(data, "__arrow_c_stream__"):
-            reader = pa.RecordBatchReader.from_stream(data)
-            schema, batches = reader.schema, list(reader)
-        elif hasattr(data, "__arrow_c_array__"):
-            batch = pa.record_batch(data)
-            schema, batches = batch.schema, [batch]
-        elif hasattr(data, "__arrow_c_schema__"):
-            schema, batches = pa.schema(data), []
-        else:
-            raise ProgrammingError(
-                f"A {type(data).__name__} cannot be registered. Pass a data frame, or an Arrow table, stream or schema."
-            )
-        self._open_session().register(name, schema, batches)
+        session = self._open_session()
+        try:
+            table = _arrow_table(data)
+        except pa.ArrowException as error:
+            raise DataError(f"This {type(data).__name__} cannot be read as a table: {error}") from error
+        # The row labels of a filtered pandas frame, which `SCHEMA OF` would add to a table as a column.
+        table = table.drop_columns([column for column in table.column_names if column.startswith("__index_level_")])
+        session.register(name, table.schema, table.to_batches())
 
     def unregister(self, name: str) -> None:
         """Forgets what was registered under this name, if anything. An Iceberg table is never removed."""
@@ -130,6 +128,26 @@ class Connection:
         if self._session is None:
             raise InterfaceError("The connection is closed.")
         return self._session
+
+
+def _check_is_no_option(key: str) -> None:
+    """An unknown property is ignored, so a mistyped `dry_run` would otherwise let the statements write."""
+    meanings = {option: option for option in ["warehouse", "catalog", "namespace", "dry_run", "rebase"]}
+    meanings |= {"read_only": "dry_run", "autocommit": "dry_run"}
+    for option in difflib.get_close_matches(key.lower(), meanings, n=1, cutoff=0.8):
+        raise ProgrammingError(f"connect() has no option {key}. Did you mean {meanings[option]}?")
+
+
+def _arrow_table(data: Any) -> pa.Table:
+    if hasattr(data, "__arrow_c_stream__"):
+        return pa.RecordBatchReader.from_stream(data).read_all()
+    if hasattr(data, "__arrow_c_array__"):
+        return pa.Table.from_batches([pa.record_batch(data)])
+    if hasattr(data, "__arrow_c_schema__"):
+        return pa.Table.from_batches([], pa.schema(data))
+    raise ProgrammingError(
+        f"A {type(data).__name__} cannot be registered. Pass a data frame, or an Arrow table, stream or schema."
+    )
 
 
 def _text(value: object) -> str:

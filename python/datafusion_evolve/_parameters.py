@@ -37,6 +37,8 @@ def _literal(value: object) -> str:
             return f"X'{bytes(value).hex()}'"
         case uuid.UUID():
             return f"arrow_cast({_literal(value.bytes)}, 'FixedSizeBinary(16)')"
+        case datetime.datetime() if value != value:  # pandas.NaT
+            return "NULL"
         case datetime.datetime():
             return _timestamp(value)
         case datetime.date():
@@ -50,7 +52,7 @@ def _literal(value: object) -> str:
         case Mapping():
             fields = (f"{_quoted(str(name))}, {_literal(field)}" for name, field in value.items())
             return f"named_struct({', '.join(fields)})"
-    raise ProgrammingError(f"A {type(value).__name__} like this one cannot be a parameter: SQL has no type for it.")
+    raise ProgrammingError(f"This {type(value)} cannot be a parameter. Convert it to a plain Python value.")
 
 
 def _quoted(text: str) -> str:

@@ -15,8 +15,9 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::error::{InterfaceError, exception};
 
-/// Planning recurses deeply, and Python's own threads may have small stacks.
-const STACK_BYTES: usize = 16 << 20;
+/// DataFusion recurses once for each term of a long expression, and an overflow would end the user's notebook.
+/// Only the pages in use take memory.
+const STACK_BYTES: usize = 256 << 20;
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Ready once the caller has been interrupted.

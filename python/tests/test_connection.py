@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from datafusion_evolve import InterfaceError, ProgrammingError, __version__, connect
+from datafusion_evolve import DataError, InterfaceError, ProgrammingError, __version__, connect
 
 ORDERS = "SELECT * FROM orders ORDER BY id"
 ROWS = [(1, "a"), (2, None)]
@@ -28,6 +28,12 @@ def test_a_named_catalog_has_its_pyiceberg_settings(con):
     assert connect(catalog="prod").sql("SELECT count(*) FROM prod.default.orders").fetchall() == [(2,)]
     with pytest.raises(ProgrammingError, match="Catalog pord needs the property"):
         connect(catalog="pord")
+
+
+@pytest.mark.parametrize("option", ["dryrun", "dry-run", "DryRun", "readonly", "autocommit"])
+def test_a_mistyped_dry_run_is_not_ignored(option):
+    with pytest.raises(ProgrammingError, match="Did you mean dry_run"):
+        connect(**{option: True})
 
 
 def test_bare_names_resolve_in_the_namespace(con):
@@ -134,6 +140,15 @@ def test_registering_never_hides_or_removes_an_iceberg_table(con):
 def test_what_is_not_arrow_is_not_registered(con):
     with pytest.raises(ProgrammingError, match="A dict cannot be registered"):
         con.register("incoming", {"id": [7]})
+    with pytest.raises(DataError, match="Series cannot be read as a table"):
+        con.register("incoming", pl.Series([7]))
+
+
+def test_only_a_named_pandas_index_is_a_column(con):
+    frame = pd.DataFrame({"id": [7, 8, 9]}, index=[5, 1, 2])
+    for data, names in [(frame, ["id"]), (frame.rename_axis("key"), ["id", "key"])]:
+        con.register("incoming", data)
+        assert con.sql("SELECT * FROM incoming").schema.names == names
 
 
 def test_a_file_with_sparks_timestamps_is_a_table(con):

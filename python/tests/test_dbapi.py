@@ -83,6 +83,10 @@ def test_a_huge_integer_and_a_uuid_lose_nothing(con):
     assert con.sql("SELECT ?, ?", [10**30 + 1, key]).fetchall() == [(10**30 + 1, key.bytes)]
 
 
+def test_a_missing_pandas_timestamp_is_null(con):
+    assert con.sql("SELECT ?", [pd.NaT]).fetchall() == [(None,)]
+
+
 def test_any_text_stays_text(con):
     pieces, rng = (
         ["'", "''", "\\", '"', "?", "$1", ";", "--", "/*", "\n", "\r", "\0", "é", "😀", "\ufeff"],
