@@ -92,16 +92,22 @@ pub(super) struct Args {
     /// Report queries' object store requests: disabled, summary or trace
     #[arg(long, value_name = "MODE", default_value = "disabled", help_heading = "Queries")]
     pub object_store_profiling: InstrumentedObjectStoreMode,
+
+    /// Values that follow no flag.
+    #[arg(hide = true)]
+    stray: Vec<OsString>,
 }
 
 impl Args {
     pub fn read(args: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
         let args = Self::try_parse_from(args)?;
-        // Checked here, because the error of a value parser repeats the value, which may be a secret.
+        // Checked here, because clap's own errors repeat the value, which may be a secret.
         let message = if args.properties().count() < args.property.len() {
             "--property takes KEY=VALUE, as in -P type=rest"
         } else if args.rebases().count() < args.rebase.len() {
             "--rebase takes OLD=NEW, as in --rebase s3://lake/warehouse=./copy"
+        } else if !args.stray.is_empty() {
+            "an argument follows no flag. Put files after -f and SQL after -c, and quote what has spaces"
         } else {
             return Ok(args);
         };

@@ -42,6 +42,9 @@ target   (name type [NOT NULL] [DEFAULT value] [COMMENT 'text'] [RENAMED FROM na
 clause   PARTITIONED BY (..) | SORTED BY (..) | TBLPROPERTIES (..) | RENAME (path TO name, ..)
          KEEP OTHER COLUMNS | DROP OTHER PROPERTIES | ALLOW (hazard, ..) | EXPECT VERSION '..'
 
+SELECT .. FROM explain_migration('statement') | evolve_table('statement') | schema_history('name')
+SELECT table_version('name')
+
 Everything else is DataFusion's SQL. Try \\h select, or \\h and a function's name.
 ";
 
@@ -96,9 +99,11 @@ fn help(context: &SessionContext, name: &str) -> Result<String, Stop> {
     let function = (context.udf(&lower).ok().and_then(|function| function.documentation().cloned()))
         .or_else(|| context.udaf(&lower).ok()?.documentation().cloned())
         .or_else(|| context.udwf(&lower).ok()?.documentation().cloned());
+    let mut our_words = STATEMENTS.split(|c: char| !c.is_alphabetic() && c != '_');
+    let is_ours = our_words.any(|word| name.split(' ').next().is_some_and(|first| first.eq_ignore_ascii_case(word)));
     let statement = || Some(name.parse::<Function>().ok()?.function_details().ok()?.trim().to_owned());
     (function.map(|function| format!("{}\n\n{}", function.syntax_example, function.description)))
         .or_else(statement)
-        .or_else(|| STATEMENTS.contains(&name.to_uppercase()).then(|| STATEMENTS.trim_end().into()))
+        .or_else(|| is_ours.then(|| STATEMENTS.trim_end().into()))
         .ok_or_else(|| Stop::Failed(format!("There is no help on {name}. SHOW FUNCTIONS lists the functions.")))
 }

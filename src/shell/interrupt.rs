@@ -48,6 +48,16 @@ impl Interrupts {
         let mut state = self.0.subscribe();
         async move { drop(state.wait_for(|state| *state == State::Stopping).await) }
     }
+
+    /// What `work` gives, unless Ctrl-C comes first.
+    pub async fn cut_short<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            // Polled second, the signal would never be seen: a busy query uses up the task's whole budget.
+            biased;
+            () = self.pressed() => None,
+            done = work => Some(done),
+        }
+    }
 }
 
 impl Drop for Busy {

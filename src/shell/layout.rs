@@ -25,6 +25,11 @@ pub(super) fn width() -> Option<u16> {
     asked.or_else(|| stdout().is_terminal().then(measure)?).map(|width| width.max(60))
 }
 
+/// Whether a query's rows are those of `explain_migration` or `evolve_table`.
+pub(super) fn has_steps(schema: &Schema) -> bool {
+    schema.fields().iter().map(|field| field.name()).take(3).eq(["step", "op", "name"])
+}
+
 /// The plan as one table if that fits; else with its notes below the table; else as a block for each step.
 pub(super) fn fit(schema: &Schema, batches: &[RecordBatch], options: &FormatOptions, width: u16) -> Result<String> {
     let mut header: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();

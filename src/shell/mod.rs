@@ -34,6 +34,9 @@ const DIFFERS: u8 = 3;
 /// What shells report for a process that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
+/// Arrow and Parquet recurse through nested types, which may be 100 levels deep.
+const STACK_BYTES: usize = 16 << 20;
+
 /// Runs the shell and returns its exit code. `args` starts with the program's name.
 ///
 /// The shell owns the process: it reads standard input, handles Ctrl-C, and starts its own async
@@ -46,7 +49,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             return if message.use_stderr() { BAD_USAGE } else { 0 };
         }
     };
-    let result = tokio::runtime::Runtime::new().map_err(Stop::from).and_then(|runtime| {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let result = runtime.map_err(Stop::from).and_then(|runtime| {
         let result = runtime.block_on(session(&args));
         // An abandoned query may still be running.
         runtime.shutdown_background();

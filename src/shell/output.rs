@@ -62,17 +62,23 @@ impl Output {
         matches!(self.format, PrintFormat::Table | PrintFormat::Automatic)
     }
 
-    /// Prints every step, whatever `--maxrows` says, and as a table within the terminal's width.
+    /// Prints every step, whatever `--maxrows` says.
     pub async fn print_plan(&mut self, frame: DataFrame) -> Result<Count> {
         let (schema, options) = (frame.schema().inner().clone(), format_options(&frame));
         let batches = frame.collect().await?;
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
-        match layout::width().filter(|_| self.is_table()) {
-            _ if rows == 0 => {}
-            Some(width) => self.write(layout::fit(&schema, &batches, &options, width)?)?,
-            None => self.print(self.format, schema, &batches, MaxRows::Unlimited, true, &options)?,
+        if rows > 0 {
+            self.print_steps(schema, &batches, &options)?;
         }
         Ok(Count { rows, shown: rows })
+    }
+
+    /// As a table, steps stay within the terminal's width.
+    fn print_steps(&mut self, schema: SchemaRef, batches: &[RecordBatch], options: &FormatOptions) -> Result<()> {
+        match self.is_table().then(layout::width).flatten() {
+            Some(width) => Ok(self.write(layout::fit(&schema, batches, options, width)?)?),
+            None => self.print(self.format, schema, batches, MaxRows::Unlimited, true, options),
+        }
     }
 
     pub async fn print_query(&mut self, frame: DataFrame, sql: &str) -> Result<Count> {
@@ -105,7 +111,9 @@ impl Output {
                 break;
             }
         }
-        if !streams {
+        if !streams && (1..=limit).contains(&rows) && layout::has_steps(&schema) {
+            self.print_steps(schema, &held, &options)?;
+        } else if !streams {
             self.print(format, schema, &held, MaxRows::Limited(limit), true, &options)?;
         }
         Ok(Count { rows, shown: if streams { rows } else { rows.min(limit) } })

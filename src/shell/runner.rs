@@ -136,10 +136,7 @@ impl Shell {
         }
         if self.dry_run {
             let all: Vec<Statement> = parts.iter().flat_map(|(_, _, statements)| statements).cloned().collect();
-            tokio::select! {
-                _ = self.session.prefetch(&all) => {}
-                () = self.interrupts.pressed() => return Err(Stop::Interrupted("Interrupted.".into())),
-            }
+            self.interrupts.cut_short(self.session.prefetch(&all)).await;
         }
         for (script, part, statements) in parts {
             if part.kind == Kind::Command {
@@ -163,10 +160,9 @@ impl Shell {
     async fn execute(&mut self, statement: &Statement) -> Result<Rows> {
         let started = Instant::now();
         let progress = self.progress.start();
-        tokio::select! {
-            biased;
-            registered = stores::register_for(self.session.context(), statement.text()) => registered?,
-            () = self.interrupts.pressed() => return Ok(Rows::Cut),
+        let registered = self.interrupts.cut_short(stores::register_for(self.session.context(), statement.text()));
+        if registered.await.transpose()?.is_none() {
+            return Ok(Rows::Cut);
         }
         let outcome = self.session.execute_until(statement, self.interrupts.pressed()).await?;
         drop(progress);
@@ -177,10 +173,9 @@ impl Shell {
             // It may be committed, so it is shown even after Ctrl-C.
             self.output.print_plan(outcome.frame).await?
         } else {
-            tokio::select! {
-                biased;
-                count = self.output.print_query(outcome.frame, statement.text()) => count?,
-                () = self.interrupts.pressed() => return Ok(Rows::Cut),
+            match self.interrupts.cut_short(self.output.print_query(outcome.frame, statement.text())).await {
+                Some(count) => count?,
+                None => return Ok(Rows::Cut),
             }
         };
         if !(self.dry_run && count.is_empty()) {

@@ -27,6 +27,7 @@ pub(super) async fn open(args: &Args) -> Result<Shell> {
     let session = if dry_run { Session::dry_run(context) } else { Session::new(context) };
     let session = session.with_progress(move |step| reporter.show(&step));
     session.register_catalog(catalog(args).await?);
+    session.register_evolve_table();
     session.use_namespace(&args.catalog, &args.namespace);
     Ok(Shell::new(session, Output::new(args, stores), progress, dry_run))
 }
@@ -51,6 +52,8 @@ fn context(args: &Args, stores: Arc<InstrumentedObjectStoreRegistry>) -> Result<
     if env::var_os("DATAFUSION_FORMAT_NULL").is_none() {
         config.options_mut().format.null = "NULL".into();
     }
+    // Read as nanoseconds, Spark's timestamps wrap around after the year 2262, and an INSERT would store that.
+    config.options_mut().execution.parquet.coerce_int96.get_or_insert_with(|| "us".into());
 
     let mut runtime = RuntimeEnvBuilder::new().with_object_store_registry(stores);
     if let Some(bytes) = args.memory_limit {

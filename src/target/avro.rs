@@ -1,17 +1,30 @@
 //! Avro schemas.
 
 use std::collections::HashMap;
+use std::thread;
 
 use apache_avro::Schema;
 use apache_avro::schema::{DecimalSchema, EnumSchema, FixedSchema, Name, RecordSchema};
+use datafusion::error::DataFusionError;
 use serde_json::Value;
 
 use super::walk::{Walk, commented};
 use crate::error::{Error, Result, invalid};
 use crate::model::{Column, Fit, Origin, Target, Type};
 
+/// Avro's parser recurses in large frames, too large for an async worker's stack at 100 levels.
+const STACK_BYTES: usize = 32 << 20;
+
 /// The record in an `.avsc` file. Of a list of records, it takes the one named like the table.
 pub(super) fn parse(text: &str, table_name: &str) -> Result<Target> {
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || read(text, table_name));
+        // It also panics on some malformed names.
+        parser.map_err(DataFusionError::from)?.join().unwrap_or_else(|_| invalid!("It is not valid Avro."))
+    })
+}
+
+fn read(text: &str, table_name: &str) -> Result<Target> {
     let mut json: Value = super::json::parse(&super::json::without_comments(text))?;
     prepare(&mut Walk::default(), &mut json)?;
     let schema = Schema::parse(&json).map_err(|error| Error::Invalid(format!("It is not valid Avro: {error}.")))?;

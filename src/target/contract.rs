@@ -89,7 +89,7 @@ impl Element {
     fn column(&self, walk: &mut Walk, name: &str, key: &mut Vec<Path>) -> Result<Column> {
         let in_key = self.primary_key == Some(true);
         let ty = walk.enter(name, |walk| {
-            key.extend(in_key.then(|| walk.path()));
+            key.extend(in_key.then(|| walk.path_in_any_case()));
             self.convert(walk, key)
         })?;
         // Iceberg has no key with an optional field.

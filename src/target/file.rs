@@ -108,7 +108,11 @@ impl<'a> File<'a> {
 
     /// Up to `limit` bytes of the content, and whether that is all of it.
     async fn head(&self, length: u64, limit: u64) -> Result<(Vec<u8>, bool)> {
-        let stored = self.files.read_range(self.location, 0..length.min(limit)).await?;
+        // Not every web server answers a request for a range.
+        let stored = match length <= limit {
+            true => self.files.read(self.location).await?,
+            false => self.files.read_range(self.location, 0..limit).await?,
+        };
         let mut content = Vec::new();
         let read = self.compression.convert_read(Cursor::new(stored))?.take(limit + 1).read_to_end(&mut content);
         match read {

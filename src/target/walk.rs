@@ -31,8 +31,12 @@ impl Walk {
         visited
     }
 
-    pub fn path(&self) -> Path {
+    fn path(&self) -> Path {
         Path::new(&self.path)
+    }
+
+    pub fn path_in_any_case(&self) -> Path {
+        Path(self.path.iter().map(Name::any_case).collect())
     }
 
     /// An error about the current field. `fault` continues "Column x ".

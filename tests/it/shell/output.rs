@@ -65,6 +65,12 @@ fn a_plan_fits_the_width_and_loses_no_word_of_its_notes() {
 }
 
 #[test]
+fn the_steps_of_a_function_fit_too() {
+    let shown = at_width(&with_table(), 120, &["-c", "SELECT * FROM evolve_table('ALTER TABLE t DROP COLUMN note')"]);
+    assert!(shown.contains("applied") && shown.lines().all(|line| line.len() <= 120), "{shown}");
+}
+
+#[test]
 fn the_width_changes_neither_a_plan_that_fits_nor_a_machine_format() {
     let home = with_table();
     let sql = format!("EXPLAIN MIGRATION {EXPLAIN}");

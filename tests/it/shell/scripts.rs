@@ -93,6 +93,7 @@ fn backslash_commands_work_in_scripts() {
     assert_eq!(home.csv("\\pset format json\n\\i inner file.sql\n\\q\nSELECT 2;"), "[{\"a\":1}]\n");
     assert!(home.csv("\\?").contains("\\i FILE"));
     assert!(home.csv("\\h").contains("EVOLVE TO"));
+    assert!(home.csv("\\h table_version").contains("table_version('name')"));
     assert!(home.csv("\\h date_trunc").starts_with("date_trunc("));
     home.run(&["-c", "\\x"]).ends(1, "\\x is not a command");
     home.run(&["-c", "\\pset format xml"]).ends(1, "xml is not a format");
@@ -103,4 +104,11 @@ fn a_file_that_includes_itself_is_stopped() {
     let home = Home::new();
     home.write("loop.sql", "\\i loop.sql");
     home.run(&["-f", "loop.sql"]).ends(1, "Does a file include itself?");
+}
+
+#[test]
+fn the_deepest_type_is_written_and_read() {
+    let ty = format!("{}INT{}", "STRUCT<a ".repeat(100), ">".repeat(100));
+    let sql = format!("CREATE TABLE t (id INT, s {ty}); INSERT INTO t (id) VALUES (7); SELECT * FROM t");
+    assert!(Home::new().csv(&sql).ends_with("id,s\n7,\n"));
 }

@@ -13,7 +13,8 @@ fn ctrl_c_stops_a_query_and_the_script() {
     let mut rows = BufReader::new(shell.stdout.take().unwrap());
     rows.read_line(&mut String::new()).unwrap();
     assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", shell.id())]).status().unwrap().success());
-    std::io::copy(&mut rows, &mut std::io::sink()).unwrap();
+    // If the signal is ignored, closing the pipe ends the query, and the test fails instead of hanging.
+    std::io::copy(&mut rows.take(100_000_000), &mut std::io::sink()).unwrap();
 
     let mut said = String::new();
     shell.stderr.take().unwrap().read_to_string(&mut said).unwrap();

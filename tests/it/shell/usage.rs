@@ -22,6 +22,7 @@ fn bad_usage_exits_2_before_anything_runs() {
         (&["-m", "lots"], "such as 10g"),
         (&["--rebase", "old"], "OLD=NEW"),
         (&["-c", " "], "it is empty"),
+        (&["-q", "schema.sql"], "Put files after -f"),
     ] {
         home.run(&[&["-c", "CREATE TABLE t (a INT)"], flags].concat()).ends(2, message);
     }
@@ -30,8 +31,9 @@ fn bad_usage_exits_2_before_anything_runs() {
 
 #[test]
 fn a_mistyped_property_is_not_repeated() {
-    let run = Home::new().run(&["-P", "token:hunter2"]).ends(2, "KEY=VALUE");
-    assert!(!run.err.contains("hunter2"));
+    for flags in [&["-P", "token:hunter2"][..], &["-P", "token", "hunter2"], &["-P", "token=", "hunter2"]] {
+        assert!(!Home::new().run(flags).ends(2, "error").err.contains("hunter2"));
+    }
 }
 
 #[test]
@@ -84,7 +86,6 @@ fn the_flags_of_datafusion_cli_take_effect() {
 
     let hungry = "SELECT array_agg(value) FROM range(1000000)";
     home.run(&["-m", "1k", "--mem-pool-type", "fair", "-c", hungry]).ends(1, "Resources exhausted");
-    home.run(&["--object-store-profiling", "trace", "-c", "SELECT * FROM 'data/x.csv'"]).ends(0, "operation=Get");
 }
 
 #[test]
@@ -99,6 +100,7 @@ fn plain_files_on_a_web_server_are_tables() {
     let home = Home::new();
     assert_eq!(home.csv(&format!("SELECT * FROM '{url}'")), CSV);
     assert_eq!(home.csv(&format!("CREATE EXTERNAL TABLE x STORED AS CSV LOCATION '{url}'; SELECT * FROM x")), CSV);
+    home.run(&["--object-store-profiling", "trace", "-c", &format!("SELECT * FROM '{url}'")]).ends(0, "operation=Get");
     assert!(!home.path("warehouse").exists());
     assert!(home.csv(&format!("CREATE TABLE t SCHEMA OF '{url}'; SELECT count(b) AS n FROM t")).ends_with("n\n0\n"));
     server.unblock();

@@ -20,7 +20,7 @@ fn logical(ty: &str, name: &str) -> Value {
 
 #[tokio::test]
 async fn types_map_and_named_ones_can_be_reused() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let money =
         json!({"type": "fixed", "name": "Money", "size": 8, "logicalType": "decimal", "precision": 12, "scale": 2});
     let id = json!({"type": "fixed", "name": "Id", "size": 16, "logicalType": "uuid"});
@@ -60,7 +60,7 @@ async fn types_map_and_named_ones_can_be_reused() {
 
 #[tokio::test]
 async fn aliases_rename_at_any_depth_and_keep_the_data() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     bench.rows("CREATE TABLE t (old INT COMMENT 'kept', s STRUCT<a INT>); INSERT INTO t VALUES (1, {a: 2})").await;
     let inner = record("S", json!([{"name": "b", "type": ["null", "int"], "aliases": ["a"]}]));
     let fields = json!([
@@ -74,7 +74,7 @@ async fn aliases_rename_at_any_depth_and_keep_the_data() {
 
 #[tokio::test]
 async fn a_field_that_older_rows_lack_is_optional() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     bench.rows("CREATE TABLE t (a INT NOT NULL); INSERT INTO t VALUES (1)").await;
     let fields = json!([{"name": "first", "type": "boolean"}, {"name": "a", "type": ["null", "int"]}]);
     let steps = bench.evolve("t", &avsc(&bench, fields)).await;
@@ -83,7 +83,7 @@ async fn a_field_that_older_rows_lack_is_optional() {
 
 #[tokio::test]
 async fn a_fault_names_the_path_of_its_column() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let duration = json!({"type": "fixed", "name": "D", "size": 12, "logicalType": "duration"});
     let twice = record("R", json!([{"name": "y", "type": "int"}, {"name": "y", "type": "int"}]));
     for (ty, message) in [
@@ -102,12 +102,14 @@ async fn a_fault_names_the_path_of_its_column() {
             .assert_refuses(&avsc(&bench, json!([{"name": "x", "type": {"type": "array", "items": ty}}])), message)
             .await;
     }
+    let misnamed = record("a b", json!([{"name": "x", "type": "int"}]));
+    bench.assert_refuses(&avsc(&bench, json!([{"name": "r", "type": misnamed}])), "It is not valid Avro").await;
     bench.assert_refuses(&bench.file("plain.avsc", "\"string\""), "It has no record").await;
 }
 
 #[tokio::test]
 async fn a_list_of_records_gives_the_one_named_like_the_table() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let list = json!([
         record("Part", json!([{"name": "a", "type": "int"}])),
         record("T", json!([{"name": "p", "type": "Part"}]))
@@ -119,7 +121,7 @@ async fn a_list_of_records_gives_the_one_named_like_the_table() {
 
 #[tokio::test]
 async fn a_small_file_cannot_stand_for_a_huge_schema() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let doubled = |inner: Value, level: usize| {
         let again = if level == 0 { "int".into() } else { format!("R{}", level - 1) };
         record(&format!("R{level}"), json!([{"name": "a", "type": inner}, {"name": "b", "type": again}]))

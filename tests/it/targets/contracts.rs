@@ -10,7 +10,7 @@ fn contract(bench: &Bench, properties: &str) -> String {
 
 #[tokio::test]
 async fn a_known_physical_type_wins_and_the_logical_one_fills_in() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let cases = [
         ("logicalType: number, physicalType: 'decimal(9,2)'", "DECIMAL(9, 2)"),
         ("logicalType: string, physicalType: NVARCHAR2(10), required: true", "STRING NOT NULL"),
@@ -34,7 +34,7 @@ async fn a_known_physical_type_wins_and_the_logical_one_fills_in() {
 
 #[tokio::test]
 async fn a_contract_changes_only_what_it_lists() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     bench.rows("CREATE TABLE t (other INT, id INT COMMENT 'kept'); INSERT INTO t VALUES (1, 2)").await;
     let properties =
         "{name: Total, physicalName: total, logicalType: number}, {name: ID, logicalType: integer, primaryKey: true}";
@@ -49,7 +49,7 @@ async fn a_contract_changes_only_what_it_lists() {
 
 #[tokio::test]
 async fn the_object_is_found_by_either_name_and_merge_keys_apply() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let yaml = "apiVersion: v3.0.2\nschema:\n\
                 - {name: first, properties: [&text {name: a, logicalType: string, required: true}]}\n\
                 - {name: second, physicalName: T, properties: [{<<: *text, name: b}]}\n";
@@ -60,7 +60,7 @@ async fn the_object_is_found_by_either_name_and_merge_keys_apply() {
 
 #[tokio::test]
 async fn a_fault_names_its_column_or_line() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     for (properties, message) in [
         ("{name: a, properties: [{name: b, logicalType: array}]}", "Column a.b is an array without items"),
         ("{name: a, logicalType: object, physicalType: json}", "Column a is an object without properties"),

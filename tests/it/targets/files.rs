@@ -49,7 +49,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 #[tokio::test]
 async fn every_text_format_gives_one_table_however_it_was_saved() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     for (extension, text) in TEXTS {
         let name = format!("my schema.{extension}");
         let windows = format!("\u{feff}{text}\n").replace('\n', "\r\n");
@@ -68,7 +68,7 @@ async fn every_text_format_gives_one_table_however_it_was_saved() {
 
 #[tokio::test]
 async fn a_file_that_cannot_be_used_is_named_with_the_cause() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let utf16: Vec<u8> = format!("\u{feff}{AVRO}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (name, content, message) in [
         ("x.txt", "a".into(), "x.txt: Its name must end in .parquet"),
@@ -93,7 +93,7 @@ async fn a_file_that_cannot_be_used_is_named_with_the_cause() {
 
 #[tokio::test]
 async fn the_size_limit_is_for_schemas_and_not_for_rows() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let grown = |name: &str, start: &str| {
         let target = bench.file(name, start);
         let file = std::fs::File::options().write(true).open(bench.folder.path().join(name)).unwrap();
@@ -110,7 +110,7 @@ async fn the_size_limit_is_for_schemas_and_not_for_rows() {
 
 #[tokio::test]
 async fn arrow_files_and_streams_are_read() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let schema =
         Schema::new(vec![Field::new("id", DataType::UInt32, false), Field::new("label", DataType::Utf8View, true)]);
     let file = FileWriter::try_new(Vec::new(), &schema).unwrap().into_inner().unwrap();
@@ -121,7 +121,7 @@ async fn arrow_files_and_streams_are_read() {
 
 #[tokio::test]
 async fn a_parquet_footer_keeps_the_types_that_arrow_loses() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     let message = "message m { optional group s { optional binary kind (ENUM); optional int96 at; }
                    optional fixed_len_byte_array(16) id (UUID); optional binary raw; }";
     let writer = SerializedFileWriter::new(Vec::new(), Arc::new(parse_message_type(message).unwrap()), Arc::default());
@@ -131,7 +131,7 @@ async fn a_parquet_footer_keeps_the_types_that_arrow_loses() {
 
 #[tokio::test]
 async fn iceberg_files_match_by_id_only_if_they_are_the_tables_own_or_told_to() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     bench.rows("CREATE TABLE t (id BIGINT, name STRING); CREATE TABLE u LIKE t").await;
     let schema = bench.file("schema.json", ICEBERG);
     let by_name = ["DROP COLUMN name", "ADD COLUMN label STRING"];
@@ -152,7 +152,7 @@ async fn iceberg_files_match_by_id_only_if_they_are_the_tables_own_or_told_to() 
 
 #[tokio::test]
 async fn a_sql_file_gives_its_clauses_but_not_its_location_or_allowances() {
-    let bench = Bench::new().await;
+    let bench = Bench::new();
     bench.rows("CREATE TABLE t (id BIGINT, note STRING)").await;
     let sql = "CREATE OR EVOLVE TABLE t (id BIGINT) SORTED BY (id) LOCATION '/elsewhere' ALLOW (drop_column)";
     let target = bench.file("t.sql", sql);

@@ -4,14 +4,14 @@ mod arrow;
 mod avro;
 mod contracts;
 mod files;
+mod functions;
 mod in_code;
 mod samples;
 
-use datafusion::arrow::util::display::array_value_to_string;
-use datafusion::prelude::SessionContext;
-use datafusion_evolve::{Catalog, Error, Session, Statement};
-use itertools::Itertools;
+use datafusion_evolve::{Error, Session, Statement};
 use tempfile::TempDir;
+
+use crate::support::{assert_has, rows, session_in};
 
 /// A session on an empty warehouse, with a folder for schema files.
 struct Bench {
@@ -20,14 +20,9 @@ struct Bench {
 }
 
 impl Bench {
-    async fn new() -> Self {
+    fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        let warehouse = folder.path().join("warehouse");
-        let catalog = Catalog::builder("iceberg").property("warehouse", warehouse.to_str().unwrap()).open().await;
-        let session = Session::new(SessionContext::new().enable_url_table());
-        session.register_catalog(catalog.unwrap());
-        session.use_namespace("iceberg", "default");
-        Self { session, folder }
+        Self { session: session_in(&folder.path().join("warehouse")), folder }
     }
 
     /// Writes a file, and returns its name as a target.
@@ -37,14 +32,8 @@ impl Bench {
         format!("SCHEMA OF '{}'", path.display())
     }
 
-    /// Each row, with its cells joined by spaces.
     async fn rows(&self, sql: &str) -> Vec<String> {
-        let frame = self.session.sql(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
-        let batches = frame.collect().await.unwrap();
-        let cells = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch.columns(), row)));
-        cells
-            .map(|(columns, row)| columns.iter().map(|column| array_value_to_string(column, row).unwrap()).join(" "))
-            .collect()
+        rows(&self.session, sql).await
     }
 
     /// Runs one change, and returns its steps as SQL.
@@ -71,6 +60,6 @@ impl Bench {
 
     async fn assert_refuses(&self, target: &str, message: &str) {
         let error = self.steps(&format!("CREATE TABLE refused {target}")).await.unwrap_err().to_string();
-        assert!(error.contains(message), "expected {message:?} in: {error}");
+        assert_has(&error, message);
     }
 }
