@@ -8,9 +8,10 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::util::display::ArrayFormatter;
 use datafusion::config::FormatOptions;
+use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::{ExecutionPlanProperties, execute_stream};
+use datafusion::physical_plan::{ExecutionPlanProperties, collect, execute_stream};
 use datafusion::prelude::DataFrame;
 use datafusion_cli::object_storage::instrumented::{
     InstrumentedObjectStoreMode as Profiling, InstrumentedObjectStoreRegistry, RequestSummaries,
@@ -64,11 +65,16 @@ impl Output {
 
     /// Prints every step, whatever `--maxrows` says.
     pub async fn print_plan(&mut self, frame: DataFrame) -> Result<Count> {
-        let (schema, options) = (frame.schema().inner().clone(), format_options(&frame));
-        let batches = frame.collect().await?;
+        let (state, plan) = frame.into_parts();
+        // The rows are in memory, and optimizing a query for them would take longer than most changes do.
+        let scan = match &plan {
+            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)?.scan(&state, None, &[], None).await?,
+            other => state.create_physical_plan(other).await?,
+        };
+        let (schema, batches) = (scan.schema(), collect(scan, state.task_ctx()).await?);
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
         if rows > 0 {
-            self.print_steps(schema, &batches, &options)?;
+            self.print_steps(schema, &batches, &state.config_options().format)?;
         }
         Ok(Count { rows, shown: rows })
     }
@@ -86,7 +92,8 @@ impl Output {
             MaxRows::Limited(limit) if self.is_table() && !is_report(&frame, sql) => limit,
             _ => usize::MAX,
         };
-        let (options, task) = (format_options(&frame), frame.task_ctx());
+        let task = frame.task_ctx();
+        let options = task.session_config().options().format.clone();
         let plan = frame.create_physical_plan().await?;
         let schema = plan.schema();
         // A table or a JSON array needs all its rows, which an endless source never has.
@@ -158,10 +165,6 @@ impl Output {
             }
         }
     }
-}
-
-fn format_options(frame: &DataFrame) -> FormatOptions {
-    frame.task_ctx().session_config().options().format.clone()
 }
 
 /// Whether the rows describe something, so that a part of them would mislead.

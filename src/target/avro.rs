@@ -1,6 +1,7 @@
 //! Avro schemas.
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 use std::thread;
 
 use apache_avro::Schema;
@@ -19,8 +20,7 @@ const STACK_BYTES: usize = 32 << 20;
 pub(super) fn parse(text: &str, table_name: &str) -> Result<Target> {
     thread::scope(|scope| {
         let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || read(text, table_name));
-        // It also panics on some malformed names.
-        parser.map_err(DataFusionError::from)?.join().unwrap_or_else(|_| invalid!("It is not valid Avro."))
+        parser.map_err(DataFusionError::from)?.join().unwrap_or_else(|panic| resume_unwind(panic))
     })
 }
 
@@ -38,7 +38,7 @@ fn read(text: &str, table_name: &str) -> Result<Target> {
     Ok(Target { fit: Fit::Records, ..Target::new(converter.fields(&mut Walk::default(), record)?) })
 }
 
-/// Finds the faults that the parser would report without a path, and removes what it could stumble
+/// Finds the faults that the parser would report without a path, or panic on, and removes what it could stumble
 /// on although a table takes nothing from it: defaults, and the aliases of types.
 fn prepare(walk: &mut Walk, json: &mut Value) -> Result<()> {
     let object = match json {
@@ -49,6 +49,9 @@ fn prepare(walk: &mut Walk, json: &mut Value) -> Result<()> {
     object.remove("default");
     if matches!(object.get("type").and_then(Value::as_str), Some("record" | "enum" | "fixed")) {
         object.remove("aliases");
+        if let Some(name) = object.get("name").and_then(Value::as_str).filter(|name| Name::new(name).is_err()) {
+            invalid!("It is not valid Avro: \"{name}\" cannot name a type. Use letters, digits and underscores.");
+        }
     }
     let name = |field: &Value| field["name"].as_str().unwrap_or_default().to_owned();
     for (key, value) in object {

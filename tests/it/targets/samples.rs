@@ -51,11 +51,12 @@ async fn each_avro_series_replays_on_one_table_that_spark_reads() {
         1 => "(candid) VALUES (1)".into(),
         _ => "(candid, rfscore) VALUES (2, 0.5)".into(),
     };
-    assert_eq!(replay(&bench, "alerts", "fink-client", alert).await, ["ADD COLUMN rfscore DOUBLE AFTER cross_match"]);
+    assert_eq!(replay(&bench, "alerts", "fink-client", alert).await, ["ADD COLUMN rfscore DOUBLE AFTER cdsxmatch"]);
 
     let queries = ["SELECT * FROM default.clicks ORDER BY timestamp", "SELECT * FROM default.alerts ORDER BY candid"];
     let answers = spark(&bench.folder.path().join("warehouse"), &queries);
-    let column = |answer: &Value, name: &str| Value::from_iter(answer.as_array().unwrap().iter().map(|row| row[name].clone()));
+    let column =
+        |answer: &Value, name: &str| Value::from_iter(answer.as_array().unwrap().iter().map(|row| row[name].clone()));
     assert_eq!(column(&answers[0], "timestamp"), json!([1, 2, 3, 4, 5, 6, 7, 8]));
     assert_eq!(column(&answers[0], "clientTimestamp"), json!([null, null, null, null, null, 99, 99, 99]));
     assert_eq!(column(&answers[1], "rfscore"), json!([null, 0.5]));
