@@ -1,16 +1,15 @@
 //! Data files, whose schema is what DataFusion would read them as.
 
-use bytes::Bytes;
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::json::reader::infer_json_schema_from_iterator;
 use datafusion::datasource::file_format::arrow::ArrowFormat;
-use datafusion::datasource::file_format::csv::CsvFormat;
 use datafusion::datasource::file_format::{DEFAULT_SCHEMA_INFER_MAX_RECORD, FileFormat};
 use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SessionState;
 use datafusion::parquet::arrow::parquet_to_arrow_schema;
 use datafusion::parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::file::File;
@@ -60,34 +59,17 @@ pub(super) async fn arrow_ipc(state: &SessionState, file: &File<'_>) -> Result<T
     }
 }
 
-pub(super) async fn csv(state: &SessionState, sample: String) -> Result<Target> {
-    let options = state.default_table_options().csv;
-    let rows = options.schema_infer_max_rec.unwrap_or(DEFAULT_SCHEMA_INFER_MAX_RECORD);
-    let format = CsvFormat::default().with_options(options).with_delimiter(delimiter(&sample));
-    let chunks = futures::stream::iter([Ok(Bytes::from(sample))]);
-    let (schema, _) = format.infer_schema_from_stream(state, rows, chunks).await.map_err(not("CSV"))?;
-    Target::from_arrow(&schema)
-}
-
-/// The separator that the header has most of, outside quotes.
-fn delimiter(csv: &str) -> u8 {
-    let header = csv.lines().find(|line| !line.is_empty()).unwrap_or_default();
-    let count = |separator: &u8| header.split('"').step_by(2).flat_map(str::bytes).filter(|b| b == separator).count();
-    [b'|', b'\t', b';', b','].into_iter().max_by_key(count).unwrap_or(b',')
-}
-
-pub(super) fn json_lines(state: &SessionState, sample: &str) -> Result<Target> {
-    let rows = serde_json::Deserializer::from_str(sample).into_iter();
-    json_rows(state, rows.map(|row| row.map_err(|error| ArrowError::JsonError(error.to_string()))))
-}
-
-pub(super) fn json_rows(state: &SessionState, rows: impl Iterator<Item = Result<Value, ArrowError>>) -> Result<Target> {
+/// Objects one after another, or in an array.
+pub(super) fn json_rows(state: &SessionState, text: &str) -> Result<Target> {
     let limit = state.default_table_options().json.schema_infer_max_rec.unwrap_or(DEFAULT_SCHEMA_INFER_MAX_RECORD);
+    let values = serde_json::Deserializer::from_str(text).into_iter();
+    let rows = values.map_ok(|value| if let Value::Array(rows) = value { rows } else { vec![value] }).flatten_ok();
+    let rows = rows.map(|row| row.map_err(|error| ArrowError::JsonError(error.to_string())));
     Target::from_arrow(&infer_json_schema_from_iterator(rows.take(limit)).map_err(not("JSON rows"))?)
 }
 
 /// Words a reader's error without the prefixes of the layers it came through.
-fn not<E: Into<DataFusionError>>(format: &str) -> impl Fn(E) -> Error {
+pub(super) fn not<E: Into<DataFusionError>>(format: &str) -> impl Fn(E) -> Error {
     move |error| {
         let error = error.into();
         let cause = match error.find_root() {

@@ -16,7 +16,7 @@ use crate::model::from_deep_json;
 pub(super) async fn read(state: &SessionState, file: &File<'_>, table_name: &str) -> Result<FileTarget> {
     let sample = file.sample().await?;
     if has_rows(&sample) {
-        return Ok(data::json_lines(state, &sample)?.into());
+        return Ok(data::json_rows(state, &sample)?.into());
     }
     let json = without_comments(&file.text().await?);
     let is_list = json.trim_start().starts_with('[');
@@ -27,7 +27,7 @@ pub(super) async fn read(state: &SessionState, file: &File<'_>, table_name: &str
     if has("fields") && says("type", "\"record\"") {
         Ok(avro::parse(&json, table_name)?.into())
     } else if is_list {
-        Ok(data::json_rows(state, parse::<Vec<_>>(&json)?.into_iter().map(Ok))?.into())
+        Ok(data::json_rows(state, &json)?.into())
     } else if has("format-version") || has("table-uuid") {
         iceberg::metadata_file(json)
     } else if says("kind", "\"DataContract\"") {
@@ -35,7 +35,7 @@ pub(super) async fn read(state: &SessionState, file: &File<'_>, table_name: &str
     } else if has("fields") || json.trim().contains('\n') {
         iceberg::schema_file(&json).map_err(|error| Error::Invalid(format!("As an Iceberg schema: {error}")))
     } else {
-        Ok(data::json_lines(state, &json)?.into())
+        Ok(data::json_rows(state, &json)?.into())
     }
 }
 

@@ -3,6 +3,7 @@
 mod arrow;
 mod avro;
 mod contract;
+mod csv;
 mod data;
 mod file;
 mod iceberg;
@@ -53,8 +54,8 @@ async fn read(state: &SessionState, file: &File<'_>, table_name: &str) -> Result
         Format::Json => return json::read(state, file, table_name).await,
         Format::Parquet => data::parquet(state, file).await?,
         Format::ArrowIpc => data::arrow_ipc(state, file).await?,
-        Format::Csv => data::csv(state, file.sample().await?).await?,
-        Format::JsonLines => data::json_lines(state, &file.sample().await?)?,
+        Format::Csv => csv::read(state, &file.sample().await?).await?,
+        Format::JsonLines => data::json_rows(state, &file.sample().await?)?,
         Format::Avro => avro::parse(&file.text().await?, table_name)?,
         Format::Contract => contract::parse(&file.text().await?, table_name)?,
         Format::Sql => sql::parse(state, &file.text().await?, table_name)?,

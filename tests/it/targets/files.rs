@@ -24,7 +24,7 @@ const CONTRACT: &str = r#"{"apiVersion": "v3.0.2", "kind": "DataContract", "sche
   {"name": "o", "properties": [{"name": "id", "logicalType": "integer"}, {"name": "label", "logicalType": "string"}]}
 ]}"#;
 const ROWS: &str = "{\"id\": 1}\n{\"id\": 2, \"label\": \"x\"}";
-const TEXTS: [(&str, &str); 14] = [
+const TEXTS: [(&str, &str); 17] = [
     ("avsc", AVRO),
     ("json", AVRO),
     ("json", ICEBERG),
@@ -36,6 +36,9 @@ const TEXTS: [(&str, &str); 14] = [
     ("json", "[\n{\"id\": 1},\n{\"label\": \"x\"}\n]"),
     ("csv", "id,label\n1,x"),
     ("csv", "\"id\";\"label\"\n1;\"x,y\""),
+    ("csv", "id , label\n  \n1 , x"),
+    ("csv", "id,label,\n,,\n1,x,"),
+    ("jsonl", "[{\"id\": 1, \"label\": \"x\"}]"),
     ("tsv", "id\tlabel\n1\tx"),
     ("sql", "create table other (\n  ID bigint, -- key\n  label string,\n)"),
     ("sql", "USE lake;\nCREATE TABLE u (a INT);\nCREATE TABLE db.T (id BIGINT, label STRING);"),
@@ -74,6 +77,9 @@ async fn a_file_that_cannot_be_used_is_named_with_the_cause() {
         ("x.txt", "a".into(), "x.txt: Its name must end in .parquet"),
         ("x.csv", vec![], "x.csv: It is empty."),
         ("x.csv", "a,b\n1,2,3\n".into(), "line 2"),
+        ("x.csv", "Report,\na,b\n1,2\n".into(), "with no title above it"),
+        ("x.csv", "a,b\n1,2\n3\n".into(), "line 3 has 1 cell(s)"),
+        ("x.csv", " \n".into(), "It has no header"),
         ("x.csv", "a,a\n1,2\n".into(), "Column a appears twice"),
         ("x.csv.gz", "a,b".into(), "It does not decompress"),
         ("x.avsc", utf16, "Save it as UTF-8"),

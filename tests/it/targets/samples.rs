@@ -34,7 +34,9 @@ async fn each_avro_series_replays_on_one_table_that_spark_reads() {
     let bench = Bench::new();
     let click = |revision| {
         let (column, value) = if revision < 6 { ("", "") } else { (r#", "clientTimestamp""#, ", 99") };
-        format!(r#"("firstInSession", timestamp, "remoteHost"{column}) VALUES (true, {revision}, 'host'{value})"#)
+        format!(
+            r#"("firstInSession", timestamp, "remoteHost", "eventType"{column}) VALUES (true, {revision}, 'h', 'e'{value})"#
+        )
     };
     let expected = [
         r#"ADD COLUMN "detectedDuplicate" BOOLEAN FIRST"#,
