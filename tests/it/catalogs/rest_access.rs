@@ -10,7 +10,7 @@ use serde_json::json;
 use super::fake::catalog::error;
 use super::fake::{header, query, reply};
 use super::lake::Lake;
-use super::server::{SILENCE, Server, closed_port};
+use super::server::{SILENCE, Server, closed_port, timeout_for};
 use super::{SECRET, assert_says, failure, run};
 use crate::support::python;
 
@@ -160,7 +160,7 @@ async fn the_longest_vended_prefix_wins_and_expired_credentials_are_renewed() {
 #[tokio::test]
 async fn a_server_that_refuses_is_down_or_never_answers_is_named_with_the_cause() {
     let (lake, server) = Lake::rest_server();
-    let lake = lake.with("token", SECRET).with("rest.request-timeout", "0.3");
+    let mut lake = lake.with("token", SECRET);
     for (response, cause) in [
         (error(401, format!("Bearer {SECRET} is wrong")), "401 Unauthorized: Bearer *** is wrong"),
         (error(404, "no such warehouse"), "no such warehouse"),
@@ -169,12 +169,13 @@ async fn a_server_that_refuses_is_down_or_never_answers_is_named_with_the_cause(
         (reply(SILENCE, ""), "timed out"),
     ] {
         server.intercept(move |_, _| Some(response.clone()));
+        lake = lake.with("rest.request-timeout", timeout_for(cause));
         assert_says(&lake.open().await.unwrap_err(), &[&format!("Cannot access {}/v1/config", server.url), cause]);
     }
 
     let refusal = json!({"error": "invalid_client", "error_description": format!("{SECRET} is wrong")}).to_string();
     server.intercept(move |_, _| Some(reply(401, refusal.clone())));
-    let lake = lake.with("token", "").with("credential", &format!("me:{SECRET}"));
+    let lake = lake.with("rest.request-timeout", "").with("token", "").with("credential", &format!("me:{SECRET}"));
     assert_says(&lake.open().await.unwrap_err(), &["/v1/oauth/tokens", "invalid_client"]);
 
     let address = closed_port();

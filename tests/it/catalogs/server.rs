@@ -97,9 +97,16 @@ impl<S: Send + 'static> Server<S> {
     }
 }
 
-/// An address at which nothing listens.
+/// An address at which nothing listens. It is the near end of a connection that stays open, so no server can take it.
 pub fn closed_port() -> String {
-    format!("127.0.0.1:{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port())
+    let listener = Box::leak(Box::new(TcpListener::bind("127.0.0.1:0").unwrap()));
+    let connection = Box::leak(Box::new(TcpStream::connect(listener.local_addr().unwrap()).unwrap()));
+    connection.local_addr().unwrap().to_string()
+}
+
+/// The timeout for a case that expects `cause`. A short one for the others would fail them on a busy machine.
+pub fn timeout_for(cause: &str) -> &'static str {
+    if cause == "timed out" { "0.3" } else { "60" }
 }
 
 fn converse(mut stream: TcpStream, respond: impl Fn(&Request) -> Response) -> Option<()> {

@@ -9,7 +9,7 @@ use datafusion_evolve::Error;
 use sqlx::{Connection, PgConnection, SqliteConnection};
 
 use super::lake::{Lake, variable};
-use super::server::closed_port;
+use super::server::{closed_port, timeout_for};
 use super::{SECRET, assert_says, columns, failure, run};
 
 async fn database(lake: &Lake) -> SqliteConnection {
@@ -171,7 +171,7 @@ async fn a_database_that_is_down_or_never_answers_is_named_without_its_password(
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     for (address, cause) in [(closed_port(), "refused"), (silent.local_addr().unwrap().to_string(), "timed out")] {
         let uri = format!("postgresql+psycopg2://me:{SECRET}@{address}/db?password={SECRET}");
-        let lake = Lake::disk().with("uri", &uri).with("sql.connect-timeout", "0.3");
+        let lake = Lake::disk().with("uri", &uri).with("sql.connect-timeout", timeout_for(cause));
         assert_says(&lake.open().await.unwrap_err(), &[&format!("Cannot access postgresql://{address}/db:"), cause]);
     }
 }

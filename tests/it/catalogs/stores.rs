@@ -4,7 +4,7 @@ use datafusion_evolve::{Catalog, Error, FileAccess};
 
 use super::fake::{header, query, reply};
 use super::lake::Lake;
-use super::server::{HANG_UP, SILENCE, Server, closed_port};
+use super::server::{HANG_UP, SILENCE, Server, closed_port, timeout_for};
 use super::{SECRET, assert_says, columns, failure, run, session_at};
 
 #[tokio::test]
@@ -147,9 +147,11 @@ async fn a_signed_url_keeps_its_query_out_of_errors() {
 #[tokio::test]
 async fn a_store_that_refuses_is_down_or_never_answers_is_named_with_the_cause() {
     let server = Server::store();
-    let select = async |endpoint: &str| {
-        let lake = Lake::s3_at(endpoint).with("s3.session-token", SECRET).with("s3.request-timeout", "0.3");
-        failure(&lake.with("s3.retry.num-retries", "0").session().await, "SELECT * FROM t").await
+    let assert_select_fails = async |endpoint: &str, cause: &str| {
+        let lake =
+            Lake::s3_at(endpoint).with("s3.session-token", SECRET).with("s3.request-timeout", timeout_for(cause));
+        let error = failure(&lake.with("s3.retry.num-retries", "0").session().await, "SELECT * FROM t").await;
+        assert_says(&error, &["Cannot access s3://lake/", cause]);
     };
     let expired =
         format!("<Error><Code>ExpiredToken</Code><Message>Too old.</Message><Token-0>{SECRET}</Token-0></Error>");
@@ -160,9 +162,9 @@ async fn a_store_that_refuses_is_down_or_never_answers_is_named_with_the_cause()
         (SILENCE, String::new(), "timed out"),
     ] {
         server.intercept(move |_, _| Some(reply(status, page.clone())));
-        assert_says(&select(&server.url).await, &["Cannot access s3://lake/", cause]);
+        assert_select_fails(&server.url, cause).await;
     }
-    assert_says(&select(&format!("http://{}", closed_port())).await, &["Cannot access s3://lake/", "refused"]);
+    assert_select_fails(&format!("http://{}", closed_port()), "refused").await;
 }
 
 #[tokio::test]
