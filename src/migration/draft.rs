@@ -5,9 +5,10 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::Version;
+use crate::diff::diff;
 use crate::error::{Result, invalid};
 use crate::io::FileAccess;
-use crate::model::{Allowance, Definition, Hazard, Plan, PlannedStep, Step, quote};
+use crate::model::{Allowance, Definition, Hazard, Plan, PlannedStep, Step, Target, quote};
 use crate::syntax::{Direction, render, table_name, unquote};
 
 /// How many characters of a description go into a file's name.
@@ -82,16 +83,11 @@ impl Migration {
     /// the down on what the up makes of `table`.
     pub(crate) fn adapt(&mut self, allow: &[Allowance], table: Option<&Definition>) {
         self.up.allow = allow.iter().filter(|entry| Section::needs_allow(&entry.hazard)).cloned().collect();
-        let Some(Ok(after)) = table.filter(|_| self.down.obstacles.is_empty()).map(|table| table.apply(&self.up.steps))
-        else {
-            return;
-        };
-        match after.plan(&self.down.steps) {
-            Ok(plan) => {
-                self.down.needs = Section::hazards_to_allow(&plan);
-                self.down.obstacles.extend(plan.steps.iter().filter(|row| !row.can_run()).map(obstacle));
-            }
-            Err(error) => self.down.obstacles.push(error.to_string()),
+        if let Some(before) = table.filter(|_| self.down.obstacles.is_empty())
+            && let Ok(after) = before.apply(&self.up.steps)
+            && let Err(error) = self.down.prove(&after, before)
+        {
+            self.down.obstacles.push(error.to_string());
         }
     }
 
@@ -137,6 +133,22 @@ impl Section {
     /// Whether a typed step with this hazard needs `ALLOW`. A typed drop is its own consent.
     fn needs_allow(hazard: &Hazard) -> bool {
         hazard.needs_allow() && !matches!(hazard, Hazard::DropColumn | Hazard::DropTable)
+    }
+
+    /// Sees to it that the steps take a table from `from` to `to`, and notes what stands in their way.
+    fn prove(&mut self, from: &Definition, to: &Definition) -> Result<()> {
+        let is_reached =
+            |end: Definition| end.schema == to.schema && Target::from(&end).properties == Target::from(to).properties;
+        // A column that is changed and then dropped in one commit comes back unchanged, so reversing is not enough.
+        if !from.apply(&self.steps).is_ok_and(is_reached) {
+            let columns = to.schema.columns.clone();
+            let target = Target { columns, by_field_id: true, ..Target::from(to) }.drop_other_properties(true);
+            *self = Self::new(from.plan(&diff(from, &target)?)?.steps.into_iter().map(|row| row.step))?;
+        }
+        let plan = from.plan(&self.steps)?;
+        self.needs = Self::hazards_to_allow(&plan);
+        self.obstacles.extend(plan.steps.iter().filter(|row| !row.can_run()).map(obstacle));
+        Ok(())
     }
 
     fn hazards_to_allow(plan: &Plan) -> Vec<Hazard> {
