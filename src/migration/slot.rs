@@ -37,6 +37,9 @@ impl Destination {
     pub(crate) fn split(&self) -> Result<(&str, Option<&str>)> {
         let (folder, last) = self.path.split_at(self.path.rfind('/').map_or(0, |slash| slash + 1));
         if Folder::is_sql(last) {
+            if last.starts_with('.') {
+                invalid!("MIGRATE ignores hidden files, such as {last}. Choose a name without the first dot.");
+            }
             return Ok((folder, Some(last)));
         }
         if self.path.is_empty() || last.trim_start_matches('.').contains('.') {
