@@ -14,9 +14,10 @@ use crate::error::{Error, Result};
 pub(super) fn statement(statement: &Statement, options: &ParseOptions) -> Result<DataFusionStatement> {
     let parsed = parse(in_dialect(statement, options)?, options, |parser| parser.parse_statement());
     let mut cursor = statement.cursor(options);
-    if parsed.is_err() && cursor.eat("EXPLAIN") {
+    if cursor.eat("EXPLAIN") {
         cursor.eat("VERBOSE");
-        if cursor.is_explainable() {
+        // DataFusion parses some ALTER TABLE statements, but plans none.
+        if cursor.is_explainable() && (parsed.is_err() || cursor.at("ALTER")) {
             return cursor.expected_with("MIGRATION", " EXPLAIN MIGRATION shows the steps of a change.");
         }
     }
