@@ -37,7 +37,11 @@ async fn runners_that_start_together_apply_each_file_once_and_all_end_well() {
         [("MIGRATE UP FROM 'm/'", "applied"), ("MIGRATE DOWN FROM 'm/' TO '0000' ALLOW (drop_table)", "pending")]
     {
         let results = together(&repo, vec![sql.into(); 3]).await;
-        assert_eq!(results.into_iter().map(|steps| steps.unwrap().len()).sum::<usize>(), FILES, "{sql}");
+        let ops: Vec<_> = results.into_iter().flat_map(Result::unwrap).collect();
+        let count = |op| ops.iter().filter(|found| *found == op).count();
+        // Dropping is no commit in a filesystem catalog, so several runners may each have a part in it.
+        assert_eq!(count("rename_column"), FILES - 1, "{sql}");
+        assert_eq!(count("create_table"), usize::from(status == "applied"));
         assert_eq!(repo.statuses().await, [status; FILES]);
     }
 }
