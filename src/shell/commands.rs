@@ -10,12 +10,14 @@ use datafusion_cli::functions::Function;
 use datafusion_cli::print_format::PrintFormat;
 use itertools::Itertools;
 
+use super::dump;
 use super::runner::{Shell, Stop};
 use super::script::Script;
 
 const COMMANDS: &str = "\
 \\d                       list tables
 \\d NAME                  describe a table
+\\dump [NAME]             print the catalog, a namespace or a table as a schema file
 \\h                       show the statements that change a table
 \\h NAME                  explain a function, or one of DataFusion's statements
 \\i FILE                  run a file
@@ -52,6 +54,10 @@ pub(super) async fn execute(shell: &mut Shell, line: &str) -> Result<(), Stop> {
     let line = line.trim().trim_end_matches(';').trim_start_matches('\\');
     let (word, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let unknown = |()| Stop::Failed(format!("\\{word} is not a command, or takes other arguments. \\? lists them."));
+    if word == "dump" {
+        let file = shell.interrupts.cut_short(dump::schema_file(&shell.session, argument.trim())).await;
+        return Ok(shell.output.write(file.ok_or_else(Stop::interrupted)??)?);
+    }
     let output = &mut shell.output;
     match format!("{word} {}", argument.trim()).trim_end().parse().map_err(unknown)? {
         Command::Quit => return Err(Stop::Quit),

@@ -10,6 +10,7 @@ macro_rules! say {
 
 mod args;
 mod commands;
+mod dump;
 mod history;
 mod interrupt;
 mod layout;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
+use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::util::display::ArrayFormatter;
 use datafusion::config::FormatOptions;
@@ -19,9 +20,11 @@ use datafusion_cli::object_storage::instrumented::{
 use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::MaxRows;
 use futures::TryStreamExt;
+use itertools::Itertools;
 
 use super::args::Args;
 use super::layout;
+use crate::Plan;
 
 pub(super) struct Output {
     pub format: PrintFormat,
@@ -64,7 +67,7 @@ impl Output {
     }
 
     /// Prints every step, whatever `--maxrows` says.
-    pub async fn print_plan(&mut self, frame: DataFrame) -> Result<Count> {
+    pub async fn print_plans(&mut self, plans: &[Plan], frame: DataFrame, is_dry: bool) -> Result<Count> {
         let (state, plan) = frame.into_parts();
         // The rows are in memory, and optimizing a query for them would take longer than most changes do.
         let scan = match &plan {
@@ -72,16 +75,29 @@ impl Output {
             other => state.create_physical_plan(other).await?,
         };
         let (schema, batches) = (scan.schema(), collect(scan, state.task_ctx()).await?);
-        let rows = batches.iter().map(RecordBatch::num_rows).sum();
-        if rows > 0 {
-            self.print_steps(schema, &batches, &state.config_options().format)?;
+        let (steps, mut shown) = (concat_batches(&schema, &batches)?, 0);
+        let options = &state.config_options().format;
+        // Rows do not name their table. A format for programs stays one result.
+        for group in plans.chunks(if self.is_table() { 1 } else { plans.len() }) {
+            let tables = group.iter().map(|plan| &plan.table).unique().join(", ");
+            let count = group.iter().map(|plan| plan.steps.len()).sum();
+            if count > 0 {
+                if is_dry || !self.quiet {
+                    say!("Plan for {tables}:");
+                }
+                self.print_steps(schema.clone(), &[steps.slice(shown, count)], options)?;
+                shown += count;
+            } else if !is_dry && !self.quiet {
+                say!("{tables}: no changes.");
+            }
         }
-        Ok(Count { rows, shown: rows })
+        Ok(Count { rows: shown, shown })
     }
 
     /// As a table, steps stay within the terminal's width.
     fn print_steps(&mut self, schema: SchemaRef, batches: &[RecordBatch], options: &FormatOptions) -> Result<()> {
         match self.is_table().then(layout::width).flatten() {
+            _ if batches.iter().all(|batch| batch.num_rows() == 0) => Ok(()),
             Some(width) => Ok(self.write(layout::fit(&schema, batches, options, width)?)?),
             None => self.print(self.format, schema, batches, MaxRows::Unlimited, true, options),
         }
@@ -118,7 +134,7 @@ impl Output {
                 break;
             }
         }
-        if !streams && (1..=limit).contains(&rows) && layout::has_steps(&schema) {
+        if !streams && rows <= limit && layout::has_steps(&schema) {
             self.print_steps(schema, &held, &options)?;
         } else if !streams {
             self.print(format, schema, &held, MaxRows::Limited(limit), true, &options)?;

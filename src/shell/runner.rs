@@ -9,7 +9,7 @@ use super::output::Output;
 use super::progress::ProgressLine;
 use super::script::{Kind, Part, Script};
 use super::stores;
-use crate::{Error, Plan, Result, Session, Statement};
+use crate::{Error, Result, Session, Statement};
 
 /// How deep `\i` may nest.
 const MAX_INCLUDES: usize = 16;
@@ -18,7 +18,7 @@ pub(super) struct Shell {
     pub session: Session,
     pub output: Output,
     progress: ProgressLine,
-    interrupts: Interrupts,
+    pub interrupts: Interrupts,
     dry_run: bool,
     /// The tables that have had a plan with steps.
     changed: BTreeSet<String>,
@@ -39,6 +39,10 @@ enum Rows {
 }
 
 impl Stop {
+    pub fn interrupted() -> Self {
+        Self::Interrupted("Interrupted.".into())
+    }
+
     pub fn report(&self) {
         match self {
             Self::Quit => {}
@@ -148,7 +152,7 @@ impl Shell {
                     return Err(Stop::Interrupted("Interrupted. Later statements did not run.".into()).at(script, line));
                 }
                 match self.execute(&statement).await {
-                    Ok(Rows::Cut) => return Err(Stop::Interrupted("Interrupted.".into()).at(script, line)),
+                    Ok(Rows::Cut) => return Err(Stop::interrupted().at(script, line)),
                     Ok(Rows::Printed) => {}
                     Err(error) => return Err(Stop::in_part(error, script, part, statement.line())),
                 }
@@ -168,10 +172,10 @@ impl Shell {
         drop(progress);
 
         outcome.notices.iter().for_each(|notice| say!("{notice}"));
-        outcome.plans.iter().for_each(|plan| self.announce(plan));
+        self.changed.extend(outcome.plans.iter().filter(|plan| !plan.steps.is_empty()).map(|plan| plan.table.clone()));
         let count = if !outcome.plans.is_empty() {
             // It may be committed, so it is shown even after Ctrl-C.
-            self.output.print_plan(outcome.frame).await?
+            self.output.print_plans(&outcome.plans, outcome.frame, self.dry_run).await?
         } else {
             match self.interrupts.cut_short(self.output.print_query(outcome.frame, statement.text())).await {
                 Some(count) => count?,
@@ -182,18 +186,5 @@ impl Shell {
             self.output.print_footer(count, started);
         }
         Ok(Rows::Printed)
-    }
-
-    /// A plan's rows do not name their table.
-    fn announce(&mut self, plan: &Plan) {
-        let table = &plan.table;
-        match (plan.steps.is_empty(), self.dry_run, self.output.quiet) {
-            (true, false, false) => say!("{table}: no changes."),
-            (false, true, _) | (false, _, false) => say!("Plan for {table}:"),
-            _ => {}
-        }
-        if !plan.steps.is_empty() {
-            self.changed.insert(table.clone());
-        }
     }
 }

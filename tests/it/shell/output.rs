@@ -89,6 +89,16 @@ fn a_plan_is_announced_with_its_table() {
 }
 
 #[test]
+fn each_migration_gets_a_table_of_its_own_but_csv_stays_one_result() {
+    let home = Home::new();
+    home.write("0001_a.sql", "-- migrate:up\nCREATE TABLE a (x INT);\n-- migrate:down\nDROP TABLE a;");
+    home.write("0002_b.sql", "-- migrate:up\nCREATE TABLE b (y INT);\n-- migrate:down\nDROP TABLE b;");
+    let run = |format| home.run(&["--check", "--format", format, "-c", "MIGRATE UP FROM '.'"]);
+    assert_eq!(run("table").ends(3, "Plan for default.b:").out.matches("old_value").count(), 2);
+    assert_eq!(run("csv").ends(3, "Plan for default.a, default.b:").out.lines().count(), 3);
+}
+
+#[test]
 fn a_closed_pipe_ends_the_query_but_not_the_script() {
     let home = Home::new();
     let sql = "SELECT * FROM range(9000000000000); CREATE TABLE t (a INT)";

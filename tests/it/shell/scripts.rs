@@ -112,3 +112,24 @@ fn the_deepest_type_is_written_and_read() {
     let sql = format!("CREATE TABLE t (id INT, s {ty}); INSERT INTO t (id) VALUES (7); SELECT * FROM t");
     assert!(Home::new().csv(&sql).ends_with("id,s\n7,\n"));
 }
+
+#[test]
+fn a_dump_rebuilds_the_catalog_and_checks_clean_against_it() {
+    let home = Home::new();
+    home.csv(
+        "CREATE SCHEMA shop; CREATE SCHEMA shop.eu; CREATE SCHEMA empty; CREATE TABLE t (a INT);
+         CREATE TABLE shop.\"Order s\" (b STRING COMMENT 'x;') SORTED BY (b); CREATE TABLE shop.eu.vat (c DATE)",
+    );
+    home.write("x.csv", "a\n1\n");
+    let local = "CREATE VIEW v AS SELECT 1; CREATE EXTERNAL TABLE x STORED AS CSV LOCATION 'x.csv';\n\\dump";
+    let dump = home.run(&["-q", "--format", "csv", "-c", local]).ends(0, "Left out: default.x").out;
+    home.write("schema.sql", &dump);
+    home.run(&["--check", "-f", "schema.sql"]).succeeds();
+    home.run(&["-w", "copy", "-f", "schema.sql"]).succeeds();
+    assert_eq!(home.run(&["-w", "copy", "-c", "\\dump"]).out, dump);
+
+    for (name, tables) in [("", 3), ("SHOP", 2), ("shop.eu", 1), ("shop.eu.vat", 1), ("t", 1), ("empty", 0)] {
+        assert_eq!(home.csv(&format!("\\dump {name}")).matches("CREATE OR EVOLVE").count(), tables, "{name}");
+    }
+    home.run(&["-c", "\\dump shop.eu.vet"]).ends(1, "Did you mean vat?");
+}

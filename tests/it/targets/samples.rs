@@ -49,9 +49,14 @@ async fn each_avro_series_replays_on_one_table_that_spark_reads() {
     ];
     assert_eq!(replay(&bench, "clicks", "divolte/DefaultEventRecord", click).await, expected);
 
-    let alert = |revision| match revision {
-        1 => "(candid) VALUES (1)".into(),
-        _ => "(candid, rfscore) VALUES (2, 0.5)".into(),
+    let alert = |revision| {
+        let (column, value) = if revision < 2 { ("", "") } else { (", rfscore", ", 0.5") };
+        let candidate = "{jd: 1.5, fid: 1, pid: 1, programid: 1, rbversion: 'v'}";
+        let (stamp, images) = ("{'stampData': X'00'}", r#""cutoutScience", "cutoutTemplate", "cutoutDifference""#);
+        format!(
+            "(candid, publisher, candidate, {images}{column}) \
+             SELECT {revision}, 'p', {candidate}, {stamp} AS a, {stamp} AS b, {stamp} AS c{value}"
+        )
     };
     assert_eq!(replay(&bench, "alerts", "fink-client", alert).await, ["ADD COLUMN rfscore DOUBLE AFTER cdsxmatch"]);
 
