@@ -3,10 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::json::ReaderBuilder;
-use datafusion::catalog::{MemTable, TableProvider};
+use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::error::DataFusionError;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_plan::ExecutionPlan;
 use iceberg::spec::{ByteBuf, FieldSummary, ManifestContentType, ManifestFile};
 use serde_json::{Value, json};
 
@@ -30,7 +34,32 @@ pub(crate) async fn metadata_table(table: &Table, kind: &str) -> Result<Option<A
     let decoder = ReaderBuilder::new(schema.clone()).with_coerce_primitive(true).build_decoder();
     let batch = decoder.and_then(|mut decoder| decoder.serialize(&rows).and_then(|()| decoder.flush()));
     let batch = batch.map_err(DataFusionError::from)?.unwrap_or_else(|| RecordBatch::new_empty(schema.clone()));
-    Ok(Some(Arc::new(MemTable::try_new(schema, vec![vec![batch]])?)))
+    Ok(Some(Arc::new(ReadOnly(MemTable::try_new(schema, vec![vec![batch]])?))))
+}
+
+/// A `MemTable` would take a write, and report success.
+#[derive(Debug)]
+struct ReadOnly(MemTable);
+
+#[async_trait]
+impl TableProvider for ReadOnly {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::View
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
+        self.0.scan(session, projection, filters, limit).await
+    }
 }
 
 fn columns<const N: usize>(columns: [(&str, Type); N]) -> Vec<Column> {

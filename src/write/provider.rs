@@ -77,11 +77,35 @@ impl TableProvider for IcebergTable {
         operation: InsertOp,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         if operation != InsertOp::Append {
-            let message = format!("Only INSERT INTO can write to {}: its rows cannot be replaced.", self.table.name);
-            return Err(Error::Unsupported(message).into());
+            return self.refuse_replacing();
         }
         let insert = Insert::new(self.backend.clone(), self.table.clone(), &input.schema())?;
         // The sink reads one partition, and a host's optimizer may not get to see to that.
         Ok(Arc::new(DataSinkExec::new(Arc::new(CoalescePartitionsExec::new(input)), Arc::new(insert), None)))
+    }
+
+    async fn delete_from(&self, _: &dyn Session, _: Vec<Expr>) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        self.refuse_replacing()
+    }
+
+    async fn update(
+        &self,
+        _: &dyn Session,
+        _: Vec<(String, Expr)>,
+        _: Vec<Expr>,
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        self.refuse_replacing()
+    }
+
+    async fn truncate(&self, _: &dyn Session) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        self.refuse_replacing()
+    }
+}
+
+impl IcebergTable {
+    fn refuse_replacing<T>(&self) -> DataFusionResult<T> {
+        let message =
+            format!("Only INSERT INTO can write to {}. Change or remove rows with another engine.", self.table.name);
+        Err(Error::Unsupported(message).into())
     }
 }

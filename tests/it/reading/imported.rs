@@ -75,6 +75,27 @@ async fn a_file_without_ids_needs_a_mapping() {
 }
 
 #[tokio::test]
+async fn a_broken_mapping_stops_only_the_files_that_need_it() {
+    let lake = Lake::after("CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (1)").await;
+    let forge = Forge::new(&lake, "t");
+    forge.edit(|metadata| metadata["properties"]["schema.name-mapping.default"] = json!("{}"));
+    assert_eq!(lake.rows("SELECT * FROM t").await, "1");
+    forge.commit(&forge.data(&lake.run("SELECT 2 AS a").await[0])).await;
+    assert_has(&lake.error("SELECT * FROM t").await, "has no field IDs. Mend the table property schema.name-mapping");
+}
+
+#[tokio::test]
+async fn a_wrong_file_size_in_a_manifest_does_no_harm() {
+    let lake = Lake::after("CREATE TABLE t (a INT)").await;
+    let forge = Forge::new(&lake, "t");
+    for size in [0, 100, 1000, 50_000_000] {
+        let rows = with_ids([(1, "a", Arc::new(Int32Array::from(vec![size])) as ArrayRef)]);
+        forge.commit(forge.data(&rows).file_size_in_bytes(size as u64)).await;
+    }
+    assert_eq!(lake.rows("SELECT * FROM t").await, "0; 100; 1000; 50000000");
+}
+
+#[tokio::test]
 async fn narrower_and_coarser_types_are_converted_and_others_refused() {
     let query = "SELECT 5::smallint AS n, arrow_cast('2024-01-02T03:04:05.678', 'Timestamp(Millisecond, None)') AS at";
     let lake = imported("(n INT, at TIMESTAMPTZ)", query).await;
@@ -126,8 +147,9 @@ async fn an_unknown_transform_is_not_used_for_pruning_and_stops_an_insert() {
     let lake =
         Lake::after("CREATE TABLE t (id INT) PARTITIONED BY (bucket(4, id)); INSERT INTO t VALUES (1), (2), (3)").await;
     Forge::new(&lake, "t").edit(|metadata| metadata["partition-specs"][0]["fields"][0]["transform"] = json!("zigzag"));
-    assert_eq!(lake.rows("SELECT * FROM t WHERE id >= 2").await, "2; 3");
-    assert_has(&lake.error("INSERT INTO t VALUES (4)").await, "(id), which cannot be computed");
+    lake.run("ALTER TABLE t ADD COLUMN n INT").await;
+    assert_eq!(lake.rows("SELECT * FROM t WHERE id >= 2").await, "2 NULL; 3 NULL");
+    assert_has(&lake.error("INSERT INTO t (id) VALUES (4)").await, "(id), which cannot be computed");
 }
 
 #[tokio::test]

@@ -59,11 +59,18 @@ async fn every_version_of_the_duckdb_tables_holds_the_rows_that_duckdb_reads() {
             (Ok(ours), true) if same_rows(&lake, &format!("t{number}"), &ours, &theirs).await => continue,
             (Ok(ours), _) => format!("{} rows", text_rows(&ours).len()),
             (Err(_), false) => continue,
-            (Err(error), true) => error.to_string(),
+            (Err(error), true) => error.to_string().rsplit(".parquet ").next().unwrap().into(),
         };
         differing.push(format!("{}: {verdict}", metadata.strip_prefix(data.join("persistent")).unwrap().display()));
     }
-    assert_eq!(differing.join("\n"), "");
+    let expected = [
+        // DuckDB refuses a snapshot that names its manifests itself.
+        "iceberg_v1_deprecated/default/legacy_v1/metadata/v2.metadata.json: 3 rows",
+        // DuckDB passes over the mapping, which is not valid, and reads every value as NULL.
+        "name_mapping/warehouse_1/mydb/t1/metadata/v2.metadata.json: has no field IDs. Mend the table property \
+         schema.name-mapping.default: invalid type: map, expected a sequence at line 1 column 0.",
+    ];
+    assert_eq!(differing, expected);
 }
 
 async fn same_rows(lake: &Lake, table: &str, ours: &[RecordBatch], theirs: &Path) -> bool {

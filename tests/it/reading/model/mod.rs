@@ -2,6 +2,7 @@
 //!
 //! `MODEL_SEEDS=0..3000` picks the runs.
 
+mod check;
 mod filter;
 mod run;
 mod table;
@@ -13,7 +14,8 @@ use serde_json::Value;
 
 use super::lake::Lake;
 use crate::support::spark;
-use run::{Audience, Run, compare_rows};
+use check::compare_rows;
+use run::{Audience, Run};
 
 fn seeds(default: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("MODEL_SEEDS") else { return default };

@@ -6,10 +6,9 @@ use itertools::Itertools;
 use rand::prelude::*;
 use serde_json::Value;
 
-use super::filter::Filter;
 use super::table::{Cell, Field, Kind};
 use crate::reading::forge::{Forge, with_ids};
-use crate::reading::lake::{Lake, canonical};
+use crate::reading::lake::Lake;
 
 const STEPS: usize = 24;
 /// Few, so that names are often reused.
@@ -24,22 +23,16 @@ pub enum Audience {
 }
 
 pub struct Run {
-    lake: Lake,
-    name: String,
-    rng: StdRng,
-    audience: Audience,
+    pub lake: Lake,
+    pub name: String,
+    pub rng: StdRng,
+    pub audience: Audience,
     format_version: u8,
-    root: Field,
+    pub root: Field,
     pub rows: Vec<Cell>,
     partition_names: Vec<String>,
     /// The statements so far.
-    log: Vec<String>,
-}
-
-pub fn compare_rows(found: &[Value], expected: &[Value]) -> Result<(), String> {
-    let [found, expected] =
-        [found, expected].map(|rows| rows.iter().map(|row| canonical(row).to_string()).sorted().join("\n"));
-    if found == expected { Ok(()) } else { Err(format!("found:\n{found}\nexpected:\n{expected}")) }
+    pub log: Vec<String>,
 }
 
 impl Run {
@@ -84,34 +77,6 @@ impl Run {
         );
         self.lake.run(&sql).await;
         self.log.push(sql);
-    }
-
-    /// All rows, or random fields of the rows that pass a random filter: the SQL and its result.
-    pub fn query(&mut self, is_random: bool) -> (String, Vec<Value>) {
-        let Self { root, rng, rows, name, .. } = self;
-        if !is_random {
-            return (format!("SELECT * FROM {name}"), rows.iter().map(|row| root.json(row)).collect());
-        }
-        let filter = Filter::random(rng, root, 0);
-        let count = rng.random_range(1..4);
-        let routes = root.routes().into_iter().filter(|route| root.is_single(route)).choose_multiple(rng, count);
-        let columns =
-            routes.iter().enumerate().map(|(at, route)| format!("t.{} AS x{at}", root.path(route))).join(", ");
-        let project = |row: &Cell| {
-            routes
-                .iter()
-                .enumerate()
-                .map(|(at, route)| (format!("x{at}"), root.at(route).json(row.at(route))))
-                .collect()
-        };
-        let expected = rows.iter().filter(|row| filter.test(row) == Some(true)).map(project).collect();
-        (format!("SELECT {columns} FROM {name} t WHERE {}", filter.sql(root)), expected)
-    }
-
-    async fn check(&self, sql: &str, expected: &[Value]) {
-        if let Err(fault) = compare_rows(&self.lake.json(sql).await, expected) {
-            panic!("{};\n{sql}\n{fault}", self.log.join(";\n"));
-        }
     }
 
     async fn step(&mut self) {

@@ -1,0 +1,50 @@
+//! Queries on a run's table, and what the model says they return.
+
+use itertools::Itertools;
+use rand::prelude::*;
+use serde_json::Value;
+
+use super::filter::Filter;
+use super::run::{Audience, Run};
+use super::table::Cell;
+use crate::reading::lake::canonical;
+
+pub fn compare_rows(found: &[Value], expected: &[Value]) -> Result<(), String> {
+    let [found, expected] =
+        [found, expected].map(|rows| rows.iter().map(|row| canonical(row).to_string()).sorted().join("\n"));
+    if found == expected { Ok(()) } else { Err(format!("found:\n{found}\nexpected:\n{expected}")) }
+}
+
+impl Run {
+    /// All rows, or random fields of the rows that pass a random filter: the SQL and its result.
+    pub fn query(&mut self, is_random: bool) -> (String, Vec<Value>) {
+        let Self { root, rng, rows, name, audience, .. } = self;
+        let routes = root.routes().into_iter().filter(|route| root.is_single(route)).collect_vec();
+        // Java's filters overlook initial defaults, and it takes a struct for null if a file lacks the fields asked for.
+        let suits_java = |route: &[usize]| root.at(route).is_primitive() && root.at(route).default.is_none();
+        let routes = routes.into_iter().filter(|route| *audience == Audience::Ours || suits_java(route)).collect_vec();
+        if !is_random || routes.is_empty() {
+            return (format!("SELECT * FROM {name}"), rows.iter().map(|row| root.json(row)).collect());
+        }
+        let filter = Filter::random(rng, root, &routes, 0, true);
+        let count = rng.random_range(1..4);
+        let routes = routes.into_iter().choose_multiple(rng, count);
+        let columns =
+            routes.iter().enumerate().map(|(at, route)| format!("t.{} AS x{at}", root.path(route))).join(", ");
+        let project = |row: &Cell| {
+            routes
+                .iter()
+                .enumerate()
+                .map(|(at, route)| (format!("x{at}"), root.at(route).json(row.at(route))))
+                .collect()
+        };
+        let expected = rows.iter().filter(|row| filter.test(row) == Some(true)).map(project).collect();
+        (format!("SELECT {columns} FROM {name} t WHERE {}", filter.sql(root)), expected)
+    }
+
+    pub async fn check(&self, sql: &str, expected: &[Value]) {
+        if let Err(fault) = compare_rows(&self.lake.json(sql).await, expected) {
+            panic!("{};\n{sql}\n{fault}", self.log.join(";\n"));
+        }
+    }
+}
