@@ -42,8 +42,8 @@ async fn create_orders(session: &Session, table: &str) -> Result<()> {
 async fn insert_orders(session: &Session, table: &str, first: u64, count: u64) -> Result<()> {
     let sql = format!(
         "INSERT INTO {table}
-         SELECT id, 'customer ' || noise % 100003, 'region ' || noise % 17, noise % 50, noise % 99991 / 100.0,
-                to_timestamp_seconds(1700000000 + id), {{city: 'city ' || noise % 1009, zip: noise % 90001}}
+         SELECT id, 'customer ' || (noise % 100003), 'region ' || (noise % 17), noise % 50, noise % 99991 / 100.0,
+                to_timestamp_seconds(1700000000 + id), {{city: 'city ' || (noise % 1009), zip: noise % 90001}}
          FROM (SELECT value AS id, value * value % 2147483647 * 48271 % 2147483647 AS noise FROM range({first}, {}))",
         first + count
     );
