@@ -69,6 +69,9 @@ async fn every_version_of_the_duckdb_tables_holds_the_rows_that_duckdb_reads() {
         // DuckDB passes over the mapping, which is not valid, and reads every value as NULL.
         "name_mapping/warehouse_1/mydb/t1/metadata/v2.metadata.json: has no field IDs. Mend the table property \
          schema.name-mapping.default: invalid type: map, expected a sequence at line 1 column 0.",
+        // The mapping is empty, and DuckDB reads NULL for a required column.
+        "name_mapping/warehouse_1/mydb/t1/metadata/v3.2.metadata.json: do not fit the table's schema: Arrow error: \
+         Invalid argument error: Column 'a' is declared as non-nullable but contains null values",
     ];
     assert_eq!(differing, expected);
 }
