@@ -32,6 +32,7 @@ async fn queries_agree_with_the_model_after_every_step() {
     assert!(sizes.into_iter().flatten().sum::<usize>() > 0);
 }
 
+/// Among other seeds, a few meet Java's faults with null structs, which docs/reading.md lists.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Spark"]
 async fn spark_reads_the_tables_of_random_runs_as_the_model_does() {
