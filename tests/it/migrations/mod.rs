@@ -6,6 +6,7 @@ mod hostile;
 mod racing;
 mod running;
 mod samples;
+mod undoing;
 
 use std::fs;
 use std::path::PathBuf;
