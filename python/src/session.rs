@@ -11,6 +11,7 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_evolve::{Catalog, Error, Plan, Result, Statement};
 use futures::{FutureExt, TryStreamExt};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::error::exception;
 use crate::rows::Rows;
@@ -58,15 +59,10 @@ impl Session {
     }
 
     /// `literals` take the places of the `?` in `sql`.
-    fn execute<'py>(
-        &self,
-        py: Python<'py>,
-        sql: &str,
-        literals: Vec<String>,
-    ) -> PyResult<(Rows, Vec<Bound<'py, PyAny>>, Vec<String>, bool)> {
+    fn execute<'py>(&self, py: Python<'py>, sql: &str, literals: Vec<String>) -> PyResult<Bound<'py, PyTuple>> {
         let ran = wait(py, async |stop| self.run(&bind::statements(self.0.context(), sql, &literals)?, stop).await)?;
-        let plans = ran.plans.iter().map(|plan| plan::to_python(py, plan)).collect::<PyResult<_>>()?;
-        Ok((ran.rows, plans, ran.notices, ran.is_insert))
+        let plans = ran.plans.iter().map(|plan| plan::to_python(py, plan)).collect::<PyResult<Vec<_>>>()?;
+        (ran.rows, plans, ran.notices, ran.is_insert).into_pyobject(py)
     }
 
     fn register(
