@@ -6,11 +6,12 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::logical_plan::builder::LogicalTableSource;
 use datafusion::logical_expr::{DdlStatement, DmlStatement, DropTable, LogicalPlan, WriteOp};
+use datafusion::prelude::SQLOptions;
 
 use super::run::Run;
 use crate::error::{Result, invalid};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Write {
     /// To a catalog, which takes DDL.
     Definition,
@@ -18,24 +19,27 @@ pub(super) enum Write {
     File,
 }
 
-/// In a query's configuration: `evolve_table` must not commit.
-#[derive(Debug)]
-pub(super) struct NoDdl;
+impl Write {
+    pub fn is_allowed(self, options: &SQLOptions) -> bool {
+        // The options only tell what they allow by judging a plan.
+        let example = match self {
+            Self::Definition => {
+                let drop = DropTable { name: "".into(), if_exists: false, schema: Arc::new(DFSchema::empty()) };
+                LogicalPlan::Ddl(DdlStatement::DropTable(drop))
+            }
+            Self::File => {
+                let table = Arc::new(LogicalTableSource::new(Arc::new(Schema::empty())));
+                LogicalPlan::Dml(DmlStatement::new("".into(), table, WriteOp::Delete, Arc::default()))
+            }
+        };
+        options.verify_plan(&example).is_ok()
+    }
+}
 
 impl Run<'_> {
     pub fn permit(&self, write: Write) -> Result<()> {
-        // The options only tell what they allow by judging a plan.
-        let (example, kind) = match write {
-            Write::Definition => {
-                let drop = DropTable { name: "".into(), if_exists: false, schema: Arc::new(DFSchema::empty()) };
-                (LogicalPlan::Ddl(DdlStatement::DropTable(drop)), "DDL")
-            }
-            Write::File => {
-                let table = Arc::new(LogicalTableSource::new(Arc::new(Schema::empty())));
-                (LogicalPlan::Dml(DmlStatement::new("".into(), table, WriteOp::Delete, Arc::default())), "DML")
-            }
-        };
-        if self.session.options.verify_plan(&example).is_err() {
+        if !write.is_allowed(&self.session.options) {
+            let kind = if write == Write::Definition { "DDL" } else { "DML" };
             invalid!("This session's SQLOptions allow no {kind}. EXPLAIN MIGRATION shows a change without writing.");
         }
         Ok(())

@@ -16,7 +16,6 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use itertools::Itertools;
 
-use super::permission::{NoDdl, Write};
 use super::run::Run;
 use super::views::refresh;
 use crate::error::{Error, Result};
@@ -33,9 +32,8 @@ impl Run<'_> {
         // `EXECUTE` has only now shown what it runs.
         self.session.options.verify_plan(&plan)?;
         let plan = refresh(plan, started).await?;
-        if self.permit(Write::Definition).is_err() {
-            state.config_mut().set_extension(Arc::new(NoDdl));
-        }
+        // For `evolve_table`, which no plan shows as a write.
+        state.config_mut().set_extension(Arc::new(self.session.options));
         if !writes(&plan) {
             return Ok(DataFrame::new(state, plan));
         }

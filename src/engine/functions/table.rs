@@ -18,7 +18,7 @@ use futures::{FutureExt, TryFutureExt};
 use super::history::history_rows;
 use crate::engine::Session;
 use crate::engine::catalogs::Catalogs;
-use crate::engine::permission::{NoDdl, Write};
+use crate::engine::permission::Write;
 use crate::engine::rows::plan_rows;
 use crate::engine::run::Run;
 use crate::error::{Error, Result, invalid};
@@ -125,9 +125,7 @@ impl Call {
             let run = Run::new(&session);
             match work {
                 Work::History(table) => history_rows(Some(run.locate(&table)?.require().await?.document.definition())),
-                Work::Explain(command) => Ok(plan_rows(&run.command(command).await?.plans, true)),
-                Work::Evolve(command) => {
-                    run.permit(Write::Definition)?;
+                Work::Explain(command) | Work::Evolve(command) => {
                     Ok(plan_rows(&run.command(command).await?.plans, true))
                 }
             }
@@ -141,8 +139,8 @@ impl PartitionStream for Call {
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let may_commit = context.session_config().get_extension::<NoDdl>().is_none();
-        let start = || self.start(SQLOptions::new().with_allow_ddl(may_commit));
+        let options = *context.session_config().get_extension::<SQLOptions>().unwrap_or_default();
+        let (start, may_commit) = (|| self.start(options), Write::Definition.is_allowed(&options));
         let rows = match self.work {
             Work::Evolve(_) if may_commit => self.commit.get_or_init(|| start().shared()).clone().boxed(),
             _ => start(),

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::random::Random;
+use crate::shell::Home;
 use crate::support::{SparkSamples, rows, sample, session_in, spark};
 
 /// How the expected rows spell a timestamp.
@@ -95,4 +96,34 @@ async fn java_loads_random_tables_after_random_evolutions() {
     }
     let failures = statements.iter().zip(spark(folder.path(), &statements)).filter(|(_, answer)| !answer.is_array());
     assert_eq!(failures.collect_vec(), []);
+}
+
+#[test]
+#[ignore = "needs ../shared and Spark"]
+fn the_shell_evolves_a_copy_in_one_commit_and_spark_reads_the_same_rows() {
+    let evolve = "ALTER TABLE db.evolved EVOLVE TO (
+          id BIGINT NOT NULL, customer STRING RENAMED FROM full_name, quantity BIGINT,
+          address STRUCT<city STRING, postcode STRING, country STRING, street STRING>, email STRING
+        ) PARTITIONED BY (bucket(8, id)) SORTED BY (id) TBLPROPERTIES ('owner' = 'sales') ALLOW (drop_column(note))";
+    let (warehouse, home) = (SparkSamples::link(), Home::new());
+    let copy = warehouse.path().canonicalize().unwrap().display().to_string();
+    let rebases = ["file:///warehouse", "file:/warehouse"].map(|stored| format!("--rebase={stored}={copy}"));
+    let shell =
+        |sql: &str| home.run(&["-w", &copy, &rebases[0], &rebases[1], "-q", "--format=json", "-c", sql]).succeeds().out;
+    let files = |folder: &str| std::fs::read_dir(warehouse.path().join("db/evolved").join(folder)).unwrap().count();
+
+    let before = (files("metadata"), files("data"));
+    assert!(shell(evolve).contains("applied"));
+    assert!(!shell(evolve).contains("applied"));
+    assert_eq!((files("metadata"), files("data")), (before.0 + 1, before.1));
+
+    shell("INSERT INTO db.evolved (id, customer) VALUES (6, 'eve')");
+    let select =
+        "SELECT id, customer, quantity, address.postcode AS postcode, email FROM db.evolved WHERE id > 1 ORDER BY id";
+    let mut from_spark = spark(warehouse.path(), &[select]).remove(0);
+    for row in from_spark.as_array_mut().unwrap() {
+        row.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    }
+    assert_eq!(from_spark.as_array().unwrap().len(), 5);
+    assert_eq!(serde_json::from_str::<Value>(&shell(select)).unwrap(), from_spark);
 }
