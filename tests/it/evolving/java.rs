@@ -100,7 +100,7 @@ async fn java_loads_random_tables_after_random_evolutions() {
 
 #[test]
 #[ignore = "needs ../shared and Spark"]
-fn the_shell_evolves_a_copy_in_one_commit_and_spark_reads_the_same_rows() {
+fn the_shell_evolves_a_sample_in_one_commit_and_spark_reads_the_same_rows() {
     let evolve = "ALTER TABLE db.evolved EVOLVE TO (
           id BIGINT NOT NULL, customer STRING RENAMED FROM full_name, quantity BIGINT,
           address STRUCT<city STRING, postcode STRING, country STRING, street STRING>, email STRING
