@@ -102,7 +102,10 @@ impl Draft<'_> {
         let spell = |ids: &[i32]| ids.iter().map(|id| self.last_path(*id)).collect::<Vec<_>>();
         let text = |paths: &[Path]| (!paths.is_empty()).then(|| paths.iter().join(", "));
         let (old_paths, new_paths) = (spell(&old), spell(&self.key));
-        let row = Row::new(Step::SetIdentifierFields(new_paths.clone())).values(text(&old_paths), text(&new_paths));
+        let mut row = Row::new(Step::SetIdentifierFields(new_paths.clone())).values(text(&old_paths), text(&new_paths));
+        if new_paths.is_empty() {
+            row.remark("The table has no PRIMARY KEY any more, which writers that upsert may need.");
+        }
         let undo = if self.leave_to_drop(Part::Key) { vec![] } else { old_paths };
         Ok(Some(row.undone_by([Step::SetIdentifierFields(undo)])))
     }
