@@ -8,6 +8,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{LogicalPlanBuilder, UNNAMED_TABLE};
 use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
+use futures::future::BoxFuture;
 
 use super::catalogs::Place;
 use super::change::{Job, Mode};
@@ -17,8 +18,8 @@ use super::{Outcome, Session};
 use crate::catalog::Gate;
 use crate::error::{Error, Result, suggestion};
 use crate::io::FileAccess;
-use crate::model::{Name, Plan};
-use crate::syntax::{Change, Command, ParseOptions, Request, Source, Statement, Subject, render};
+use crate::model::{Name, Plan, Target};
+use crate::syntax::{Change, Command, IfAbsent, IfPresent, ParseOptions, Request, Source, Statement, Subject, render, table_name};
 
 pub(super) struct Run<'a> {
     pub session: &'a Session,
@@ -33,8 +34,9 @@ impl<'a> Run<'a> {
         Self { session, state: session.context.state(), gate: Arc::default(), notices: Mutex::default() }
     }
 
-    pub async fn statement(&self, statement: &Statement) -> Result<Outcome> {
-        self.command(self.parse(statement)?).await
+    /// Boxed, or every crate that runs a statement would compile the whole engine again.
+    pub fn statement<'b>(&'b self, statement: &'b Statement) -> BoxFuture<'b, Result<Outcome>> {
+        Box::pin(async { self.command(self.parse(statement)?).await })
     }
 
     pub async fn command(&self, command: Command) -> Result<Outcome> {
@@ -74,6 +76,22 @@ impl<'a> Run<'a> {
     pub async fn preview(&self, change: &Change) -> Result<Vec<Plan>> {
         let job = Job { place: self.locate(&change.table)?, change, mode: Mode::Preview, record: None };
         Ok(Vec::from_iter(self.change(&job).await?))
+    }
+
+    /// `CREATE OR EVOLVE TABLE`, for a target built in code.
+    pub fn change_to<'b>(&'b self, table: &'b str, target: &'b Target, mode: Mode) -> BoxFuture<'b, Result<Plan>> {
+        Box::pin(async move {
+            let change = Change {
+                table: table_name(table)?,
+                request: Request::Target { source: Source::ColumnList, target: Box::new(target.clone()) },
+                if_absent: IfAbsent::Create,
+                if_present: IfPresent::Change,
+                allow: target.allow.clone(),
+                expect_version: target.expect_version.clone(),
+            };
+            let job = Job { place: self.locate(&change.table)?, change: &change, mode, record: None };
+            Ok(self.change(&job).await?.unwrap_or_else(|| job.place.plan(None, vec![])))
+        })
     }
 
     pub fn is_dry(&self) -> bool {

@@ -8,7 +8,7 @@ use datafusion::prelude::{DataFrame, SQLOptions, SessionContext};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::catalogs::Catalogs;
-use super::change::{Job, Mode};
+use super::change::Mode;
 use super::functions;
 use super::permission::Write;
 use super::run::Run;
@@ -16,7 +16,7 @@ use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::model::{Definition, Plan, Target};
 use crate::scan::Progress;
-use crate::syntax::{Change, IfAbsent, IfPresent, Request, Source, Statement, table_name};
+use crate::syntax::{Statement, table_name};
 
 /// How many tables [`Session::prefetch`] loads at a time.
 const CONCURRENT_LOADS: usize = 32;
@@ -142,7 +142,7 @@ impl Session {
     /// A commit that is already on its way is waited for, so that the result is always the truth.
     pub async fn execute_until(&self, statement: &Statement, stop: impl Future<Output = ()>) -> Result<Outcome> {
         let run = Run::new(self);
-        run.gate.run(Box::pin(run.statement(statement)), stop).await
+        run.gate.run(run.statement(statement), stop).await
     }
 
     /// In a dry run, loads the tables that `statements` change all at once, so that running them waits for no catalog.
@@ -162,27 +162,14 @@ impl Session {
 
     /// The plan of [`Session::evolve`], which may hold blocked steps. Writes nothing.
     pub async fn explain(&self, table: &str, target: &Target) -> Result<Plan> {
-        self.change(&Run::new(self), table, target, Mode::Preview).await
+        Run::new(self).change_to(table, target, Mode::Preview).await
     }
 
     /// `CREATE OR EVOLVE TABLE`, for a target built in code. Returns the steps that were committed.
     pub async fn evolve(&self, table: &str, target: &Target) -> Result<Plan> {
         let run = Run::new(self);
         run.permit(Write::Definition)?;
-        self.change(&run, table, target, run.mode()).await
-    }
-
-    async fn change(&self, run: &Run<'_>, table: &str, target: &Target, mode: Mode) -> Result<Plan> {
-        let change = Change {
-            table: table_name(table)?,
-            request: Request::Target { source: Source::ColumnList, target: Box::new(target.clone()) },
-            if_absent: IfAbsent::Create,
-            if_present: IfPresent::Change,
-            allow: target.allow.clone(),
-            expect_version: target.expect_version.clone(),
-        };
-        let job = Job { place: run.locate(&change.table)?, change: &change, mode, record: None };
-        Ok(Box::pin(run.change(&job)).await?.unwrap_or_else(|| job.place.plan(None, vec![])))
+        run.change_to(table, target, run.mode()).await
     }
 }
 
