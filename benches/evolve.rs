@@ -1,6 +1,8 @@
 //! The parts of one `EVOLVE TO` with ten changes, on wide tables.
 
-use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
+use std::time::Duration;
+
+use criterion::{BatchSize, Criterion};
 use datafusion::prelude::SessionContext;
 use datafusion_evolve::{Catalog, Definition, Session, Target, diff};
 use itertools::Itertools;
@@ -50,9 +52,9 @@ fn parts(criterion: &mut Criterion) {
     }
 }
 
-criterion_group! {
-    name = benches;
-    config = Criterion::default().sample_size(20).measurement_time(std::time::Duration::from_secs(2));
-    targets = parts
+fn main() {
+    let mut criterion =
+        Criterion::default().sample_size(20).measurement_time(Duration::from_secs(2)).configure_from_args();
+    parts(&mut criterion);
+    criterion.final_summary();
 }
-criterion_main!(benches);

@@ -93,7 +93,7 @@ class Case:
     def shell(self, name: str) -> Command:
         script = self.folder / f"{name}.sql"
         script.write_text(f"ALTER TABLE db.{name} {self.change}")
-        return [SHELL, "-w", self.folder, "-f", script]
+        return [SHELL, "-w", self.folder, "--format", "csv", "-f", script]
 
     def files(self, count: int) -> list[Path]:
         return [self.folder / "db" / name / "metadata/v1.metadata.json" for name in self.copies("ours", count)]

@@ -17,6 +17,9 @@ pub(crate) struct Difference {
     pub field_id: Option<i32>,
 }
 
+/// One thing about a column, as a plan spells it.
+type Attribute = fn(&Column) -> Option<String>;
+
 const OPS: [&str; 10] = [
     "delete_column",
     "rename_column",
@@ -82,7 +85,7 @@ fn compare(parent: &Path, old: &[Column], new: &[Column], existed: &dyn Fn(i32) 
         if before == after {
             continue;
         }
-        let attributes: [(_, _, fn(&Column) -> Option<String>); 5] = [
+        let attributes: [(_, _, Attribute); 5] = [
             ("rename_column", before, |column| Some(column.name.clone())),
             ("type_change", after, |column| (!column.ty.is_nested()).then(|| column.ty.to_string())),
             ("set_nullability", after, |column| Some(if column.required { "NOT NULL" } else { "NULL" }.into())),

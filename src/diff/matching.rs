@@ -1,9 +1,10 @@
 //! Which of a struct's fields each wanted field is. Renames are never guessed.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::error::{Error, Result, invalid, suggestion};
-use crate::model::{Column, Name, Origin, Path};
+use crate::model::{Column, Name, Namesakes, Origin, Path, folded};
 
 /// One entry of `RENAME (..)`, with what is left of its path at some depth.
 pub(super) type Hint<'a> = (&'a [Name], &'a Name);
@@ -114,7 +115,8 @@ impl<'a> Siblings<'a> {
         for (wanted, column) in self.wanted.columns.iter().enumerate() {
             if self.matches[wanted].is_none()
                 && may_match(column)
-                && let Some(current) = self.current.find(&column.spelling()).filter(|current| !self.is_listed(*current))
+                && let Some(current) = self.current.find_text(&column.name, column.any_case)
+                && !self.is_listed(current)
             {
                 self.pair(wanted, current, false);
             }
@@ -197,31 +199,35 @@ impl<'a> Siblings<'a> {
 /// Columns by lower-case name.
 struct Index<'a> {
     columns: &'a [Column],
-    by_name: HashMap<String, Vec<usize>>,
+    by_name: Namesakes<Cow<'a, str>>,
 }
 
 impl<'a> Index<'a> {
     fn new(columns: &'a [Column]) -> Self {
-        let mut by_name = HashMap::<_, Vec<_>>::with_capacity(columns.len());
+        let mut by_name = Namesakes::with_capacity_and_hasher(columns.len(), Default::default());
         for (index, column) in columns.iter().enumerate() {
-            by_name.entry(column.name.to_lowercase()).or_default().push(index);
+            by_name.entry(folded(&column.name)).or_default().push(index);
         }
         Self { columns, by_name }
     }
 
     fn namesakes(&self, name: &str) -> &[usize] {
-        self.by_name.get(&name.to_lowercase()).map_or(&[], Vec::as_slice)
+        self.by_name.get(&*folded(name)).map_or(&[], |namesakes| namesakes)
     }
 
     fn find(&self, name: &Name) -> Option<usize> {
-        let namesakes = self.namesakes(name.as_str());
-        let exact = namesakes.iter().find(|index| self.columns[**index].name == name.as_str());
-        exact.or(namesakes.first().filter(|_| name.any_case)).copied()
+        self.find_text(name.as_str(), name.any_case)
+    }
+
+    fn find_text(&self, name: &str, any_case: bool) -> Option<usize> {
+        let namesakes = self.namesakes(name);
+        let exact = namesakes.iter().find(|index| self.columns[**index].name == name);
+        exact.or(namesakes.first().filter(|_| any_case)).copied()
     }
 
     /// For a stored name among a target's columns, which may have been typed without quotes.
     fn find_loosely(&self, name: &Name) -> Option<usize> {
-        self.find(&Name::any_case(name.as_str()))
+        self.find_text(name.as_str(), true)
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {

@@ -19,7 +19,9 @@ use crate::catalog::Gate;
 use crate::error::{Error, Result, suggestion};
 use crate::io::FileAccess;
 use crate::model::{Name, Plan, Target};
-use crate::syntax::{Change, Command, IfAbsent, IfPresent, ParseOptions, Request, Source, Statement, Subject, render, table_name};
+use crate::syntax::{
+    Change, Command, IfAbsent, IfPresent, ParseOptions, Request, Source, Statement, Subject, render, table_name,
+};
 
 pub(super) struct Run<'a> {
     pub session: &'a Session,

@@ -29,6 +29,7 @@ pub(crate) use history::{History, NO_PARTITION_ID, Spec, StoredSchema, next_id};
 pub(crate) use json::from_deep_json;
 pub use layout::{PartitionField, PartitionTerm, SortField, SortTerm, Term, Transform};
 pub use name::{Name, Path};
+pub(crate) use name::{Namesakes, folded};
 pub use plan::{Plan, PlannedStep, Status};
 pub(crate) use sql::quote;
 pub use step::{PartitionRef, Position, Step};

@@ -111,7 +111,8 @@ impl<'a> Draft<'a> {
 
     /// The definition that the steps so far lead to.
     pub fn definition(&self) -> Result<Definition> {
-        let columns: Vec<_> = self.tree.children(ROOT).map(|node| self.tree.column(node)).collect();
+        let mut columns = Vec::with_capacity(self.tree.children(ROOT).count());
+        columns.extend(self.tree.children(ROOT).map(|node| self.tree.column(node)));
         check_size(&columns)?;
         let mut history = self.before.history.clone();
         (history.last_column_id, history.last_partition_id) = (self.last_column_id, self.last_partition_id);

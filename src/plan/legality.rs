@@ -209,7 +209,9 @@ fn check_name(tree: &Tree, row: &mut Row, node: Node) {
 
 fn check_new_field(tree: &Tree, row: &mut Row, node: Node, format: u8) {
     let field = tree.field(node);
-    if format < 3 && field.ty.needs_format_3() {
+    if format < 3 && field.ty == Type::Unknown {
+        row.block(format!("UNKNOWN needs format 3. {UPGRADE_TO_3} Or give the nulls a type, as with a CAST."));
+    } else if format < 3 && field.ty.needs_format_3() {
         row.block(format!("{} needs format 3. {UPGRADE_TO_3}", field.ty));
     } else if format < 3 && field.initial_default.is_some() {
         row.block(format!("A default needs format 3. {UPGRADE_TO_3}"));

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use foldhash::fast::RandomState;
+
 use crate::error::{Error, Result, suggestion};
-use crate::model::{Column, Name, Path, Position, Type};
+use crate::model::{Column, Name, Namesakes, Path, Position, Type, folded};
 
 /// A field's place in a [`Tree`]. It stays valid after the field is removed.
 pub(super) type Node = usize;
@@ -21,9 +23,9 @@ pub(super) enum Shape {
 
 pub(super) struct Tree {
     slots: Vec<Slot>,
-    by_id: HashMap<i32, Node>,
+    by_id: HashMap<i32, Node, RandomState>,
     /// By parent and lower-case name. Other engines allow siblings that differ only by case.
-    by_name: HashMap<(Node, String), Vec<Node>>,
+    by_name: Namesakes<(Node, String)>,
 }
 
 struct Slot {
@@ -46,9 +48,10 @@ impl Slot {
 impl Tree {
     pub fn new(columns: &[Column]) -> Self {
         let mut tree = Self {
-            slots: Vec::with_capacity(columns.len() + 1),
-            by_id: HashMap::with_capacity(columns.len()),
-            by_name: HashMap::with_capacity(columns.len()),
+            // With room for new columns, or the first would have all the others copied.
+            slots: Vec::with_capacity(columns.len() * 9 / 8 + 16),
+            by_id: HashMap::with_capacity_and_hasher(columns.len(), RandomState::default()),
+            by_name: HashMap::with_capacity_and_hasher(columns.len(), RandomState::default()),
         };
         tree.slots.push(Slot::new(Column::new("", Type::Unknown), Shape::Struct, ROOT));
         for column in columns {
@@ -178,7 +181,7 @@ impl Tree {
 
     /// The children of `parent` that have this name in any letter case.
     pub fn namesakes(&self, parent: Node, name: &str) -> &[Node] {
-        self.by_name.get(&(parent, name.to_lowercase())).map_or(&[], Vec::as_slice)
+        self.by_name.get(&(parent, folded(name).into())).map_or(&[], |namesakes| namesakes)
     }
 
     pub fn child(&self, parent: Node, name: &Name) -> Result<Node> {
@@ -232,7 +235,7 @@ impl Tree {
     }
 
     fn name_key(&self, node: Node) -> (Node, String) {
-        (self.parent(node), self.field(node).name.to_lowercase())
+        (self.parent(node), folded(&self.field(node).name).into())
     }
 
     fn index(&mut self, node: Node) {

@@ -31,7 +31,12 @@ pub(crate) async fn manifests(table: &Table, snapshot: &Snapshot) -> Result<Vec<
     }
     match (&snapshot.manifest_list, &snapshot.manifests) {
         (Some(location), _) => {
-            let file = table.files.read(location).await?;
+            let file = table.files.read(location).await.map_err(|error| match error {
+                Error::NotFound(what) => Error::NotFound(format!(
+                    "{what} If the table was copied or moved, redirect its stored locations: --rebase OLD=NEW."
+                )),
+                error => error,
+            })?;
             decode_list(&file, snapshot).map_err(|message| Error::Damaged { location: location.clone(), message })
         }
         (None, Some(locations)) => {

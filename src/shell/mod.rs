@@ -43,6 +43,11 @@ const STACK_BYTES: usize = 16 << 20;
 /// The shell owns the process: it reads standard input, handles Ctrl-C, and starts its own async
 /// runtime, so it cannot be called from inside one.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    run_with(args.into_iter().collect())
+}
+
+/// Not generic, so that the shell is compiled here and not again in each caller.
+fn run_with(args: Vec<OsString>) -> u8 {
     let args = match Args::read(args) {
         Ok(args) => args,
         Err(message) => {
