@@ -1,5 +1,9 @@
 //! The one loop that plans a change and commits it.
 
+use std::borrow::Cow;
+
+use futures::future::join;
+
 use super::catalogs::Place;
 use super::race;
 use super::run::Run;
@@ -7,9 +11,10 @@ use super::source::Wanted;
 use crate::catalog::{Retries, Table};
 use crate::diff::creation;
 use crate::error::{Error, Result};
+use crate::io::detach;
 use crate::metadata::Commit;
 use crate::migration::Record;
-use crate::model::{Allowance, Definition, Facts, Hazard, Plan, Status, Step, quote};
+use crate::model::{Allowance, Definition, Facts, Hazard, Plan, Status, quote};
 use crate::plan::{Consent, Planned, plan};
 use crate::scan::answer;
 use crate::syntax::{Change, Direction, IfAbsent, IfPresent, Request};
@@ -117,28 +122,32 @@ impl Run<'_> {
     }
 
     async fn attempt(&self, job: &Job<'_>, wanted: &Wanted<'_>, base: Option<Table>) -> Result<Attempt> {
-        let (Planned { steps, mut after }, rests_on_data) = match &base {
-            None => (creation(wanted.for_new_table()?)?, false),
-            // A migration that finds its table made still leaves its record.
-            Some(table) if job.change.if_present == IfPresent::Skip => self.judge(table, &[], job).await?,
+        let (version, (Planned { steps, mut after }, rests_on_data)) = match &base {
+            None => (None, (creation(wanted.for_new_table()?)?, false)),
             Some(table) => {
-                let mut steps = wanted.steps(&job.place, table)?;
-                if let Some(record) = &job.record {
-                    steps = record.aim(table.document.definition(), steps)?;
-                }
-                self.judge(table, &steps, job).await?
+                // On another core: for a wide table, it takes a tenth of the time.
+                let document = table.document.clone();
+                let (version, judged) =
+                    join(detach(async move { document.version() }), self.judge(job, wanted, table)).await;
+                (Some(version), judged?)
             }
         };
         if let Some(record) = &job.record {
             record.write(&steps, &mut after)?;
         }
-        let plan = job.place.plan(base.as_ref().map(|table| table.document.version()), steps);
+        let plan = job.place.plan(version, steps);
         Ok(Attempt { base, plan, after, rests_on_data })
     }
 
     /// Plans until no question about the data is open. Also says whether any was asked.
-    async fn judge(&self, table: &Table, steps: &[Step], job: &Job<'_>) -> Result<(Planned, bool)> {
-        let Job { change, record, .. } = job;
+    async fn judge(&self, job: &Job<'_>, wanted: &Wanted<'_>, table: &Table) -> Result<(Planned, bool)> {
+        let Job { place, change, record, .. } = job;
+        let steps = match (change.if_present, record) {
+            // A migration that finds its table made still leaves its record.
+            (IfPresent::Skip, _) => Cow::default(),
+            (_, None) => wanted.steps(place, table)?,
+            (_, Some(record)) => record.aim(table.document.definition(), wanted.steps(place, table)?)?,
+        };
         let has_target = matches!(change.request, Request::Target { .. });
         // A typed drop is its own consent, but whoever runs a down has typed none.
         let is_typed = !has_target && record.is_none_or(|record| record.direction == Direction::Up);
@@ -147,7 +156,7 @@ impl Run<'_> {
         let has_data = table.document.branches()?.values().any(Option::is_some);
         let mut facts = if has_data { Facts::default() } else { Facts::of_empty_table() };
         loop {
-            let planned = plan(table.document.definition(), steps, &consent, &facts)?;
+            let planned = plan(table.document.definition(), &steps, &consent, &facts)?;
             let questions = facts.take_open_questions();
             if questions.is_empty() {
                 return Ok((planned, facts.was_asked()));

@@ -204,15 +204,23 @@ fn not_stored(key: &str, id: i32, list: &str) -> String {
     format!("\"{key}\" is {id}, which is not among its \"{list}\"")
 }
 
-fn read_schemas(entries: &Entries, known: &[Arc<StoredSchema>]) -> Result<(Vec<Arc<StoredSchema>>, i32), String> {
+fn schema_id(json: &[u8]) -> Result<i32, String> {
     #[derive(Deserialize)]
     struct Head {
         #[serde(rename = "schema-id", default)]
         id: i32,
     }
+    // Java's files and ours begin so, which spares a pass over every field of every schema.
+    let digits =
+        json.strip_prefix(br#"{"type":"struct","schema-id":"#).and_then(|rest| rest.split(|c| *c == b',').next());
+    let quick = digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
+    quick.map_or_else(|| Ok(parse::<Head>("schemas", json)?.id), Ok)
+}
+
+fn read_schemas(entries: &Entries, known: &[Arc<StoredSchema>]) -> Result<(Vec<Arc<StoredSchema>>, i32), String> {
     let store = |(index, json): (usize, &Bytes)| match known.get(index) {
         Some(schema) => Ok(schema.clone()),
-        None => Ok(Arc::new(StoredSchema::from_json(parse::<Head>("schemas", json)?.id, json.clone()))),
+        None => Ok(Arc::new(StoredSchema::from_json(schema_id(json)?, json.clone()))),
     };
     if entries.has("schemas") {
         let schemas = entries.list("schemas").iter().enumerate().map(store).collect::<Result<_, String>>()?;

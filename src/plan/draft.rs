@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::orphans::Part;
 use super::row::Row;
-use super::tree::{Node, ROOT, Tree};
+use super::tree::{Node, Tree};
 use crate::error::{Result, invalid};
 use crate::model::{Definition, Dropped, Facts, Hazard, PartitionField, Schema, SortField, Step, check_size};
 
@@ -109,21 +109,15 @@ impl<'a> Draft<'a> {
         Some(row)
     }
 
-    /// The definition that the steps so far lead to.
-    pub fn definition(&self) -> Result<Definition> {
-        let mut columns = Vec::with_capacity(self.tree.children(ROOT).count());
-        columns.extend(self.tree.children(ROOT).map(|node| self.tree.column(node)));
+    /// The definition that the steps lead to, and their rows.
+    pub fn into_parts(self) -> Result<(Definition, Vec<Row>)> {
+        let columns = self.tree.into_columns();
         check_size(&columns)?;
         let mut history = self.before.history.clone();
         (history.last_column_id, history.last_partition_id) = (self.last_column_id, self.last_partition_id);
-        Ok(Definition {
-            format_version: self.format_version,
-            schema: Arc::new(Schema { columns, identifier_ids: self.key.clone() }),
-            partitioning: self.partitioning.clone(),
-            sort_order: self.sort_order.clone(),
-            properties: self.properties.clone(),
-            history,
-        })
+        let Self { format_version, partitioning, sort_order, properties, .. } = self;
+        let schema = Arc::new(Schema { columns, identifier_ids: self.key });
+        Ok((Definition { format_version, schema, partitioning, sort_order, properties, history }, self.rows))
     }
 
     /// The last row that `is_it`. The state at the end is that row's doing.

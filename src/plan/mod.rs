@@ -61,7 +61,7 @@ pub(crate) fn plan_removal(before: &Definition, consent: &Consent) -> Planned {
 
 /// The definition after `steps`, legal or not.
 pub(crate) fn reshape(before: &Definition, steps: &[Step]) -> Result<Definition> {
-    Draft::new(before, steps, &Facts::of_empty_table(), false)?.definition()
+    Ok(Draft::new(before, steps, &Facts::of_empty_table(), false)?.into_parts()?.0)
 }
 
 fn finish(mut draft: Draft, consent: &Consent) -> Result<Planned> {
@@ -69,10 +69,10 @@ fn finish(mut draft: Draft, consent: &Consent) -> Result<Planned> {
     draft.check_legality();
     draft.weigh_consequences();
     draft.update_name_mapping();
-    let mut after = draft.definition()?;
-    let dropped = draft.drops_by_field_id().into_keys().collect();
-    after.note_drops(draft.before, &dropped)?;
-    Ok(Planned { steps: draft.rows.into_iter().map(|row| row.verdict(consent)).collect(), after })
+    let (before, dropped) = (draft.before, draft.drops_by_field_id().into_keys().collect());
+    let (mut after, rows) = draft.into_parts()?;
+    after.note_drops(before, &dropped)?;
+    Ok(Planned { steps: rows.into_iter().map(|row| row.verdict(consent)).collect(), after })
 }
 
 impl Definition {

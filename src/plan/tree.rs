@@ -125,6 +125,16 @@ impl Tree {
         }
     }
 
+    /// The top-level columns. Those without children are moved out, not copied.
+    pub fn into_columns(mut self) -> Vec<Column> {
+        let nodes: Vec<Node> = self.children(ROOT).collect();
+        let take = |node| match self.shape(node) {
+            Shape::Leaf => std::mem::replace(self.field_mut(node), Column::new("", Type::Unknown)),
+            _ => self.column(node),
+        };
+        nodes.into_iter().map(take).collect()
+    }
+
     pub fn shape(&self, node: Node) -> Shape {
         self.slots[node].shape
     }

@@ -79,7 +79,8 @@ impl Script {
         if text.starts_with("#!") {
             text.replace_range(..2, "--");
         }
-        let mut tokens = Vec::new();
+        // Tokens are large, so that growing the list would cost a good part of making them.
+        let mut tokens = Vec::with_capacity((text.len() / 2).min(1 << 20));
         // Files joined with `cat` keep their byte order marks.
         let blank_mark = |token: TokenWithSpan| match token.token {
             Token::Char('\u{feff}') => TokenWithSpan::new(Token::Whitespace(Whitespace::Space), token.span),
