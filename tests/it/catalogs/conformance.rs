@@ -26,16 +26,16 @@ macro_rules! suite {
     (@each $lake:ident [$($needs:literal)?]) => {};
 }
 
-suite!(disk, tables, schemas, race, files);
-suite!(s3, tables, schemas, race, files; "needs SeaweedFS");
-suite!(azure, tables, schemas, race, files; "needs Azurite");
-suite!(fake_gcs, tables, schemas, files);
-suite!(java_rest, tables, schemas, race; "needs Iceberg Java's REST handlers");
-suite!(fake_rest, tables, schemas);
+suite!(disk, tables, schemas, migrations, race, files);
+suite!(s3, tables, schemas, migrations, race, files; "needs SeaweedFS");
+suite!(azure, tables, schemas, migrations, race, files; "needs Azurite");
+suite!(fake_gcs, tables, schemas, migrations, files);
+suite!(java_rest, tables, schemas, migrations, race; "needs Iceberg Java's REST handlers");
+suite!(fake_rest, tables, schemas, migrations);
 // No race: this server itself loses racing commits.
 suite!(sigv4_rest, tables; "needs SeaweedFS");
-suite!(sqlite, tables, schemas, race);
-suite!(postgres, tables, schemas, race; "needs PostgreSQL");
+suite!(sqlite, tables, schemas, migrations, race);
+suite!(postgres, tables, schemas, migrations, race; "needs PostgreSQL");
 
 async fn tables(lake: Lake) {
     let (session, other) = (lake.session().await, lake.session().await);
@@ -90,6 +90,24 @@ async fn schemas(lake: Lake) {
     assert_eq!(listed(), "");
     run(&session, &format!("CREATE SCHEMA {outer}")).await;
     assert_eq!(listed(), "n[]");
+}
+
+async fn migrations(lake: Lake) {
+    let (session, folder) = (lake.session().await, tempfile::tempdir().unwrap());
+    let folder = format!("'{}/'", folder.path().display());
+    run(&session, &format!("CREATE SCHEMA {}", lake.namespace)).await;
+    for (change, then) in [
+        ("CREATE TABLE t (s STRUCT<x INT>, note STRING) PARTITIONED BY (s.x)", "INSERT INTO t VALUES ({x: 1}, 'kept')"),
+        ("ALTER TABLE t DROP COLUMN note, RENAME COLUMN s.x TO y, WRITE ORDERED BY (s.y)", "SELECT s.y FROM t"),
+    ] {
+        run(&session, &format!("EXPLAIN MIGRATION {change} INTO {folder}; MIGRATE UP FROM {folder}")).await;
+        assert_eq!(run(&session, then).await, "1");
+    }
+    assert_eq!(run(&session, &format!("MIGRATE UP FROM {folder}")).await, "");
+    run(&session, &format!("MIGRATE DOWN FROM {folder} TO '0001'")).await;
+    assert_eq!(run(&session, "SELECT s.x, note FROM t").await, "1,kept");
+    run(&session, &format!("MIGRATE DOWN FROM {folder} TO '0000' ALLOW (drop_table)")).await;
+    assert!(matches!(failure(&session, "SELECT * FROM t").await, Error::NotFound(_)));
 }
 
 /// 16 processes each add a column and fill it in one row. A shared field ID would show a value twice.
