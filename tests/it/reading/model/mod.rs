@@ -1,6 +1,7 @@
 //! Random runs of inserts, deletes and evolutions, checked against a table in memory.
 //!
-//! `MODEL_SEEDS=0..3000` picks the runs.
+//! `MODEL_SEEDS=0..3000` picks the runs. A few in a thousand meet the fault in DataFusion's optimizer that
+//! docs/reading.md lists.
 
 mod check;
 mod filter;
