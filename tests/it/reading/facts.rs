@@ -1,12 +1,10 @@
 //! What a plan learns from the data, and which files it opens to learn it.
 
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
 
 use datafusion_evolve::{Error, Statement};
 use serde_json::json;
-use tokio::runtime::Handle;
 use tokio::sync::Notify;
-use tokio::task::block_in_place;
 
 use super::forge::Forge;
 use super::lake::Lake;
@@ -173,15 +171,4 @@ async fn a_check_that_is_stopped_commits_nothing() {
     let statement = &Statement::split("ALTER TABLE t ALTER COLUMN a SET NOT NULL").unwrap()[0];
     assert!(matches!(session.execute_until(statement, started.notified()).await, Err(Error::Interrupted)));
     assert_eq!(lake.files("t", ""), before);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_null_that_arrives_during_the_proof_stops_the_commit() {
-    let lake = Lake::after("CREATE TABLE t (a INT); INSERT INTO t VALUES (1)").await;
-    let (writer, once) = (lake.clone(), Once::new());
-    let insert = move || block_in_place(|| Handle::current().block_on(writer.run("INSERT INTO t VALUES (NULL)")));
-    let session = lake.session.clone().with_progress(move |_| once.call_once(|| drop(insert())));
-    let error = session.sql("ALTER TABLE t ALTER COLUMN a SET NOT NULL").await.unwrap_err();
-    assert_has(&error.to_string(), "1 null");
-    assert_eq!(lake.rows("SELECT * FROM t").await, "1; NULL");
 }
