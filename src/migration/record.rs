@@ -73,10 +73,10 @@ impl Record<'_> {
         if dropped.is_empty() {
             return Ok(steps);
         }
-        let mut by_path: HashMap<_, _> = dropped.into_iter().into_group_map_by(|(path, _)| folded(path));
+        let mut by_path: HashMap<_, _> = dropped.into_iter().into_group_map_by(|(path, _)| path.folded());
         for step in steps.to_mut() {
             if let Step::RestoreColumn { path, field_id: field_id @ None, .. } = step
-                && let Some((mut stored, id)) = by_path.get_mut(&folded(path)).and_then(Vec::pop)
+                && let Some((mut stored, id)) = by_path.get_mut(&path.folded()).and_then(Vec::pop)
             {
                 path.0.pop();
                 path.0.extend(stored.0.pop());
@@ -133,7 +133,7 @@ impl Record<'_> {
         let meant: HashSet<_> = dropped.iter().map(|(_, id)| id).collect();
         for (_, path) in restored.iter().filter(|(id, _)| !meant.contains(id)) {
             let mut left_out = dropped.iter().filter(|(_, id)| !restored.contains_key(id));
-            if let Some((stored, _)) = left_out.find(|(stored, _)| folded(stored).last() == folded(path).last()) {
+            if let Some((stored, _)) = left_out.find(|(stored, _)| stored.folded().last() == path.folded().last()) {
                 invalid!(
                     "The field last dropped as {path} is not the {stored} that the up dropped. \
                      Undo the up's steps in reverse order, so that the down says RESTORE COLUMN {stored}."
@@ -142,8 +142,4 @@ impl Record<'_> {
         }
         Ok(())
     }
-}
-
-fn folded(path: &Path) -> Vec<String> {
-    path.names().iter().map(|name| name.as_str().to_lowercase()).collect()
 }

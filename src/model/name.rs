@@ -92,6 +92,11 @@ impl Path {
         Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
     }
 
+    /// The names in lower case, to compare paths whatever their letter case.
+    pub(crate) fn folded(&self) -> Vec<String> {
+        self.0.iter().map(|name| name.text.to_lowercase()).collect()
+    }
+
     /// As Iceberg spells it in properties and partition names: dotted, and never quoted.
     pub(crate) fn dotted(&self) -> String {
         self.0.iter().map(Name::as_str).collect::<Vec<_>>().join(".")

@@ -111,7 +111,7 @@ pub(crate) struct Consent {
 impl Consent {
     pub fn new(allow: &[Allowance], has_target: bool) -> Self {
         let entries = allow.iter().flat_map(|Allowance { hazard, paths }| {
-            paths.iter().map(folded).chain(paths.is_empty().then(Vec::new)).map(|path| (*hazard, path))
+            paths.iter().map(Path::folded).chain(paths.is_empty().then(Vec::new)).map(|path| (*hazard, path))
         });
         Self { entries: entries.collect(), has_target }
     }
@@ -121,10 +121,6 @@ impl Consent {
     }
 
     fn covers(&self, hazard: Hazard, paths: &[Path]) -> bool {
-        [vec![]].into_iter().chain(paths.iter().map(folded)).any(|path| self.entries.contains(&(hazard, path)))
+        [vec![]].into_iter().chain(paths.iter().map(Path::folded)).any(|path| self.entries.contains(&(hazard, path)))
     }
-}
-
-fn folded(path: &Path) -> Vec<String> {
-    path.names().iter().map(|name| name.as_str().to_lowercase()).collect()
 }
