@@ -24,8 +24,10 @@ pub(crate) fn checksum<'a>(changes: impl IntoIterator<Item = &'a Statement>) -> 
             }
             match (cursor.peek(), cursor.peek_string()) {
                 (_, Some(text)) => add('s', &text),
-                (Token::Word(word), _) if word.quote_style.is_some() => add('q', &word.value.replace("\r\n", "\n")),
-                (Token::Word(word), _) => add('w', &word.value.to_ascii_lowercase()),
+                (Token::Word(quoted), _) => match cursor.word() {
+                    Some(word) => add('w', &word.to_ascii_lowercase()),
+                    None => add('q', &quoted.value.replace("\r\n", "\n")),
+                },
                 (Token::Number(digits, _), _) => add('n', digits),
                 (Token::HexStringLiteral(digits), _) => add('x', &digits.to_ascii_lowercase()),
                 // By character, since a blank is all that tells `> >` from `>>`.

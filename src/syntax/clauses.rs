@@ -100,7 +100,7 @@ impl Cursor<'_> {
         // DataFusion would take `INTO 'folder/'` for the end of `SELECT .. INTO table`.
         match self.take_until(|next| next.at("INTO") && next.ahead().peek_string().is_some()) {
             [] => self.expected("a query"),
-            tokens => foreign::query(tokens, &self.options),
+            tokens => foreign::query(self.text, tokens, &self.options),
         }
     }
 

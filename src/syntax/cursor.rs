@@ -4,9 +4,10 @@
 
 use std::str::FromStr;
 
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Word};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, Word};
 
 use super::ParseOptions;
+use super::lexer::Lexeme;
 use crate::error::{Error, Result};
 use crate::model::{MAX_DEPTH, Name, Path};
 
@@ -15,7 +16,9 @@ pub(super) const END: &str = "the end of the statement";
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
     /// The tokens not yet read. The first is never blank.
-    pub rest: &'a [TokenWithSpan],
+    pub rest: &'a [Lexeme],
+    /// The text that the tokens are of.
+    pub text: &'a str,
     end: Location,
     /// The next token is `>>`, and its first half has been read.
     half_read: bool,
@@ -28,25 +31,22 @@ pub(super) struct Cursor<'a> {
     pub fields: usize,
 }
 
-pub(super) fn is_blank(token: &TokenWithSpan) -> bool {
-    matches!(token.token, Token::Whitespace(_))
-}
-
 pub(super) fn error_at(location: Location, message: impl Into<String>) -> Error {
     Error::Syntax { line: location.line, column: location.column, message: message.into() }
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(tokens: &'a [TokenWithSpan], options: ParseOptions<'a>) -> Self {
-        let end = tokens.last().map_or(Location::new(1, 1), |token| token.span.end);
-        let mut cursor = Self { rest: tokens, end, half_read: false, options, spark: false, secret: false, fields: 0 };
+    pub fn new(text: &'a str, tokens: &'a [Lexeme], options: ParseOptions<'a>) -> Self {
+        let end = tokens.last().map_or(Location::new(1, 1), |token| token.span().end);
+        let mut cursor =
+            Self { rest: tokens, text, end, half_read: false, options, spark: false, secret: false, fields: 0 };
         cursor.skip(0);
         cursor
     }
 
     fn skip(&mut self, count: usize) {
         let rest = self.rest.get(count..).unwrap_or_default();
-        self.rest = &rest[rest.iter().take_while(|token| is_blank(token)).count()..];
+        self.rest = &rest[rest.iter().take_while(|token| token.is_blank()).count()..];
     }
 
     pub fn advance(&mut self) {
@@ -60,10 +60,11 @@ impl<'a> Cursor<'a> {
         self
     }
 
+    /// The next token. For the text of a word without quotes, see [`Cursor::word`].
     pub fn peek(&self) -> &'a Token {
         match self.rest.first() {
             Some(_) if self.half_read => &Token::Gt,
-            Some(token) => &token.token,
+            Some(token) => token.kind(),
             None => &Token::EOF,
         }
     }
@@ -73,20 +74,19 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn location(&self) -> Location {
-        self.rest.first().map_or(self.end, |token| token.span.start)
+        self.rest.first().map_or(self.end, |token| token.span().start)
     }
 
     /// The next token, if it is a word without quotes.
     pub fn word(&self) -> Option<&'a str> {
-        match self.peek() {
-            Token::Word(Word { value, quote_style: None, .. }) => Some(value),
-            _ => None,
-        }
+        self.rest.first()?.word(self.text)
     }
 
     /// Reads all the words of `phrase`, in any letter case, or none.
     pub fn eat(&mut self, phrase: &str) -> bool {
-        if self.word().is_none() {
+        // Most tries fail at the first letter.
+        let initial = |text: &str| text.bytes().next().map(|byte| byte.to_ascii_uppercase());
+        if self.word().is_none_or(|word| initial(word) != initial(phrase)) {
             return false;
         }
         let start = self.rest;
@@ -146,20 +146,18 @@ impl<'a> Cursor<'a> {
             token @ (Token::Comma | Token::LParen | Token::RParen | Token::Eq | Token::Gt) => format!("'{token}'"),
             _ if self.secret => "something else (not shown, as it may be a secret)".into(),
             Token::Char(other) => format!("the character {other:?} (U+{:04X})", u32::from(*other)),
-            token => abridge(&token.to_string()),
+            token => abridge(self.word().unwrap_or(&token.to_string())),
         };
         self.fail(format!("expected {what}, found {found}.{hint}"))
     }
 
     pub fn name(&mut self, what: &str) -> Result<Name> {
-        let Token::Word(word) = self.peek() else { return self.expected(what) };
+        let Token::Word(quoted) = self.peek() else { return self.expected(what) };
         let start = *self;
         self.advance();
-        if word.quote_style.is_some() {
-            return Ok(Name::exact(word.value.replace("\r\n", "\n")));
-        }
+        let Some(word) = start.word() else { return Ok(Name::exact(quoted.value.replace("\r\n", "\n"))) };
         // The tokenizer knows `U&'..'`, but takes `U&".."` for three tokens.
-        if word.value.eq_ignore_ascii_case("U")
+        if word.eq_ignore_ascii_case("U")
             && *self.peek() == Token::Ampersand
             && let Token::Word(Word { value, quote_style: Some('"'), .. }) = self.ahead().peek()
         {
@@ -168,7 +166,7 @@ impl<'a> Cursor<'a> {
                 || start.fail("a backslash in U&\"..\" takes four hexadecimal digits, or another backslash.");
             return unescape(value).map_or_else(malformed, |text| Ok(Name::exact(text)));
         }
-        Ok(self.unquoted(&word.value))
+        Ok(self.unquoted(word))
     }
 
     pub fn unquoted(&self, text: &str) -> Name {
@@ -256,7 +254,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads up to the first token outside parentheses that `stop` accepts, or that closes one opened earlier.
-    pub fn take_until(&mut self, stop: impl Fn(Self) -> bool) -> &'a [TokenWithSpan] {
+    pub fn take_until(&mut self, stop: impl Fn(Self) -> bool) -> &'a [Lexeme] {
         let start = self.rest;
         let mut depth = 0usize;
         while !self.at_end() && !(depth == 0 && (*self.peek() == Token::RParen || stop(*self))) {

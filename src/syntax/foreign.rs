@@ -4,10 +4,12 @@ use datafusion::error::DataFusionError;
 use datafusion::sql::parser::{DFParser, DFParserBuilder, Statement as DataFusionStatement};
 use datafusion::sql::sqlparser::ast::Query;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
-use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
 
 use super::cursor::{Cursor, END, error_at};
+use super::lexer::{Lexeme, within};
 use super::{ParseOptions, Statement};
 use crate::error::{Error, Result};
 
@@ -24,20 +26,21 @@ pub(super) fn statement(statement: &Statement, options: &ParseOptions) -> Result
     parsed
 }
 
-pub(super) fn query(tokens: &[TokenWithSpan], options: &ParseOptions) -> Result<Box<Query>> {
-    parse(tokens.to_vec(), options, |parser| Ok(parser.parser.parse_query()?))
+pub(super) fn query(text: &str, tokens: &[Lexeme], options: &ParseOptions) -> Result<Box<Query>> {
+    parse(expand(text, tokens), options, |parser| Ok(parser.parser.parse_query()?))
+}
+
+fn expand(text: &str, tokens: &[Lexeme]) -> Vec<TokenWithSpan> {
+    tokens.iter().map(|token| token.expand(text)).collect()
 }
 
 /// The statement's tokens as the session's dialect reads them. Scripts are split in the default one.
 fn in_dialect(statement: &Statement, options: &ParseOptions) -> Result<Vec<TokenWithSpan>> {
     if options.dialect.is::<GenericDialect>() {
-        return Ok(statement.tokens().to_vec());
+        return Ok(expand(&statement.script.text, statement.tokens()));
     }
     let origin = statement.cursor(options).location();
-    let shift = |at: Location| match at.line {
-        0 | 1 => Location::new(origin.line, origin.column + at.column - 1),
-        line => Location::new(origin.line + line - 1, at.column),
-    };
+    let shift = |location| within(origin, location);
     let tokens = Tokenizer::new(options.dialect, statement.text()).tokenize_with_location();
     let tokens = tokens.map_err(|error| error_at(shift(error.location), error.message))?;
     Ok(tokens
@@ -52,25 +55,22 @@ fn parse<T>(
     rule: impl FnOnce(&mut DFParser) -> Result<T, DataFusionError>,
 ) -> Result<T> {
     let span = Span::union_iter(tokens.first().into_iter().chain(tokens.last()).map(|token| token.span));
-    check_depth(Cursor::new(&tokens, *options))?;
+    check_depth(&tokens, options)?;
     let builder = DFParserBuilder::new(tokens).with_dialect(options.dialect);
     let mut parser = builder.with_recursion_limit(options.recursion_limit).build()?;
     let parsed = rule(&mut parser).map_err(|error| locate(error, span, options))?;
-    let rest = [parser.parser.peek_token()];
-    if rest[0] == Token::EOF { Ok(parsed) } else { Cursor::new(&rest, *options).expected(END) }
+    match parser.parser.peek_token() {
+        rest if rest == Token::EOF => Ok(parsed),
+        rest => Cursor::new("", &[Lexeme::Other(Box::new(rest))], *options).expected(END),
+    }
 }
 
 /// Refuses nesting that the parser's own limit does not count, and that would overflow the stack.
-fn check_depth(mut cursor: Cursor) -> Result<()> {
-    let mut explains = 0;
-    while !cursor.at_end() {
-        explains += usize::from(cursor.at("EXPLAIN"));
-        if explains > cursor.options.recursion_limit {
-            return cursor.fail(too_deep(&cursor.options));
-        }
-        cursor.advance();
-    }
-    Ok(())
+fn check_depth(tokens: &[TokenWithSpan], options: &ParseOptions) -> Result<()> {
+    let is_explain =
+        |token: &&TokenWithSpan| matches!(token.token, Token::Word(Word { keyword: Keyword::EXPLAIN, .. }));
+    let too_many = tokens.iter().filter(is_explain).nth(options.recursion_limit);
+    too_many.map_or(Ok(()), |token| Err(error_at(token.span.start, too_deep(options))))
 }
 
 fn too_deep(options: &ParseOptions) -> String {

@@ -107,7 +107,7 @@ fn only_statement(sql: &str) -> Result<Statement> {
 /// The table's name that is all of `sql`.
 pub(crate) fn table_name(sql: &str) -> Result<TypedName> {
     let script = Script::new(sql)?;
-    let mut cursor = Cursor::new(&script.tokens, ParseOptions::default());
+    let mut cursor = script.cursor(ParseOptions::default());
     let name = cursor.dotted("a table's name")?;
     cursor.finish(name)
 }
@@ -115,11 +115,11 @@ pub(crate) fn table_name(sql: &str) -> Result<TypedName> {
 /// The table that `sql` changes, if it is the start of a change.
 pub(crate) fn changed_table(sql: &str, options: &ParseOptions) -> Option<TypedName> {
     let script = Script::new(sql).ok()?;
-    Some(Cursor::new(&script.tokens, *options).change_head().ok()?.0)
+    Some(script.cursor(*options).change_head().ok()?.0)
 }
 
 /// The text of the string literal that is all of `sql`.
 pub(crate) fn unquote(sql: &str) -> Option<String> {
     let script = Script::new(sql).ok().filter(|script| script.token_count() == 1)?;
-    Cursor::new(&script.tokens, ParseOptions::default()).peek_string()
+    script.cursor(ParseOptions::default()).peek_string()
 }

@@ -8,6 +8,7 @@ mod command;
 mod cursor;
 mod foreign;
 mod fragments;
+mod lexer;
 pub(crate) mod render;
 mod script;
 mod spark;

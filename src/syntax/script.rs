@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::str::CharIndices;
 use std::sync::Arc;
 
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, TokenizerError, Whitespace};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenizerError, Whitespace};
 
-use super::Statement;
-use super::cursor::{error_at, is_blank};
+use super::cursor::{Cursor, error_at};
+use super::lexer::{Lexeme, tokenize};
+use super::{ParseOptions, Statement};
 use crate::error::{Error, Result};
 
 /// A half of a migration file.
@@ -31,7 +31,7 @@ impl Direction {
 /// SQL text and its tokens, blanks included.
 pub(crate) struct Script {
     pub(super) text: String,
-    pub(super) tokens: Vec<TokenWithSpan>,
+    pub(super) tokens: Vec<Lexeme>,
 }
 
 /// A `--` comment.
@@ -69,7 +69,7 @@ impl Script {
         // The tokenizer ends a comment at LF only, so such a comment would hide the statements after it.
         if let Some(comment) = script.comments().find(|comment| comment.text.contains('\r')) {
             let message = "lines end in a bare CR. Save the file with LF or CRLF line ends.";
-            return Err(error_at(script.tokens[comment.index].span.start, message));
+            return Err(error_at(script.tokens[comment.index].span().start, message));
         }
         Ok(Arc::new(script))
     }
@@ -79,15 +79,11 @@ impl Script {
         if text.starts_with("#!") {
             text.replace_range(..2, "--");
         }
-        // Tokens are large, so that growing the list would cost a good part of making them.
-        let mut tokens = Vec::with_capacity((text.len() / 2).min(1 << 20));
-        // Files joined with `cat` keep their byte order marks.
-        let blank_mark = |token: TokenWithSpan| match token.token {
-            Token::Char('\u{feff}') => TokenWithSpan::new(Token::Whitespace(Whitespace::Space), token.span),
-            _ => token,
-        };
-        Tokenizer::new(&GenericDialect, &text).tokenize_with_location_into_buf_with_mapper(&mut tokens, blank_mark)?;
-        Ok(Self { text, tokens })
+        Ok(Self { tokens: tokenize(&text)?, text })
+    }
+
+    pub(super) fn cursor<'a>(&'a self, options: ParseOptions<'a>) -> Cursor<'a> {
+        Cursor::new(&self.text, &self.tokens, options)
     }
 
     pub fn token_count(&self) -> usize {
@@ -95,9 +91,9 @@ impl Script {
     }
 
     pub fn comments(&self) -> impl Iterator<Item = Comment<'_>> {
-        self.tokens.iter().enumerate().filter_map(|(index, token)| match &token.token {
+        self.tokens.iter().enumerate().filter_map(|(index, token)| match token.kind() {
             Token::Whitespace(Whitespace::SingleLineComment { comment, .. }) => {
-                Some(Comment { index, line: token.span.start.line, text: comment.trim() })
+                Some(Comment { index, line: token.span().start.line, text: comment.trim() })
             }
             _ => None,
         })
@@ -108,14 +104,14 @@ impl Script {
         let mut offsets = Offsets::new(&self.text);
         let mut start = tokens.start;
         let mut statements = Vec::new();
-        for piece in self.tokens[tokens].split(|token| matches!(token.token, Token::SemiColon)) {
-            let first = piece.iter().position(|token| !is_blank(token));
-            let last = piece.iter().rposition(|token| !is_blank(token));
+        for piece in self.tokens[tokens].split(|token| matches!(token.kind(), Token::SemiColon)) {
+            let first = piece.iter().position(|token| !token.is_blank());
+            let last = piece.iter().rposition(|token| !token.is_blank());
             if let Some((first, last)) = first.zip(last) {
                 statements.push(Statement {
                     script: Arc::clone(self),
                     tokens: start + first..start + last + 1,
-                    bytes: offsets.of(piece[first].span.start)..offsets.of(piece[last].span.end),
+                    bytes: offsets.of(piece[first].span().start)..offsets.of(piece[last].span().end),
                 });
             }
             start += piece.len() + 1;

@@ -39,7 +39,7 @@ impl Cursor<'_> {
 
     fn sort_order(&self, text: &str) -> Option<Vec<SortTerm>> {
         let script = Script::tokenize(text).ok()?;
-        Cursor::new(&script.tokens, self.options).list_until(&Token::EOF, Cursor::sort_term).ok()
+        script.cursor(self.options).list_until(&Token::EOF, Cursor::sort_term).ok()
     }
 
     /// Spark quotes nothing here, so a dot is part of a name only if a column has that name.

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::cursor::{Cursor, error_at, is_blank};
+use super::cursor::{Cursor, error_at};
+use super::lexer::Lexeme;
 use super::script::is_unclosed;
 use super::{Command, Direction, Script, TypedName, foreign};
 use crate::error::{Error, Result};
@@ -50,11 +51,11 @@ impl Statement {
         let script = Script::new(script)?;
         let mut after_up = script.comments().skip_while(|comment| comment.marker() != Some(Direction::Up));
         if let Some(down) = after_up.find(|comment| comment.marker() == Some(Direction::Down))
-            && !script.tokens[down.index..].iter().all(is_blank)
+            && !script.tokens[down.index..].iter().all(Lexeme::is_blank)
         {
             let message = "this is a migration file, and as a script its down would undo its up. \
                            Run it with MIGRATE UP FROM 'folder'.";
-            return Err(error_at(script.tokens[down.index].span.start, message));
+            return Err(error_at(script.tokens[down.index].span().start, message));
         }
         Ok(script.statements(0..script.token_count()))
     }
@@ -62,7 +63,9 @@ impl Statement {
     /// Whether `text` ends with a `;` outside quotes and comments, so that a prompt need not wait for more.
     pub fn is_complete(text: &str) -> bool {
         match Script::tokenize(text) {
-            Ok(script) => script.tokens.iter().rfind(|token| !is_blank(token)).is_some_and(|t| *t == Token::SemiColon),
+            Ok(script) => {
+                script.tokens.iter().rfind(|token| !token.is_blank()).map(Lexeme::kind) == Some(&Token::SemiColon)
+            }
             Err(error) => !is_unclosed(&error) && text.trim_end().ends_with(';'),
         }
     }
@@ -74,7 +77,7 @@ impl Statement {
 
     /// The line of the script that it starts on, counted from 1.
     pub fn line(&self) -> u64 {
-        self.tokens()[0].span.start.line
+        self.tokens()[0].span().start.line
     }
 
     pub(crate) fn parse(&self, options: &ParseOptions) -> Result<Command> {
@@ -102,12 +105,12 @@ impl Statement {
         cursor.finish(Some(reason))
     }
 
-    pub(super) fn tokens(&self) -> &[TokenWithSpan] {
+    pub(super) fn tokens(&self) -> &[Lexeme] {
         &self.script.tokens[self.tokens.clone()]
     }
 
     pub(super) fn cursor<'a>(&'a self, options: &ParseOptions<'a>) -> Cursor<'a> {
-        Cursor::new(self.tokens(), *options)
+        Cursor::new(&self.script.text, self.tokens(), *options)
     }
 }
 

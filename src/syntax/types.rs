@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::columns::Place;
-use super::cursor::{Cursor, is_blank};
+use super::cursor::Cursor;
 use crate::error::{Result, suggestion};
 use crate::model::{MAX_DEPTH, MAX_FIELDS, Type};
 
@@ -201,7 +201,7 @@ impl Cursor<'_> {
             return self.string(what);
         }
         let tokens = self.take_until(|next| *next.peek() == Token::Comma);
-        Ok(tokens.iter().filter(|token| !is_blank(token)).map(ToString::to_string).collect())
+        Ok(tokens.iter().filter(|token| !token.is_blank()).map(|token| token.expand(self.text).to_string()).collect())
     }
 }
 
