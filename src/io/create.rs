@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use object_store::{ObjectStore, PutMode, PutOptions};
+use object_store::{ObjectStore, PutMode, PutOptions, PutPayload};
 
 use super::disk::{Staged, sync_folder_of};
 use super::http::Doubt;
@@ -28,19 +28,25 @@ impl FileAccess {
     ///
     /// A lost reply is settled by reading back. If that fails too, the error is [`Error::UnknownOutcome`].
     pub async fn write_new(&self, location: &str, bytes: Bytes) -> Result<()> {
-        match self.race(location, bytes).await? {
+        match self.race(location, vec![bytes]).await? {
             Race::Won => Ok(()),
             _ => Err(Error::AlreadyExists(format!("{} exists already.", self.place(location)?.shown))),
         }
     }
 
-    pub(crate) async fn race(&self, location: &str, bytes: Bytes) -> Result<Race> {
+    /// The file is `parts`, one after another.
+    pub(crate) async fn race(&self, location: &str, parts: Vec<Bytes>) -> Result<Race> {
         let place = self.writable(location)?;
         let Kind::Disk(path) = place.kind.clone() else {
-            return runtime::spawn(self.clone().race_in_store(location.into(), place, bytes)).await;
+            return runtime::spawn(self.clone().race_in_store(
+                location.into(),
+                place,
+                PutPayload::from_iter(parts).into(),
+            ))
+            .await;
         };
         runtime::blocking(move || {
-            let created = Staged::holding(&path, &bytes).and_then(Staged::create);
+            let created = Staged::holding(&path, &parts).and_then(Staged::create);
             let failed =
                 |error: std::io::Error| Error::Storage { location: place.shown.clone(), message: error.to_string() };
             if !created.map_err(failed)? {
@@ -92,8 +98,8 @@ impl FileAccess {
     pub(crate) async fn honours_write_new(&self, folder: &str) -> Result<bool> {
         let probe = format!("{folder}/.probe-{}", uuid::Uuid::new_v4());
         let second = async {
-            self.race(&probe, "first".into()).await?;
-            self.race(&probe, "second".into()).await
+            self.race(&probe, vec!["first".into()]).await?;
+            self.race(&probe, vec!["second".into()]).await
         };
         let second = second.await;
         // A probe that stays behind does no harm.

@@ -1,7 +1,7 @@
 //! Local files that appear whole and survive a power cut. `object_store` does not sync.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -24,9 +24,11 @@ impl Staged {
         Ok(Self { file, target: target.into() })
     }
 
-    pub fn holding(target: &Path, bytes: &[u8]) -> io::Result<Self> {
-        let mut staged = Self::new(target)?;
-        staged.append(bytes)?;
+    pub fn holding(target: &Path, parts: &[impl AsRef<[u8]>]) -> io::Result<Self> {
+        let staged = Self::new(target)?;
+        let mut writer = BufWriter::new(staged.file.as_file());
+        parts.iter().try_for_each(|part| writer.write_all(part.as_ref()))?;
+        writer.into_inner()?;
         Ok(staged)
     }
 
@@ -53,7 +55,7 @@ impl Staged {
 }
 
 pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    Staged::holding(path, bytes)?.replace()
+    Staged::holding(path, &[bytes])?.replace()
 }
 
 /// Readers see the old contents or the new. A power cut may undo the write, or leave the file empty.
@@ -63,7 +65,7 @@ pub(super) fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if change_last_byte(path, bytes).unwrap_or(false) {
         return Ok(());
     }
-    Staged::holding(path, bytes)?.file.persist(path)?;
+    Staged::holding(path, &[bytes])?.file.persist(path)?;
     Ok(())
 }
 

@@ -162,7 +162,8 @@ impl Document {
         hex::encode(&Sha256::new().chain_update(schema.to_json(0)).chain_update(rest).finalize()[..8])
     }
 
-    pub fn to_json(&self) -> Vec<u8> {
+    /// This version's JSON, in parts, which spare a copy of a long history.
+    pub fn to_json(&self) -> Vec<Bytes> {
         self.entries.to_json()
     }
 
@@ -173,16 +174,17 @@ impl Document {
 
     /// The contents of the file that stores this version.
     pub fn to_file(&self) -> Bytes {
-        self.encode(self.to_json())
+        self.encode(self.to_json()).concat().into()
     }
 
     /// `json`, compressed if this version's properties say so.
-    pub fn encode(&self, json: Vec<u8>) -> Bytes {
+    pub fn encode(&self, json: Vec<Bytes>) -> Vec<Bytes> {
         if !self.is_compressed() {
-            return json.into();
+            return json;
         }
         let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        encoder.write_all(&json).and_then(|()| encoder.finish()).expect("memory takes any write").into()
+        let written = json.iter().try_for_each(|part| encoder.write_all(part));
+        vec![written.and_then(|()| encoder.finish()).expect("memory takes any write").into()]
     }
 
     fn is_compressed(&self) -> bool {

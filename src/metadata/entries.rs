@@ -1,12 +1,15 @@
 //! A JSON object whose values stay unparsed.
 
-use std::fmt;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use indexmap::IndexMap;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
-use serde::{Deserializer, Serialize};
-use serde_json::value::RawValue;
+use itertools::intersperse;
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::slicer::Slicer;
 
 /// The keys whose arrays a commit adds to.
 const LISTS: [&str; 6] = ["schemas", "partition-specs", "sort-orders", "snapshots", "snapshot-log", "metadata-log"];
@@ -17,16 +20,44 @@ pub(super) struct Entries(IndexMap<String, Entry>);
 #[derive(Clone, Debug)]
 enum Entry {
     Value(Bytes),
-    List(Vec<Bytes>),
+    List(Arc<List>),
+}
+
+#[derive(Clone, Debug)]
+struct List {
+    items: Vec<Bytes>,
+    /// The same text in fewer pieces: the items that were read stay one.
+    runs: Vec<Bytes>,
 }
 
 impl Entries {
     pub fn parse(json: &Bytes) -> Result<Self, String> {
         let text = str::from_utf8(json).map_err(|error| format!("it is not UTF-8 text: {error}"))?;
-        let mut deserializer = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-        let entries =
-            deserializer.deserialize_map(Slicer(json)).and_then(|entries| deserializer.end().map(|()| entries));
-        entries.map_err(|error| format!("it is not valid JSON: {error}"))
+        let text = text.trim_start_matches('\u{feff}');
+        let (json, mut entries, mut last_key) = (json.slice_ref(text.as_bytes()), Self::default(), String::new());
+        let read = Slicer::new(text).object(|slicer, key| {
+            last_key = key;
+            entries.read(&last_key, slicer, &json)
+        });
+        match read {
+            Some(()) => Ok(entries),
+            None => Err(match serde_json::from_str::<HashMap<String, IgnoredAny>>(text) {
+                Ok(_) => format!("\"{last_key}\" is not a list"),
+                Err(error) => format!("it is not valid JSON: {error}"),
+            }),
+        }
+    }
+
+    fn read(&mut self, key: &str, slicer: &mut Slicer, json: &Bytes) -> Option<()> {
+        if !LISTS.contains(&key) {
+            self.set_raw(key, json.slice(slicer.value()?));
+        } else if slicer.eat("null").is_none() {
+            let items = slicer.array()?;
+            let run = items.first().zip(items.last()).map(|(first, last)| json.slice(first.start..last.end));
+            let items = items.into_iter().map(|item| json.slice(item)).collect();
+            self.0.insert(key.into(), Entry::List(Arc::new(List { items, runs: Vec::from_iter(run) })));
+        }
+        Some(())
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -52,7 +83,7 @@ impl Entries {
     /// The items under one of [`LISTS`].
     pub fn list(&self, key: &str) -> &[Bytes] {
         match self.0.get(key) {
-            Some(Entry::List(items)) => items,
+            Some(Entry::List(list)) => &list.items,
             _ => &[],
         }
     }
@@ -70,12 +101,17 @@ impl Entries {
     }
 
     pub fn set_list(&mut self, key: &str, items: impl IntoIterator<Item = Bytes>) {
-        self.0.insert(key.into(), Entry::List(items.into_iter().collect()));
+        let items = Vec::from_iter(items);
+        self.0.insert(key.into(), Entry::List(Arc::new(List { runs: items.clone(), items })));
     }
 
     pub fn push(&mut self, key: &str, item: Bytes) {
         match self.0.get_mut(key) {
-            Some(Entry::List(items)) => items.push(item),
+            Some(Entry::List(list)) => {
+                let list = Arc::make_mut(list);
+                list.items.push(item.clone());
+                list.runs.push(item);
+            }
             _ => self.set_list(key, [item]),
         }
     }
@@ -84,22 +120,22 @@ impl Entries {
         self.0.shift_remove(key);
     }
 
-    pub fn to_json(&self) -> Vec<u8> {
-        let keys: Vec<Bytes> = self.0.keys().map(to_json).collect();
-        let mut parts: Vec<&[u8]> = vec![b"{"];
-        for (index, (key, entry)) in keys.iter().zip(self.0.values()).enumerate() {
-            parts.extend::<[&[u8]; 3]>([if index == 0 { b"" } else { b"," }, key, b":"]);
+    /// The object's text, in parts that share the memory of the file that was read.
+    pub fn to_json(&self) -> Vec<Bytes> {
+        let mut parts = vec![Bytes::from("{")];
+        for (index, (key, entry)) in self.0.iter().enumerate() {
+            parts.extend([if index == 0 { "" } else { "," }.into(), to_json(key), ":".into()]);
             match entry {
-                Entry::Value(json) => parts.push(json),
-                Entry::List(items) => {
-                    parts.push(b"[");
-                    parts.extend(itertools::intersperse(items.iter().map(|item| &item[..]), b","));
-                    parts.push(b"]");
+                Entry::Value(json) => parts.push(json.clone()),
+                Entry::List(list) => {
+                    parts.push("[".into());
+                    parts.extend(intersperse(list.runs.iter().cloned(), ",".into()));
+                    parts.push("]".into());
                 }
             }
         }
-        parts.push(b"}");
-        parts.concat()
+        parts.push("}".into());
+        parts
     }
 }
 
@@ -113,28 +149,4 @@ pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &[u8]) -> Result<T, St
 
 pub(super) fn missing(key: &str) -> String {
     format!("\"{key}\" is missing")
-}
-
-/// Cuts an object into slices of the buffer that holds it.
-struct Slicer<'a>(&'a Bytes);
-
-impl<'de> Visitor<'de> for Slicer<'_> {
-    type Value = Entries;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Entries, A::Error> {
-        let slice = |raw: &RawValue| self.0.slice_ref(raw.get().as_bytes());
-        let mut entries = Entries::default();
-        while let Some(key) = map.next_key::<String>()? {
-            if !LISTS.contains(&key.as_str()) {
-                entries.set_raw(&key, slice(map.next_value()?));
-            } else if let Some(items) = map.next_value::<Option<Vec<&RawValue>>>()? {
-                entries.set_list(&key, items.into_iter().map(slice));
-            }
-        }
-        Ok(entries)
-    }
 }

@@ -7,6 +7,7 @@ mod apply;
 mod commit;
 mod document;
 mod entries;
+mod slicer;
 mod snapshot;
 
 pub(crate) use commit::{Commit, Update};

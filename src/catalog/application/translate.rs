@@ -22,7 +22,7 @@ fn inexpressible(name: &TableName, reason: impl Display) -> Error {
 }
 
 pub(super) fn creation(name: &TableName, definition: &Definition, location: Option<String>) -> Result<TableCreation> {
-    let json = Document::create(definition, "/")?.to_json();
+    let json = Document::create(definition, "/")?.to_json().concat();
     let metadata: TableMetadata = serde_json::from_slice(&json).map_err(|error| inexpressible(name, error))?;
     Ok(TableCreation {
         name: name.name.clone(),

@@ -20,7 +20,7 @@ impl Folder {
         let first = Version { number: 1, file: "v1.metadata.json".into() };
         // What a dropped table left behind would mislead readers.
         self.remove(HINT).await?;
-        let race = self.race(&first, document.to_json().into()).await?;
+        let race = self.race(&first, document.to_json()).await?;
         if race == Race::Lost {
             return Err(self.name.taken());
         }
@@ -40,11 +40,11 @@ impl Folder {
         // The base's codec names the file, so that writers who change the codec still contend for one name.
         let number = old.number + 1;
         let new = Version { number, file: format!("v{number}{}", base.document.file_suffix()) };
-        let bytes = base.document.encode(next.to_json());
+        let parts = base.document.encode(next.to_json());
         if self.numbered(number).await?.is_some() || !self.stands(base, &old).await? {
             return Err(self.name.conflict());
         }
-        let race = self.race(&new, bytes).await?;
+        let race = self.race(&new, parts).await?;
         if race == Race::Lost {
             return Err(self.name.conflict());
         }
@@ -63,8 +63,8 @@ impl Folder {
         Ok(())
     }
 
-    async fn race(&self, version: &Version, bytes: bytes::Bytes) -> Result<Race> {
-        self.files.race(&self.location(&version.file), bytes).await.map_err(|error| match error {
+    async fn race(&self, version: &Version, parts: Vec<bytes::Bytes>) -> Result<Race> {
+        self.files.race(&self.location(&version.file), parts).await.map_err(|error| match error {
             Error::UnknownOutcome(cause) => self.name.unknown_outcome(cause),
             error => error,
         })
