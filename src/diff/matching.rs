@@ -1,10 +1,11 @@
 //! Which of a struct's fields each wanted field is. Renames are never guessed.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
+use smallvec::SmallVec;
+
 use crate::error::{Error, Result, invalid, suggestion};
-use crate::model::{Column, Name, Namesakes, Origin, Path, folded};
+use crate::model::{Column, Name, Namesakes, Origin, Path};
 
 /// One entry of `RENAME (..)`, with what is left of its path at some depth.
 pub(super) type Hint<'a> = (&'a [Name], &'a Name);
@@ -128,8 +129,8 @@ impl<'a> Siblings<'a> {
             if self.wanted.namesakes(&column.name).len() > 1 {
                 invalid!("The target lists {} twice, letter case aside.", self.path(&column.name));
             }
-            let unlisted = self.current.namesakes(&column.name).iter().find(|current| !self.is_listed(**current));
-            if let Some(&other) = unlisted.filter(|_| self.matches[wanted].is_none() && may_match(column)) {
+            let unlisted = self.current.namesakes(&column.name).into_iter().find(|current| !self.is_listed(*current));
+            if let Some(other) = unlisted.filter(|_| self.matches[wanted].is_none() && may_match(column)) {
                 let (new, old) = (Name::exact(&column.name), Name::exact(&self.current.columns[other].name));
                 invalid!(
                     "{} differs from the column {old} only by letter case. To change the spelling, write {new} with \
@@ -199,20 +200,20 @@ impl<'a> Siblings<'a> {
 /// Columns by lower-case name.
 struct Index<'a> {
     columns: &'a [Column],
-    by_name: Namesakes<Cow<'a, str>>,
+    by_name: Namesakes,
 }
 
 impl<'a> Index<'a> {
     fn new(columns: &'a [Column]) -> Self {
-        let mut by_name = Namesakes::with_capacity_and_hasher(columns.len(), Default::default());
+        let mut by_name = Namesakes::with_capacity(columns.len());
         for (index, column) in columns.iter().enumerate() {
-            by_name.entry(folded(&column.name)).or_default().push(index);
+            by_name.insert(0, &column.name, index);
         }
         Self { columns, by_name }
     }
 
-    fn namesakes(&self, name: &str) -> &[usize] {
-        self.by_name.get(&*folded(name)).map_or(&[], |namesakes| namesakes)
+    fn namesakes(&self, name: &str) -> SmallVec<[usize; 2]> {
+        self.by_name.find(0, name, |index| (0, &self.columns[index].name))
     }
 
     fn find(&self, name: &Name) -> Option<usize> {

@@ -2,6 +2,9 @@
 
 /// Marks a longest increasing subsequence of `ranks`: the items that can stay where they are.
 pub(super) fn stay_in_place(ranks: &[usize]) -> Vec<bool> {
+    if ranks.is_sorted() {
+        return vec![true; ranks.len()];
+    }
     // `ends[k]` is the item that ends the best run of length k + 1 so far.
     let mut ends: Vec<usize> = vec![];
     let mut previous = vec![None; ranks.len()];

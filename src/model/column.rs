@@ -24,9 +24,9 @@ pub struct Column {
     /// The comment.
     pub comment: Option<String>,
     /// What rows older than the column read as, in Iceberg's JSON form.
-    pub(crate) initial_default: Option<Value>,
+    pub(crate) initial_default: Option<Box<Value>>,
     /// What a writer stores when given no value, in Iceberg's JSON form.
-    pub(crate) write_default: Option<Value>,
+    pub(crate) write_default: Option<Box<Value>>,
     /// In a target: the name was typed without quotes.
     pub(crate) any_case: bool,
     /// In a target: where the column comes from.
@@ -75,7 +75,7 @@ impl Column {
         let value = default
             .to_json(&self.ty)
             .map_err(|why| Error::Invalid(format!("The default of {} is wrong: {why}.", Name::exact(&self.name))))?;
-        Ok(Self { initial_default: Some(value.clone()), write_default: Some(value), ..self })
+        Ok(Self { initial_default: Some(value.clone().into()), write_default: Some(value.into()), ..self })
     }
 
     /// In a target, says which of the table's columns this one is: `RENAMED FROM`.
@@ -90,7 +90,20 @@ impl Column {
 
     /// What a writer stores when given no value.
     pub fn default(&self) -> Option<Constant> {
-        Constant::from_json(self.write_default.as_ref()?, &self.ty)
+        Constant::from_json(self.write_default.as_deref()?, &self.ty)
+    }
+
+    /// A copy that has the type `ty`, and so does not copy the fields below it.
+    pub(crate) fn with_type(&self, ty: Type) -> Self {
+        Self {
+            ty,
+            name: self.name.clone(),
+            comment: self.comment.clone(),
+            initial_default: self.initial_default.clone(),
+            write_default: self.write_default.clone(),
+            origin: self.origin.clone(),
+            ..*self
+        }
     }
 
     /// The name, with the way it matches.
@@ -102,7 +115,7 @@ impl Column {
     pub(crate) fn as_declared(&self) -> Self {
         fn clear(column: &mut Column) {
             (column.id, column.any_case, column.origin) = (0, false, Origin::SameName);
-            column.write_default = column.default().and_then(|default| default.to_json(&column.ty).ok());
+            column.write_default = column.default().and_then(|default| default.to_json(&column.ty).ok()).map(Box::new);
             column.initial_default = column.write_default.clone();
             column.ty.children_mut().iter_mut().for_each(clear);
         }
@@ -195,14 +208,14 @@ fn walk(columns: &[Column]) -> impl Iterator<Item = &Column> {
 
 /// Refuses columns past [`MAX_DEPTH`] or [`MAX_FIELDS`].
 pub(crate) fn check_size(columns: &[Column]) -> Result<()> {
-    let mut level: Vec<&Column> = columns.iter().collect();
+    let mut level = vec![columns];
     let mut fields = 0;
     for _ in 0..=MAX_DEPTH {
-        fields += level.len();
+        fields += level.iter().map(|siblings| siblings.len()).sum::<usize>();
         if fields > MAX_FIELDS {
             invalid!("The schema has more than {MAX_FIELDS} fields, which is the limit. Split the table.");
         }
-        level = level.iter().flat_map(|column| column.ty.children()).collect();
+        level = level.into_iter().flatten().map(|column| column.ty.children()).filter(|all| !all.is_empty()).collect();
     }
     if !level.is_empty() {
         invalid!("Types are nested more than {MAX_DEPTH} levels deep, which is the limit. Flatten the column.");

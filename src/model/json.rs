@@ -120,8 +120,8 @@ impl<'de> Deserialize<'de> for Column {
             #[serde(rename = "type")]
             ty: Type,
             doc: Option<String>,
-            initial_default: Option<Value>,
-            write_default: Option<Value>,
+            initial_default: Option<Box<Value>>,
+            write_default: Option<Box<Value>>,
         }
         let Json { id, name, required, ty, doc, initial_default, write_default } = Json::deserialize(deserializer)?;
         Ok(Self { id, required, comment: doc, initial_default, write_default, ..Self::new(name, ty) })

@@ -1,20 +1,6 @@
 //! Names and paths as a statement spells them.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
-
-use foldhash::fast::RandomState;
-use smallvec::SmallVec;
-
-/// The positions of the columns that share a [`folded`] name: nearly always one.
-pub(crate) type Namesakes<Key> = HashMap<Key, SmallVec<[usize; 1]>, RandomState>;
-
-/// The name in lower case, which most are already.
-pub(crate) fn folded(name: &str) -> Cow<'_, str> {
-    let is_folded = name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
-    if is_folded { name.into() } else { name.to_lowercase().into() }
-}
 
 /// The name of a column, partition field or table.
 ///

@@ -37,7 +37,7 @@ impl Draft<'_> {
         let field = self.tree.field_mut(node);
         for default in [&mut field.initial_default, &mut field.write_default].into_iter().flatten() {
             match Constant::widen(default, &from, to) {
-                Some(widened) => *default = widened,
+                Some(widened) => **default = widened,
                 None => row.block(format!("Its default {default} does not fit {to}.")),
             }
         }
@@ -76,7 +76,7 @@ impl Draft<'_> {
             row.block(format!("A default needs format 3. {UPGRADE_TO_3}"));
         }
         row.remark("Existing rows keep their values.");
-        self.tree.field_mut(node).write_default = json;
+        self.tree.field_mut(node).write_default = json.map(Box::new);
         Ok(Some(row.undone_by([step(&old)])))
     }
 

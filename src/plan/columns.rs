@@ -196,7 +196,7 @@ impl Draft<'_> {
     ) -> Result<(Node, Option<Position>)> {
         self.check_name_is_free(parent, &column.name, None)?;
         let previous = position.as_ref().map(|position| self.anchor(parent, position)).transpose()?;
-        let node = self.tree.append(parent, column);
+        let node = self.tree.append(parent, &column);
         Ok((
             node,
             previous.map(|previous| {
@@ -207,7 +207,7 @@ impl Draft<'_> {
     }
 
     fn check_name_is_free(&self, parent: Node, name: &str, except: Option<Node>) -> Result<()> {
-        let Some(&taken) = self.tree.namesakes(parent, name).iter().find(|node| Some(**node) != except) else {
+        let Some(taken) = self.tree.namesakes(parent, name).into_iter().find(|node| Some(*node) != except) else {
             return Ok(());
         };
         let existing = self.tree.path(taken);

@@ -101,7 +101,7 @@ impl Draft<'_> {
 
 /// Judges column steps by the facts.
 struct Data<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     facts: &'a Facts,
     /// Higher IDs are this plan's own, so no file has them.
     last_old_id: i32,

@@ -17,7 +17,7 @@ pub(super) struct Draft<'a> {
     /// The format that the last step leaves. A commit upgrades first, wherever the statement does.
     pub final_format: u8,
     pub format_version: u8,
-    pub tree: Tree,
+    pub tree: Tree<'a>,
     pub key: Vec<i32>,
     pub partitioning: Vec<PartitionField>,
     pub sort_order: Vec<SortField>,
@@ -111,7 +111,7 @@ impl<'a> Draft<'a> {
 
     /// The definition that the steps lead to, and their rows.
     pub fn into_parts(self) -> Result<(Definition, Vec<Row>)> {
-        let columns = self.tree.into_columns();
+        let columns = self.tree.columns();
         check_size(&columns)?;
         let mut history = self.before.history.clone();
         (history.last_column_id, history.last_partition_id) = (self.last_column_id, self.last_partition_id);

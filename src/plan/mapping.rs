@@ -73,7 +73,7 @@ fn adopt(tree: &Tree, entries: &mut Vec<Entry>, parent: Node) {
 }
 
 struct Update<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     /// The fields that a step has given a name.
     named: HashSet<Node>,
     /// Those that took it from another entry.

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use foldhash::fast::RandomState;
+use smallvec::SmallVec;
 
 use crate::error::{Error, Result, suggestion};
-use crate::model::{Column, Name, Namesakes, Path, Position, Type, folded};
+use crate::model::{Column, Name, Namesakes, Path, Position, Type};
 
 /// A field's place in a [`Tree`]. It stays valid after the field is removed.
 pub(super) type Node = usize;
@@ -21,16 +22,15 @@ pub(super) enum Shape {
     Map,
 }
 
-pub(super) struct Tree {
-    slots: Vec<Slot>,
+pub(super) struct Tree<'a> {
+    slots: Vec<Slot<'a>>,
     by_id: HashMap<i32, Node, RandomState>,
-    /// By parent and lower-case name. Other engines allow siblings that differ only by case.
-    by_name: Namesakes<(Node, String)>,
+    /// Other engines allow siblings that differ only by case.
+    by_name: Namesakes,
 }
 
-struct Slot {
-    /// The type is only meaningful for a leaf.
-    column: Column,
+struct Slot<'a> {
+    field: Field<'a>,
     shape: Shape,
     parent: Node,
     previous: Option<Node>,
@@ -39,45 +39,73 @@ struct Slot {
     last_child: Option<Node>,
 }
 
-impl Slot {
-    fn new(column: Column, shape: Shape, parent: Node) -> Self {
-        Self { column, shape, parent, previous: None, next: None, first_child: None, last_child: None }
+/// A field's own attributes. The type is only meaningful for a leaf.
+enum Field<'a> {
+    /// As the table has it, which for most fields is how they stay.
+    Stored(&'a Column),
+    Changed(Box<Column>),
+}
+
+impl Field<'_> {
+    fn get(&self) -> &Column {
+        match self {
+            Self::Stored(field) => field,
+            Self::Changed(field) => field,
+        }
     }
 }
 
-impl Tree {
-    pub fn new(columns: &[Column]) -> Self {
+impl<'a> Slot<'a> {
+    fn new(field: Field<'a>, shape: Shape, parent: Node) -> Self {
+        Self { field, shape, parent, previous: None, next: None, first_child: None, last_child: None }
+    }
+}
+
+impl Shape {
+    fn of(ty: &Type) -> Self {
+        match ty {
+            Type::Struct(_) => Self::Struct,
+            Type::List(_) => Self::List,
+            Type::Map(_) => Self::Map,
+            _ => Self::Leaf,
+        }
+    }
+}
+
+/// A copy of `field` without what is below it.
+fn childless(field: &Column) -> Column {
+    if field.ty.is_nested() { field.with_type(Type::Struct(vec![])) } else { field.clone() }
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(columns: &'a [Column]) -> Self {
+        // With room for new columns, or the first would have all the others moved.
+        let capacity = columns.len() * 9 / 8 + 16;
         let mut tree = Self {
-            // With room for new columns, or the first would have all the others copied.
-            slots: Vec::with_capacity(columns.len() * 9 / 8 + 16),
-            by_id: HashMap::with_capacity_and_hasher(columns.len(), RandomState::default()),
-            by_name: HashMap::with_capacity_and_hasher(columns.len(), RandomState::default()),
+            slots: Vec::with_capacity(capacity),
+            by_id: HashMap::with_capacity_and_hasher(capacity, RandomState::default()),
+            by_name: Namesakes::with_capacity(capacity),
         };
-        tree.slots.push(Slot::new(Column::new("", Type::Unknown), Shape::Struct, ROOT));
+        tree.slots.push(Slot::new(Field::Changed(Column::new("", Type::Unknown).into()), Shape::Struct, ROOT));
         for column in columns {
-            tree.append(ROOT, column.clone());
+            tree.graft(ROOT, column, Field::Stored);
         }
         tree
     }
 
     /// Adds `column` and all below it as the last child of `parent`.
-    pub fn append(&mut self, parent: Node, mut column: Column) -> Node {
-        let (shape, children) = match std::mem::replace(&mut column.ty, Type::Struct(vec![])) {
-            Type::Struct(fields) => (Shape::Struct, fields),
-            Type::List(element) => (Shape::List, vec![*element]),
-            Type::Map(entry) => (Shape::Map, Vec::from(*entry)),
-            leaf => {
-                column.ty = leaf;
-                (Shape::Leaf, vec![])
-            }
-        };
+    pub fn append(&mut self, parent: Node, column: &Column) -> Node {
+        self.graft(parent, column, |field| Field::Changed(childless(field).into()))
+    }
+
+    fn graft<'c>(&mut self, parent: Node, column: &'c Column, hold: fn(&'c Column) -> Field<'a>) -> Node {
         let node = self.slots.len();
+        self.slots.push(Slot::new(hold(column), Shape::of(&column.ty), parent));
         self.by_id.insert(column.id, node);
-        self.slots.push(Slot::new(column, shape, parent));
-        self.index(node);
+        self.by_name.insert(parent, &column.name, node);
         self.link(node, self.slots[parent].last_child);
-        for child in children {
-            self.append(node, child);
+        for child in column.ty.children() {
+            self.graft(node, child, hold);
         }
         node
     }
@@ -92,8 +120,8 @@ impl Tree {
 
     pub fn rename(&mut self, node: Node, name: &str) {
         self.unindex(node);
-        self.slots[node].column.name = name.into();
-        self.index(node);
+        self.field_mut(node).name = name.into();
+        self.by_name.insert(self.parent(node), name, node);
     }
 
     /// Moves `node` behind its sibling `previous`, or to the front.
@@ -104,35 +132,36 @@ impl Tree {
 
     /// The field's own attributes. For its whole type, see [`Tree::column`].
     pub fn field(&self, node: Node) -> &Column {
-        &self.slots[node].column
+        self.slots[node].field.get()
     }
 
     /// For anything but the name and ID.
     pub fn field_mut(&mut self, node: Node) -> &mut Column {
-        &mut self.slots[node].column
+        let field = &mut self.slots[node].field;
+        if let Field::Stored(stored) = field {
+            *field = Field::Changed(childless(stored).into());
+        }
+        let Field::Changed(changed) = field else { unreachable!("it has just been copied") };
+        changed
     }
 
     /// The field with all below it.
     pub fn column(&self, node: Node) -> Column {
         let mut children = self.children(node).map(|child| self.column(child));
         let mut only_child = || children.next().expect("lists and maps keep their children");
-        let field = self.field(node).clone();
-        match self.shape(node) {
-            Shape::Leaf => field,
-            Shape::List => Column { ty: Type::List(Box::new(only_child())), ..field },
-            Shape::Map => Column { ty: Type::Map(Box::new([only_child(), only_child()])), ..field },
-            Shape::Struct => Column { ty: Type::Struct(children.collect()), ..field },
-        }
+        self.field(node).with_type(match self.shape(node) {
+            Shape::Leaf => self.field(node).ty.clone(),
+            Shape::List => Type::List(Box::new(only_child())),
+            Shape::Map => Type::Map(Box::new([only_child(), only_child()])),
+            Shape::Struct => Type::Struct(children.collect()),
+        })
     }
 
-    /// The top-level columns. Those without children are moved out, not copied.
-    pub fn into_columns(mut self) -> Vec<Column> {
-        let nodes: Vec<Node> = self.children(ROOT).collect();
-        let take = |node| match self.shape(node) {
-            Shape::Leaf => std::mem::replace(self.field_mut(node), Column::new("", Type::Unknown)),
-            _ => self.column(node),
-        };
-        nodes.into_iter().map(take).collect()
+    /// The top-level columns.
+    pub fn columns(&self) -> Vec<Column> {
+        let mut columns = Vec::with_capacity(self.children(ROOT).count());
+        columns.extend(self.children(ROOT).map(|node| self.column(node)));
+        columns
     }
 
     pub fn shape(&self, node: Node) -> Shape {
@@ -190,8 +219,8 @@ impl Tree {
     }
 
     /// The children of `parent` that have this name in any letter case.
-    pub fn namesakes(&self, parent: Node, name: &str) -> &[Node] {
-        self.by_name.get(&(parent, folded(name).into())).map_or(&[], |namesakes| namesakes)
+    pub fn namesakes(&self, parent: Node, name: &str) -> SmallVec<[Node; 2]> {
+        self.by_name.find(parent, name, |node| (self.parent(node), &self.field(node).name))
     }
 
     pub fn child(&self, parent: Node, name: &Name) -> Result<Node> {
@@ -218,7 +247,7 @@ impl Tree {
     /// The fields that Java knows by this dotted name. It lets a path skip `element` and `value`.
     pub fn by_dotted_name(&self, parent: Node, dotted: &str) -> Vec<Node> {
         let named = |name: &str| -> Vec<Node> {
-            self.namesakes(parent, name).iter().copied().filter(|node| self.field(*node).name == name).collect()
+            self.namesakes(parent, name).into_iter().filter(|node| self.field(*node).name == name).collect()
         };
         let mut found = named(dotted);
         for (dot, _) in dotted.match_indices('.') {
@@ -244,16 +273,9 @@ impl Tree {
         self.lineage(node).any(|node| self.shape(self.parent(node)) != Shape::Struct)
     }
 
-    fn name_key(&self, node: Node) -> (Node, String) {
-        (self.parent(node), folded(&self.field(node).name).into())
-    }
-
-    fn index(&mut self, node: Node) {
-        self.by_name.entry(self.name_key(node)).or_default().push(node);
-    }
-
     fn unindex(&mut self, node: Node) {
-        self.by_name.entry(self.name_key(node)).or_default().retain(|other| *other != node);
+        let Slot { parent, field, .. } = &self.slots[node];
+        self.by_name.remove(*parent, &field.get().name, node);
     }
 
     fn link(&mut self, node: Node, previous: Option<Node>) {

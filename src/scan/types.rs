@@ -83,14 +83,14 @@ pub(super) fn entries_field(entry: &[Column; 2]) -> FieldRef {
 }
 
 /// One of a column's two defaults, or NULL. `pick` says which, also for the fields that a struct's default omits.
-pub(crate) fn default_value(column: &Column, pick: fn(&Column) -> &Option<Value>) -> Result<ScalarValue> {
-    let json = pick(column).as_ref().unwrap_or(&Value::Null);
+pub(crate) fn default_value(column: &Column, pick: fn(&Column) -> &Option<Box<Value>>) -> Result<ScalarValue> {
+    let json = pick(column).as_deref().unwrap_or(&Value::Null);
     from_json(json, &column.ty, pick).map_err(|_| {
         Error::Invalid(format!("The default of {}, {json}, is not of type {}.", Name::exact(&column.name), column.ty))
     })
 }
 
-fn from_json(json: &Value, ty: &Type, pick: fn(&Column) -> &Option<Value>) -> DataFusionResult<ScalarValue> {
+fn from_json(json: &Value, ty: &Type, pick: fn(&Column) -> &Option<Box<Value>>) -> DataFusionResult<ScalarValue> {
     let misfit = || exec_datafusion_err!("{json} is not of type {ty}");
     let array = |json: &Value, child: &Column| -> DataFusionResult<ArrayRef> {
         let items = json.as_array().ok_or_else(misfit)?.iter().map(|item| from_json(item, &child.ty, pick));
@@ -101,7 +101,7 @@ fn from_json(json: &Value, ty: &Type, pick: fn(&Column) -> &Option<Value>) -> Da
         _ if json.is_null() => ScalarValue::try_new_null(&arrow_type(ty))?,
         Type::Struct(fields) => {
             let child = |field: &Column| {
-                let json = json.get(field.id.to_string()).or(pick(field).as_ref()).unwrap_or(&Value::Null);
+                let json = json.get(field.id.to_string()).or(pick(field).as_deref()).unwrap_or(&Value::Null);
                 from_json(json, &field.ty, pick)?.to_array()
             };
             let children = fields.iter().map(child).collect::<DataFusionResult<_>>()?;
