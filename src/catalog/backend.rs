@@ -100,7 +100,8 @@ impl TableName {
     }
 }
 
-fn spell(namespace: &Namespace) -> impl Display {
+/// As SQL spells it.
+pub(crate) fn spell(namespace: &Namespace) -> impl Display {
     namespace.iter().map(Name::exact).join(".")
 }
 

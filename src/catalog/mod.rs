@@ -18,7 +18,7 @@ mod user_config;
 
 use std::sync::Arc;
 
-pub(crate) use backend::{Backend, Namespace, Table, TableName};
+pub(crate) use backend::{Backend, Namespace, Table, TableName, spell};
 pub use builder::CatalogBuilder;
 use detached::Detached;
 use filesystem::Filesystem;

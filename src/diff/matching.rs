@@ -113,13 +113,17 @@ impl<'a> Siblings<'a> {
 
     /// Matches the wanted fields that are still free, and that `may_match`, by name.
     pub fn match_by_name(&mut self, may_match: impl Fn(&Column) -> bool) -> Result<()> {
+        let mut next = 0;
         for (wanted, column) in self.wanted.columns.iter().enumerate() {
+            // Most columns follow the one that they followed, and so need no search.
+            let in_order = self.current.columns.get(next).filter(|current| current.name == column.name).map(|_| next);
             if self.matches[wanted].is_none()
                 && may_match(column)
-                && let Some(current) = self.current.find_text(&column.name, column.any_case)
+                && let Some(current) = in_order.or_else(|| self.current.find_text(&column.name, column.any_case))
                 && !self.is_listed(current)
             {
                 self.pair(wanted, current, false);
+                next = current + 1;
             }
         }
         for (wanted, column) in self.wanted.columns.iter().enumerate() {

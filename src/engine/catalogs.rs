@@ -7,7 +7,7 @@ use datafusion::config::ConfigOptions;
 use itertools::Itertools;
 
 use super::provider::Mounted;
-use crate::catalog::{Backend, Catalog, Namespace, Overlay, Table, TableName};
+use crate::catalog::{Backend, Catalog, Namespace, Overlay, Table, TableName, spell};
 use crate::error::{Error, Result, suggestion};
 use crate::io::FileAccess;
 use crate::model::{Name, Plan, PlannedStep};
@@ -126,7 +126,7 @@ impl Place {
                 outcome => outcome,
             };
         }
-        let (schema, advice) = (namespace.iter().map(Name::exact).join("."), self.similar_namespace().await);
+        let (schema, advice) = (spell(namespace), self.similar_namespace().await);
         Err(Error::NotFound(format!("Schema {schema} does not exist. CREATE SCHEMA {schema} makes it.{advice}")))
     }
 

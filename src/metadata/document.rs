@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
@@ -25,6 +25,7 @@ pub(crate) struct Document {
     uuid: Option<String>,
     location: String,
     definition: Definition,
+    version: OnceLock<String>,
 }
 
 /// A stored sort order.
@@ -107,6 +108,7 @@ impl Document {
             sort_orders,
             sort_order_id,
             entries,
+            version: OnceLock::new(),
         })
     }
 
@@ -157,6 +159,10 @@ impl Document {
 
     /// The fingerprint of the table's UUID and definition. Users store it, so its inputs never change.
     pub fn version(&self) -> String {
+        self.version.get_or_init(|| self.fingerprint()).clone()
+    }
+
+    fn fingerprint(&self) -> String {
         let Definition { format_version, schema, partitioning, sort_order, properties, .. } = &self.definition;
         let rest = to_json((self.uuid().map(str::to_lowercase), format_version, partitioning, sort_order, properties));
         hex::encode(&Sha256::new().chain_update(schema.to_json(0)).chain_update(rest).finalize()[..8])

@@ -150,3 +150,29 @@ pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &[u8]) -> Result<T, St
 pub(super) fn missing(key: &str) -> String {
     format!("\"{key}\" is missing")
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::{Map, Value};
+
+    use super::*;
+
+    const FILE: &str = r#" { "a" : -1.5,"schemas":[ {"b":"]\""} , 2,[] ],"snapshots":[],"\u0063":{"d":[true,null]} } "#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 4_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_mangled_file_is_refused_or_kept_whole(at in 0..FILE.len(), cut in 0..3usize, new in r#"[\[\]{},:" \n1x]{0,2}"#) {
+            let text = [&FILE[..at], &new, FILE.get(at + cut..).unwrap_or_default()].concat();
+            let mut expected = serde_json::from_str::<Map<String, Value>>(&text).ok();
+            expected.take_if(|object| LISTS.iter().any(|key| object.get(*key).is_some_and(|list| !list.is_array())));
+            let written = Entries::parse(&text.into()).ok().map(|entries| entries.to_json().concat());
+            prop_assert_eq!(written.map(|json| serde_json::from_slice(&json).unwrap()), expected);
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Schemas and sort fields in the JSON form of Iceberg's specification.
 
 use std::fmt;
+use std::mem::discriminant;
 
 use serde::de::{self, DeserializeOwned, MapAccess, Visitor, value::MapAccessDeserializer};
 use serde::ser::SerializeMap;
@@ -186,7 +187,10 @@ impl Serialize for Type {
                     (crs, Some(algorithm)) => format!("geography({}, {algorithm})", crs.unwrap_or("OGC:CRS84")),
                 });
             }
-            plain => return PLAIN_TYPES.iter().find(|(_, ty)| ty == plain).map(|(name, _)| name).serialize(serializer),
+            plain => {
+                let named = PLAIN_TYPES.iter().find(|(_, ty)| discriminant(ty) == discriminant(plain));
+                return named.map(|(name, _)| name).serialize(serializer);
+            }
         };
         match self {
             Self::List(element) => {

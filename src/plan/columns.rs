@@ -105,7 +105,6 @@ impl Draft<'_> {
         self.stored_names.entry(node).or_insert_with(|| from.clone());
 
         let renamed = self.tree.path(node);
-        row.paths.insert(0, renamed.clone());
         row.warn(Hazard::BreaksQueries, format!("Queries must now say {}.", Name::exact(to.as_str())));
         Ok(Some(row.undone_by([Step::RenameColumn { path: renamed, to: Name::exact(from) }])))
     }
@@ -140,9 +139,8 @@ impl Draft<'_> {
 
     /// The row of a step on the column at `node`.
     pub(super) fn column_row(&self, step: Step, node: Node) -> Row {
-        let path = self.tree.path(node);
-        let mut row = Row::new(step).named(path.plain());
-        (row.node, row.planned.field_id, row.paths) = (Some(node), Some(self.tree.field(node).id), vec![path]);
+        let mut row = Row::new(step).named(self.tree.path(node).plain());
+        (row.node, row.planned.field_id) = (Some(node), Some(self.tree.field(node).id));
         if self.tree.is_in_map_key(node) {
             row.block("A map's key cannot change. Add a new map column and backfill it.");
         }

@@ -66,8 +66,10 @@ impl Draft<'_> {
         let top = self.tree.lineage(node).last().map_or("", |top| &self.tree.field(top).name);
         let mut taken = vec![];
         for prefix in COLUMN_PREFIXES {
-            let start = format!("{prefix}{top}");
-            for (key, value) in self.properties.range(start.clone()..).take_while(|(key, _)| key.starts_with(&start)) {
+            let start = [prefix, top].concat();
+            for (key, value) in
+                self.properties.range::<String, _>(&start..).take_while(|(key, _)| key.starts_with(&start))
+            {
                 let columns = self.tree.by_dotted_name(ROOT, &key[prefix.len()..]);
                 let within = columns.into_iter().find(|column| self.tree.lineage(*column).any(|above| above == node));
                 taken.extend(within.map(|column| ColumnProperty {

@@ -11,8 +11,6 @@ pub(super) struct Row {
     pub planned: PlannedStep,
     /// The column that the step is about.
     pub node: Option<Node>,
-    /// The paths by which `ALLOW` can name the step; the first is the one to suggest.
-    pub paths: Vec<Path>,
     /// Why the step cannot run.
     obstacles: Vec<String>,
     /// What it does if it runs.
@@ -32,7 +30,7 @@ impl Row {
             hazards: vec![],
             undo: None,
         };
-        Self { planned, node: None, paths: vec![], obstacles: vec![], consequences: vec![] }
+        Self { planned, node: None, obstacles: vec![], consequences: vec![] }
     }
 
     pub fn named(mut self, name: impl Into<String>) -> Self {
@@ -70,6 +68,8 @@ impl Row {
     }
 
     pub fn remark(&mut self, consequence: impl Into<String>) {
+        // Nearly every row has one, and a plan may have 100,000 rows.
+        self.consequences.reserve_exact(1);
         self.consequences.push(consequence.into());
     }
 
@@ -78,24 +78,39 @@ impl Row {
         self.remark(consequence);
     }
 
+    /// The paths by which `ALLOW` can name the step; the first is the one to suggest.
+    fn paths(&self) -> Vec<Path> {
+        match &self.planned.step {
+            Step::DeleteColumn(path) | Step::ChangeType { path, .. } | Step::RestoreColumn { path, .. } => {
+                vec![path.clone()]
+            }
+            Step::AddColumn { parent, column, .. } => vec![parent.child(&column.name)],
+            Step::RenameColumn { path, to } => vec![path.parent().child(to.as_str()), path.clone()],
+            _ => vec![],
+        }
+    }
+
     pub fn verdict(mut self, consent: &Consent) -> PlannedStep {
         self.planned.hazards.sort();
         let hazards = self.planned.hazards.iter().copied();
         let lacking: Vec<_> =
-            hazards.filter(|hazard| hazard.needs_allow() && !consent.covers(*hazard, &self.paths)).collect();
+            hazards.filter(|hazard| hazard.needs_allow() && !consent.covers(*hazard, &self.paths())).collect();
         let (status, sentences) = if self.is_blocked() {
             (Status::Blocked, self.obstacles)
         } else if lacking.is_empty() {
             (Status::Ok, self.consequences)
         } else {
-            let column = self.paths.first().map(|path| format!("({path})")).unwrap_or_default();
+            let column = self.paths().first().map(|path| format!("({path})")).unwrap_or_default();
             let entries = lacking.iter().map(|hazard| format!("{}{column}", hazard.name())).join(", ");
             let can_keep = consent.has_target && lacking.contains(&Hazard::DropColumn);
             self.consequences
                 .push(format!("Add ALLOW ({entries}){}.", if can_keep { ", or KEEP OTHER COLUMNS" } else { "" }));
             (Status::NeedsAllow, self.consequences)
         };
-        let note = (!sentences.is_empty()).then(|| sentences.iter().unique().join(" "));
+        let note = match sentences.len() {
+            0 | 1 => sentences.into_iter().next(),
+            _ => Some(sentences.iter().unique().join(" ")),
+        };
         PlannedStep { status, note, ..self.planned }
     }
 }

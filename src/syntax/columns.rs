@@ -43,7 +43,10 @@ impl Cursor<'_> {
     }
 
     fn eat_key_constraint(&mut self) -> bool {
-        let mut next = if self.at("CONSTRAINT") { self.ahead().ahead() } else { *self };
+        let mut next = *self;
+        if next.eat("CONSTRAINT") {
+            next.advance();
+        }
         let found = next.eat("PRIMARY KEY") && (*next.peek() == Token::LParen || self.at("PRIMARY"));
         if found {
             *self = next;

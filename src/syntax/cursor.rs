@@ -2,6 +2,7 @@
 //!
 //! It borrows the tokens, where sqlparser's parser clones each one that it reads.
 
+use std::mem::discriminant;
 use std::str::FromStr;
 
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Word};
@@ -113,9 +114,10 @@ impl<'a> Cursor<'a> {
         phrase.split(' ').try_for_each(|keyword| if self.eat(keyword) { Ok(()) } else { self.expected(keyword) })
     }
 
+    /// Reads a sign.
     pub fn eat_token(&mut self, token: &Token) -> bool {
         match self.peek() {
-            next if next == token => self.advance(),
+            next if discriminant(next) == discriminant(token) => self.advance(),
             Token::ShiftRight if *token == Token::Gt => self.half_read = true,
             _ => return false,
         }
@@ -257,8 +259,9 @@ impl<'a> Cursor<'a> {
     pub fn take_until(&mut self, stop: impl Fn(Self) -> bool) -> &'a [Lexeme] {
         let start = self.rest;
         let mut depth = 0usize;
-        while !self.at_end() && !(depth == 0 && (*self.peek() == Token::RParen || stop(*self))) {
+        while !self.at_end() {
             match self.peek() {
+                next if depth == 0 && (*next == Token::RParen || stop(*self)) => break,
                 Token::LParen => depth += 1,
                 Token::RParen => depth -= 1,
                 _ => {}

@@ -24,6 +24,7 @@ pub(super) enum Lexeme {
 
 impl Lexeme {
     /// The token, but a bare word may lack its text: see [`Lexeme::word`].
+    #[inline]
     pub fn kind(&self) -> &Token {
         static WORD: Token = Token::Word(Word { value: String::new(), quote_style: None, keyword: Keyword::NoKeyword });
         match self {
@@ -32,11 +33,16 @@ impl Lexeme {
         }
     }
 
+    #[inline]
     pub fn is_blank(&self) -> bool {
-        matches!(self.kind(), Token::Whitespace(_))
+        match self {
+            Self::Plain { first, .. } => first.is_ascii_whitespace(),
+            Self::Other(token) => matches!(token.token, Token::Whitespace(_)),
+        }
     }
 
     /// The word, if this is one without quotes. `text` is the one that was tokenized, here and below.
+    #[inline]
     pub fn word<'a>(&'a self, text: &'a str) -> Option<&'a str> {
         match (self, self.kind()) {
             (&Self::Plain { offset, length, .. }, Token::Word(_)) => Some(&text[offset as usize..][..length.into()]),
@@ -84,6 +90,7 @@ pub(super) fn tokenize(text: &str) -> Result<Vec<Lexeme>, TokenizerError> {
     Ok(lexemes)
 }
 
+#[inline]
 fn sign(byte: u8) -> Option<&'static Token> {
     Some(match byte {
         b' ' => &Token::Whitespace(Whitespace::Space),

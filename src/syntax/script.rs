@@ -1,8 +1,6 @@
 //! Tokenizes SQL text, once, and finds its statements and comments.
 
-use std::iter::Peekable;
 use std::ops::Range;
-use std::str::CharIndices;
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenizerError, Whitespace};
@@ -135,24 +133,27 @@ fn explain(error: TokenizerError, text: &str) -> Error {
 
 /// Turns ascending lines and columns into byte offsets, in one pass over the text.
 struct Offsets<'a> {
-    characters: Peekable<CharIndices<'a>>,
+    rest: &'a str,
+    /// Where `rest` begins.
     location: Location,
     length: usize,
 }
 
 impl<'a> Offsets<'a> {
     fn new(text: &'a str) -> Self {
-        Self { characters: text.char_indices().peekable(), location: Location::new(1, 1), length: text.len() }
+        Self { rest: text, location: Location::new(1, 1), length: text.len() }
     }
 
     fn of(&mut self, target: Location) -> usize {
-        while self.location < target {
-            match self.characters.next() {
-                Some((_, '\n')) => self.location = Location::new(self.location.line + 1, 1),
-                Some(_) => self.location.column += 1,
-                None => break,
-            }
+        while self.location.line < target.line {
+            self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest);
+            self.location = Location::new(self.location.line + 1, 1);
         }
-        self.characters.peek().map_or(self.length, |(offset, _)| *offset)
+        if self.location < target {
+            let mut characters = self.rest.chars();
+            characters.nth((target.column - self.location.column - 1) as usize);
+            (self.rest, self.location) = (characters.as_str(), target);
+        }
+        self.length - self.rest.len()
     }
 }
