@@ -1,48 +1,37 @@
 //! The SQL in the manual runs. A page's `sql` blocks are one script; `sql ignore` marks those that need more.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
-use tempfile::TempDir;
-
+use crate::shell::Home;
 use crate::support::{copy_folder, project};
-
-/// Runs the shell in `folder`, and returns what it printed.
-fn shell(folder: &Path, arguments: &[&str]) -> Result<String, String> {
-    let mut shell = Command::new(env!("CARGO_BIN_EXE_datafusion-evolve"));
-    let output = shell.args(arguments).current_dir(folder).env_clear().env("HOME", folder).output().unwrap();
-    let [results, messages] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    if output.status.success() { Ok(results) } else { Err(messages) }
-}
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
     fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
-fn folder_with_scripts() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    copy_folder(&project("sql"), &folder.path().join("sql"));
-    folder
+fn home_with_scripts() -> Home {
+    let home = Home::new();
+    copy_folder(&project("sql"), &home.path("sql"));
+    home
 }
 
 #[test]
 fn every_page_runs() {
     let mut failures = vec![];
     for page in fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path()) {
-        let (folder, text) = (folder_with_scripts(), fs::read_to_string(&page).unwrap_or_default());
-        fs::write(folder.path().join("page.sql"), blocks(&text, "sql").join("\n;\n")).unwrap();
-        failures
-            .extend(shell(folder.path(), &["-q", "-f", "page.sql"]).err().map(|error| format!("{page:?}: {error}")));
+        let (home, text) = (home_with_scripts(), fs::read_to_string(&page).unwrap_or_default());
+        home.write("page.sql", blocks(&text, "sql").join("\n;\n"));
+        let run = home.run(&["-q", "-f", "page.sql"]);
+        failures.extend((run.code != 0).then(|| format!("{page:?}: {}", run.err)));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn the_quick_start_can_be_repeated_and_shows_the_readmes_plan() {
-    let (folder, readme) = (folder_with_scripts(), fs::read_to_string(project("README.md")).unwrap());
-    let run = || shell(folder.path(), &["-f", "sql/quickstart.sql"]).unwrap();
+    let (home, readme) = (home_with_scripts(), fs::read_to_string(project("README.md")).unwrap());
+    let run = || home.run(&["-f", "sql/quickstart.sql"]).succeeds().out;
     let first = run();
     assert_eq!(run(), first);
     assert!(fs::read_to_string(project("sql/quickstart.sql")).unwrap().contains(blocks(&readme, "sql")[0]));

@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::Repo;
+use crate::shell::{Home, Run};
 use crate::support::{copy_folder, project};
 
 const GOLDEN: &str = "0003_track_unit_prices.sql";
@@ -15,16 +16,7 @@ fn with_samples() -> Repo {
 
 /// The shell's exit status, in the repository's folder.
 fn shell(repo: &Repo, arguments: &[&str]) -> i32 {
-    let mut shell = std::process::Command::new(env!("CARGO_BIN_EXE_datafusion-evolve"));
-    shell
-        .current_dir(repo.root.path())
-        .args(["-w", "warehouse"])
-        .args(arguments)
-        .output()
-        .unwrap()
-        .status
-        .code()
-        .unwrap()
+    Run::of(Home::new().command(arguments).args(["-w", "warehouse"]).current_dir(repo.root.path()), "").code
 }
 
 #[tokio::test]
