@@ -66,7 +66,7 @@ impl<'a> Siblings<'a> {
         let mut renames: Vec<(Name, usize)> = vec![];
         for (wanted, column) in self.wanted.columns.iter().enumerate() {
             match &column.origin {
-                Origin::RenamedFrom(old) => renames.push((old.clone(), wanted)),
+                Origin::RenamedFrom(old) => renames.push((Name::clone(old), wanted)),
                 Origin::Aliases(aliases) if self.current.find(&column.spelling()).is_none() => {
                     let is_former_name =
                         |name: &Name| self.current.find(name).is_some() && self.wanted.find(name).is_none();

@@ -1,7 +1,7 @@
 //! Reading and writing a metadata file.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::io::{BufWriter, Read, Write};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -165,7 +165,9 @@ impl Document {
     fn fingerprint(&self) -> String {
         let Definition { format_version, schema, partitioning, sort_order, properties, .. } = &self.definition;
         let rest = to_json((self.uuid().map(str::to_lowercase), format_version, partitioning, sort_order, properties));
-        hex::encode(&Sha256::new().chain_update(schema.to_json(0)).chain_update(rest).finalize()[..8])
+        let mut hash = Sha256::new();
+        schema.write_json(0, &mut BufWriter::new(&mut hash));
+        hex::encode(&hash.chain_update(rest).finalize()[..8])
     }
 
     /// This version's JSON, in parts, which spare a copy of a long history.

@@ -35,7 +35,7 @@ impl Entries {
         let text = str::from_utf8(json).map_err(|error| format!("it is not UTF-8 text: {error}"))?;
         let text = text.trim_start_matches('\u{feff}');
         let (json, mut entries, mut last_key) = (json.slice_ref(text.as_bytes()), Self::default(), String::new());
-        let read = Slicer::new(text).object(|slicer, key| {
+        let read = Slicer::object(text, |slicer, key| {
             last_key = key;
             entries.read(&last_key, slicer, &json)
         });
@@ -159,7 +159,7 @@ mod tests {
 
     use super::*;
 
-    const FILE: &str = r#" { "a" : -1.5,"schemas":[ {"b":"]\""} , 2,[] ],"snapshots":[],"\u0063":{"d":[true,null]} } "#;
+    const FILE: &str = r#" { "a" : -1.5,"schemas":[ {"b":"]\""} , 2,[] ],"snapshots":[{},{"e":[{},{}]},{}],"metadata-log":[],"\u0063":{"d":[true,null]} } "#;
 
     proptest! {
         #![proptest_config(ProptestConfig {

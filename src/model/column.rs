@@ -38,9 +38,9 @@ pub struct Column {
 pub(crate) enum Origin {
     #[default]
     SameName,
-    RenamedFrom(Name),
+    RenamedFrom(Box<Name>),
     /// Former names, none of which needs to exist.
-    Aliases(Vec<String>),
+    Aliases(Box<[String]>),
     Restored,
 }
 
@@ -80,7 +80,7 @@ impl Column {
 
     /// In a target, says which of the table's columns this one is: `RENAMED FROM`.
     pub fn renamed_from(self, old_name: impl Into<Name>) -> Self {
-        Self { origin: Origin::RenamedFrom(old_name.into()), ..self }
+        Self { origin: Origin::RenamedFrom(Box::new(old_name.into())), ..self }
     }
 
     /// In a target, brings back the column last dropped under this name: `RESTORED`.

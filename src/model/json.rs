@@ -1,7 +1,7 @@
 //! Schemas and sort fields in the JSON form of Iceberg's specification.
 
-use std::fmt;
 use std::mem::discriminant;
+use std::{fmt, io};
 
 use serde::de::{self, DeserializeOwned, MapAccess, Visitor, value::MapAccessDeserializer};
 use serde::ser::SerializeMap;
@@ -48,6 +48,13 @@ fn nesting(json: &[u8]) -> usize {
 impl Schema {
     /// The schema as a metadata file stores it under `id`.
     pub(crate) fn to_json(&self, id: i32) -> Vec<u8> {
+        let mut json = vec![];
+        self.write_json(id, &mut json);
+        json
+    }
+
+    /// `out` must take any write.
+    pub(crate) fn write_json(&self, id: i32, out: &mut impl io::Write) {
         #[derive(Serialize)]
         #[serde(tag = "type", rename = "struct", rename_all = "kebab-case")]
         struct Json<'a> {
@@ -57,7 +64,7 @@ impl Schema {
             fields: &'a [Column],
         }
         let json = Json { schema_id: id, identifier_field_ids: &self.identifier_ids, fields: &self.columns };
-        serde_json::to_vec(&json).expect("a schema has only string keys")
+        serde_json::to_writer(out, &json).expect("a schema has only string keys");
     }
 }
 

@@ -111,7 +111,8 @@ impl<'a> Draft<'a> {
 
     /// The definition that the steps lead to, and their rows.
     pub fn into_parts(self) -> Result<(Definition, Vec<Row>)> {
-        let columns = self.tree.columns();
+        drop(self.stored_names);
+        let columns = self.tree.into_columns();
         check_size(&columns)?;
         let mut history = self.before.history.clone();
         (history.last_column_id, history.last_partition_id) = (self.last_column_id, self.last_partition_id);

@@ -158,7 +158,9 @@ impl<'a> Tree<'a> {
     }
 
     /// The top-level columns.
-    pub fn columns(&self) -> Vec<Column> {
+    pub fn into_columns(mut self) -> Vec<Column> {
+        // Freed first, since this is when a plan takes the most memory.
+        (self.by_id, self.by_name) = (HashMap::default(), Namesakes::with_capacity(0));
         let mut columns = Vec::with_capacity(self.children(ROOT).count());
         columns.extend(self.children(ROOT).map(|node| self.column(node)));
         columns

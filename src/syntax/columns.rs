@@ -90,7 +90,7 @@ impl Cursor<'_> {
                     }
                 }
                 ("RESTORED", Place::Target) => column.origin = Origin::Restored,
-                (_, Place::Target) => column.origin = Origin::RenamedFrom(self.name("the column's old name")?),
+                (_, Place::Target) => column = column.renamed_from(self.name("the column's old name")?),
                 (_, Place::AddColumn) => {
                     let step = if attribute == "RESTORED" { "RESTORE COLUMN" } else { "RENAME COLUMN" };
                     return start

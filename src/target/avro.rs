@@ -118,7 +118,10 @@ impl<'a> Converter<'a> {
         let columns = record.fields.iter().map(|field| {
             let column = commented(self.column(walk, &field.name, &field.schema)?, field.doc.as_deref());
             let aliases = field.aliases.clone().filter(|aliases| !aliases.is_empty());
-            Ok(Column { origin: aliases.map_or(Origin::SameName, Origin::Aliases), ..column })
+            Ok(Column {
+                origin: aliases.map(Vec::into_boxed_slice).map_or(Origin::SameName, Origin::Aliases),
+                ..column
+            })
         });
         let columns = columns.collect();
         self.open.pop();
