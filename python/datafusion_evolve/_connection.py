@@ -67,6 +67,10 @@ class Connection:
             _log.warning("%s", notice)
         return result
 
+    def dump(self, name: str = "") -> str:
+        """A schema file for a table, for a namespace and all in it, or for the whole catalog."""
+        return self._open_session().dump(name)
+
     def register(self, name: str, data: Any) -> None:
         """Makes Arrow data, or a bare schema, a table of this connection alone, in place of any earlier one.
 
@@ -117,6 +121,9 @@ class Connection:
     def close(self) -> None:
         """Lets go of the catalog, the views and the registered tables."""
         self._session = None
+
+    def __repr__(self) -> str:
+        return f"<{'Connection' if self._session else 'Closed connection'} to the Iceberg catalog {self._catalog}>"
 
     def __enter__(self) -> Connection:
         return self

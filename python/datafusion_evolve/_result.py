@@ -25,13 +25,16 @@ _SHOWN_CHARACTERS = 2000
 class Result:
     """A statement's rows. They are read as far as they are asked for and then kept, so nothing ever runs twice."""
 
-    def __init__(self, rows: Rows, plans: list[Plan], notices: list[str], is_insert: bool) -> None:
+    def __init__(self, rows: Rows, plans: list[Plan], notices: list[str], is_insert: bool, earlier: list[Plan]) -> None:
         self._rows = rows
         self._is_insert = is_insert
+        self._earlier = earlier
         self.schema: pa.Schema = rows.schema
         """The columns. A statement that returns no rows has none."""
         self.plans = plans
         """One for each table that the statement changed or would change."""
+        self.all_plans = [*earlier, *plans]
+        """The plans of every statement of the script, in order."""
         self.notices = notices
         """What else there is to know, such as that a dry run skipped a write."""
 
@@ -60,6 +63,12 @@ class Result:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
+        return "\n".join([*map(str, self._earlier), self._own_text()])
+
+    def _repr_html_(self) -> str:
+        return "".join([*(plan._repr_html_() for plan in self._earlier), self._own_html()])
+
+    def _own_text(self) -> str:
         if self.plans:
             return "\n".join([*map(str, self.plans), *self._files()])
         rows, footer = self._preview()
@@ -68,7 +77,7 @@ class Result:
         lines = (" | ".join(map(str.ljust, row, widths)).rstrip() for row in table)
         return "\n".join([*lines, footer]) if widths else "OK"
 
-    def _repr_html_(self) -> str:
+    def _own_html(self) -> str:
         if self.plans:
             files = (f"<div>{escape(line)}</div>" for line in self._files())
             return "".join([*(plan._repr_html_() for plan in self.plans), *files])

@@ -21,11 +21,12 @@ use crate::{bind, ffi, plan};
 #[pyclass(frozen)]
 pub struct Session(datafusion_evolve::Session);
 
-/// What a script's last statement gave, and the notices of all.
+/// What a script's last statement gave, the plans of those before it, and the notices of all.
 #[derive(Default)]
 struct Ran {
     rows: Rows,
     plans: Vec<Plan>,
+    earlier_plans: Vec<Plan>,
     notices: Vec<String>,
     is_insert: bool,
 }
@@ -61,8 +62,12 @@ impl Session {
     /// `literals` take the places of the `?` in `sql`.
     fn execute<'py>(&self, py: Python<'py>, sql: &str, literals: Vec<String>) -> PyResult<Bound<'py, PyTuple>> {
         let ran = wait(py, async |stop| self.run(&bind::statements(self.0.context(), sql, &literals)?, stop).await)?;
-        let plans = ran.plans.iter().map(|plan| plan::to_python(py, plan)).collect::<PyResult<Vec<_>>>()?;
-        (ran.rows, plans, ran.notices, ran.is_insert).into_pyobject(py)
+        let plans = |plans: &[Plan]| plans.iter().map(|plan| plan::to_python(py, plan)).collect::<PyResult<Vec<_>>>();
+        (ran.rows, plans(&ran.plans)?, ran.notices, ran.is_insert, plans(&ran.earlier_plans)?).into_pyobject(py)
+    }
+
+    fn dump(&self, py: Python, name: &str) -> PyResult<String> {
+        wait(py, async |stop| until(stop, self.0.dump(name)).await)
     }
 
     fn register(
@@ -121,7 +126,7 @@ impl Session {
     async fn run_one(&self, statement: &Statement, is_last: bool, stop: Stop, ran: &mut Ran) -> Result<()> {
         let outcome = self.0.execute_until(statement, stop.clone().map(drop)).await?;
         ran.is_insert = statement.text().get(..6).is_some_and(|word| word.eq_ignore_ascii_case("INSERT"));
-        ran.plans = outcome.plans;
+        ran.earlier_plans.extend(std::mem::replace(&mut ran.plans, outcome.plans));
         ran.notices.extend(outcome.notices);
         // After a commit, a stop is too late, and must not pass for one that prevented it.
         let is_done = ran.is_insert || !ran.plans.is_empty() || outcome.frame.schema().fields().is_empty();

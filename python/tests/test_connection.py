@@ -180,3 +180,9 @@ def test_the_shell_is_installed(con):
     assert shell("--format", "csv", "-c", "SELECT id FROM orders ORDER BY id") == (0, ["id", "1", "2"])
     assert shell("--version") == (0, ["datafusion-evolve", __version__])
     assert shell("--check", "-c", "ALTER TABLE orders ADD COLUMN qty INT")[0] == 3
+
+
+def test_a_dump_plans_no_step(con):
+    [plan] = con.sql(con.dump()).all_plans
+    assert (plan.table, plan.steps) == ("default.orders", ())
+    assert con.dump("orders").startswith("CREATE OR EVOLVE TABLE orders (")

@@ -59,3 +59,10 @@ def test_markup_shows_as_text(con):
 def test_rows_show_as_a_table(con):
     assert repr(con.sql("SELECT * FROM orders ORDER BY id")) == "id | note\n1  | a\n2  | NULL\n2 rows"
     assert repr(con.sql("CREATE SCHEMA shop")) == "OK"
+
+
+def test_a_script_shows_the_plan_of_every_statement(con):
+    result = con.sql("ALTER TABLE orders DROP COLUMN note; CREATE OR EVOLVE TABLE orders (id INT NOT NULL)")
+    assert [len(plan.steps) for plan in result.all_plans] == [1, 0]
+    assert result.plans == result.all_plans[1:]
+    assert "- delete_column note STRING" in repr(result) and "delete_column" in Page(result).texts

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use itertools::Itertools;
 
 use crate::error::{Error, Result, invalid};
-use crate::io::FileAccess;
+use crate::io::{FileAccess, redact};
 use crate::metadata::{Commit, Document};
 use crate::model::{Definition, Name};
 
@@ -37,6 +37,8 @@ pub(crate) struct Table {
     pub metadata_location: String,
     /// Reaches the table's files: with its credentials, and relative locations resolved.
     pub files: FileAccess,
+    /// The folder that it was found in, if its catalog keeps tables by folder.
+    pub folder: Option<String>,
 }
 
 #[async_trait]
@@ -132,7 +134,22 @@ pub(super) async fn check_droppable(backend: &dyn Backend, namespace: &Namespace
 impl Table {
     pub(super) fn new(name: &TableName, document: Document, metadata_location: String, files: &FileAccess) -> Self {
         let files = files.clone().with_table_location(document.location());
-        Self { name: name.clone(), document: Arc::new(document), metadata_location, files }
+        Self { name: name.clone(), document: Arc::new(document), metadata_location, files, folder: None }
+    }
+
+    /// The `OLD=NEW` that leads from the stored location to the table's folder, and serves its neighbours too.
+    pub(crate) fn rebase(&self) -> Option<String> {
+        let (mut old, mut new) = (self.document.location(), self.folder.as_deref()?);
+        for _ in 0..=self.name.namespace.len() {
+            match (old.rsplit_once('/'), new.rsplit_once('/')) {
+                (Some(outer_old), Some(outer_new)) if outer_old.1 == outer_new.1 => {
+                    (old, new) = (outer_old.0, outer_new.0)
+                }
+                _ => break,
+            }
+        }
+        let is_moved = self.files.absolute(old).ok()? != new;
+        is_moved.then(|| format!("{}={}", redact(old), redact(new)))
     }
 
     /// The metadata files that a commit of `next` pushes out of the log, if the table wants them deleted.

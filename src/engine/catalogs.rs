@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use datafusion::config::ConfigOptions;
+use futures::future::join_all;
 use itertools::Itertools;
 
 use super::provider::Mounted;
@@ -14,6 +15,9 @@ use crate::model::{Name, Plan, PlannedStep};
 
 /// The namespace that needs no `CREATE SCHEMA`.
 pub(super) const DEFAULT_NAMESPACE: &str = "default";
+
+/// How many namespaces an error searches for a table that is not where it was named.
+const SEARCHED_NAMESPACES: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(super) struct Catalogs {
@@ -109,9 +113,27 @@ impl Place {
         tables.extend(self.catalog.session_table_names(&namespace.join(".")));
         let mut advice = suggestion(name, tables.iter().map(String::as_str));
         if tables.is_empty() {
-            advice = self.similar_namespace().await;
+            advice = match self.namesake().await {
+                Some(table) => format!(" Did you mean {table}?"),
+                None => self.similar_namespace().await,
+            };
         }
         Error::NotFound(format!("Table {} does not exist.{advice}", self.title))
+    }
+
+    /// The table of this name in another namespace, or the metadata table that Spark would take it for.
+    async fn namesake(&self) -> Option<String> {
+        let TableName { namespace, name } = &self.name;
+        let own = self.title.strip_suffix(&self.name.to_string())?;
+        if let ("snapshots" | "manifests", Some((table, outer))) = (name.as_str(), namespace.split_last()) {
+            let names = outer.iter().cloned().chain([format!("{table}${name}")]);
+            return Some(format!("{own}{}", names.map(Name::exact).join(".")));
+        }
+        let others = self.backend.list_namespaces().await.ok()?.into_iter().sorted().take(SEARCHED_NAMESPACES);
+        let listings = others.map(|other| async move { (self.backend.list_tables(&other).await, other) });
+        let has_it = |(tables, _): &(Result<Vec<String>>, _)| tables.as_ref().is_ok_and(|tables| tables.contains(name));
+        let (_, namespace) = join_all(listings).await.into_iter().find(has_it)?;
+        Some(format!("{own}{}", TableName { namespace, name: name.clone() }))
     }
 
     /// Fails unless a table can be created in the namespace.
@@ -130,7 +152,7 @@ impl Place {
         Err(Error::NotFound(format!("Schema {schema} does not exist. CREATE SCHEMA {schema} makes it.{advice}")))
     }
 
-    async fn similar_namespace(&self) -> String {
+    pub async fn similar_namespace(&self) -> String {
         let (typed, all) = (self.name.namespace.join("."), self.backend.list_namespaces().await.unwrap_or_default());
         let others = all.iter().map(|namespace| namespace.join(".")).collect_vec();
         match others.contains(&typed) {

@@ -9,25 +9,12 @@ use super::catalogs::Place;
 use super::change::{Job, Mode};
 use super::permission::Write;
 use super::query::insert_into;
-use super::rows::{batch, texts};
 use super::run::Run;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
-use crate::model::{Name, Plan, Target};
-use crate::syntax::render;
+use crate::model::{Name, Plan};
 
 impl Run<'_> {
-    pub async fn show_create_table(&self, name: &[Name]) -> Result<DataFrame> {
-        let place = self.locate(name)?;
-        let target = Target::from(place.require().await?.document.definition());
-        self.frame(batch([
-            texts("table_catalog", [&place.catalog.name]),
-            texts("table_schema", [place.name.namespace.join(".")]),
-            texts("table_name", [&place.name.name]),
-            texts("definition", [render::create_or_evolve(&render::table(name), &target)]),
-        ]))
-    }
-
     /// `CREATE TABLE .. AS query`. That takes two commits, so the first is taken back if the second does not land.
     pub async fn create_with_rows(&self, job: &Job<'_>, query: &Query) -> Result<Option<Plan>> {
         self.permit(Write::File)?;
@@ -86,11 +73,10 @@ impl Run<'_> {
         }
     }
 
-    /// The place of any table in the schema.
     fn schema_to_write(&self, name: &[Name]) -> Result<Place> {
         self.permit(Write::Definition)?;
         self.gate.pass()?;
-        self.locate(&[name, &[Name::exact("")]].concat())
+        self.locate_schema(name)
     }
 
     pub async fn create_catalog(

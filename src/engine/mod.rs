@@ -1,8 +1,10 @@
 //! Joins the parts to DataFusion: the session, its catalogs and functions, and the loop that plans and commits.
 
+mod browse;
 mod catalogs;
 mod change;
 mod ddl;
+mod dump;
 mod functions;
 mod migrate;
 mod permission;
@@ -16,3 +18,6 @@ mod source;
 mod views;
 
 pub use session::{Outcome, Session};
+
+/// How many tables are loaded at a time.
+const CONCURRENT_LOADS: usize = 32;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::logical_plan::builder::LogicalTableSource;
-use datafusion::logical_expr::{DdlStatement, DmlStatement, DropTable, LogicalPlan, WriteOp};
+use datafusion::logical_expr::{DdlStatement, DmlStatement, DropTable, LogicalPlan, SetVariable, Statement, WriteOp};
 use datafusion::prelude::SQLOptions;
 
 use super::run::Run;
@@ -17,6 +17,8 @@ pub(super) enum Write {
     Definition,
     /// Of rows or a file, which takes DML.
     File,
+    /// Of the session's settings, which takes statements.
+    Setting,
 }
 
 impl Write {
@@ -31,6 +33,9 @@ impl Write {
                 let table = Arc::new(LogicalTableSource::new(Arc::new(Schema::empty())));
                 LogicalPlan::Dml(DmlStatement::new("".into(), table, WriteOp::Delete, Arc::default()))
             }
+            Self::Setting => {
+                LogicalPlan::Statement(Statement::SetVariable(SetVariable { variable: "".into(), value: "".into() }))
+            }
         };
         options.verify_plan(&example).is_ok()
     }
@@ -39,7 +44,13 @@ impl Write {
 impl Run<'_> {
     pub fn permit(&self, write: Write) -> Result<()> {
         if !write.is_allowed(&self.session.options) {
-            let kind = if write == Write::Definition { "DDL" } else { "DML" };
+            let kind = match write {
+                Write::Definition => "DDL",
+                Write::File => "DML",
+                Write::Setting => {
+                    invalid!("This session's SQLOptions allow no statements. Name the schema with each table.")
+                }
+            };
             invalid!("This session's SQLOptions allow no {kind}. EXPLAIN MIGRATION shows a change without writing.");
         }
         Ok(())

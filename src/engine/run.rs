@@ -10,7 +10,7 @@ use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
 use futures::future::BoxFuture;
 
-use super::catalogs::Place;
+use super::catalogs::{DEFAULT_NAMESPACE, Place};
 use super::change::{Job, Mode};
 use super::permission::Write;
 use super::rows::plan_rows;
@@ -53,7 +53,7 @@ impl<'a> Run<'a> {
                 };
             }
             Command::ShowMigrations { folder } => self.show_migrations(&folder).await?,
-            Command::ShowCreateTable(table) => self.show_create_table(&table).await?,
+            Command::Browse(statement) => self.browse(statement).await?,
             Command::DropTable { table, if_exists } => self.drop_table(&table, if_exists).await?,
             Command::CreateSchema { name, if_not_exists } => self.create_schema(&name, if_not_exists).await?,
             Command::DropSchema { name, if_exists } => self.drop_schema(&name, if_exists).await?,
@@ -141,6 +141,26 @@ impl<'a> Run<'a> {
             };
             Error::NotFound(format!("{typed} is not an Iceberg table.{advice}"))
         })
+    }
+
+    /// The place of any table in the schema.
+    pub fn locate_schema(&self, name: &[Name]) -> Result<Place> {
+        self.locate(&[name, &[Name::exact("")]].concat())
+    }
+
+    /// The place of any table in the catalog.
+    pub fn catalog(&self, name: Name) -> Result<Place> {
+        let catalogs = self.session.catalogs.names();
+        if !catalogs.iter().any(|known| known == name.as_str()) {
+            let advice = suggestion(name.as_str(), catalogs.iter().map(String::as_str));
+            return Err(Error::NotFound(format!("{name} is not an Iceberg catalog.{advice}")));
+        }
+        self.locate_schema(&[name, DEFAULT_NAMESPACE.into()])
+    }
+
+    /// The catalog in which bare names resolve.
+    pub fn own_catalog(&self) -> Result<Place> {
+        self.catalog(Name::exact(&self.state.config_options().catalog.default_catalog))
     }
 
     /// Reaches the files that statements name, with the storage properties of the session's own catalog.

@@ -9,17 +9,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::catalogs::Catalogs;
 use super::change::Mode;
-use super::functions;
 use super::permission::Write;
 use super::run::Run;
+use super::{CONCURRENT_LOADS, functions};
 use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::model::{Definition, Plan, Target};
 use crate::scan::Progress;
 use crate::syntax::{Statement, table_name};
-
-/// How many tables [`Session::prefetch`] loads at a time.
-const CONCURRENT_LOADS: usize = 32;
 
 /// Runs any SQL on a DataFusion context: ours itself, and the rest through the context.
 ///
@@ -158,6 +155,13 @@ impl Session {
     pub async fn definition(&self, table: &str) -> Result<Definition> {
         let table = Run::new(self).locate(&table_name(table)?)?.require().await?;
         Ok(table.document.definition().clone())
+    }
+
+    /// A schema file: the statements that state a table, or a namespace and all in it, as they are now.
+    /// `name` is as SQL spells it; an empty one stands for the whole catalog.
+    pub async fn dump(&self, name: &str) -> Result<String> {
+        let name = if name.is_empty() { vec![] } else { table_name(name)? };
+        Run::new(self).dump(&name).await
     }
 
     /// The plan of [`Session::evolve`], which may hold blocked steps. Writes nothing.

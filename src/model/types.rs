@@ -130,6 +130,18 @@ impl Type {
         matches!(self, TimestampNs | TimestamptzNs | Unknown | Variant | Geometry { .. } | Geography { .. })
     }
 
+    /// The number types that widen to this one.
+    pub(crate) fn narrower(&self) -> Vec<Self> {
+        match *self {
+            Self::Long => vec![Self::Int],
+            Self::Double => vec![Self::Float],
+            Self::Decimal { precision, scale } => {
+                (1..precision).map(|precision| Self::Decimal { precision, scale }).collect()
+            }
+            _ => vec![],
+        }
+    }
+
     /// Whether files written as this type can be read as `to` without a rewrite, in some format.
     pub(crate) fn promotes_to(&self, to: &Self) -> bool {
         use Type::*;

@@ -33,7 +33,8 @@ pub(crate) async fn manifests(table: &Table, snapshot: &Snapshot) -> Result<Vec<
         (Some(location), _) => {
             let file = table.files.read(location).await.map_err(|error| match error {
                 Error::NotFound(what) => Error::NotFound(format!(
-                    "{what} If the table was copied or moved, redirect its stored locations: --rebase OLD=NEW."
+                    "{what} If the table was copied or moved, redirect its stored locations: --rebase {}",
+                    table.rebase().unwrap_or_else(|| "OLD=NEW".into())
                 )),
                 error => error,
             })?;

@@ -10,7 +10,6 @@ use datafusion_cli::functions::Function;
 use datafusion_cli::print_format::PrintFormat;
 use itertools::Itertools;
 
-use super::dump;
 use super::runner::{Shell, Stop};
 use super::script::Script;
 
@@ -37,7 +36,8 @@ EXPLAIN MIGRATION [VERBOSE] statement [INTO 'folder/']
 MIGRATE UP FROM 'folder' [TO '0007']
 MIGRATE DOWN FROM 'folder' TO '0006'
 SHOW MIGRATIONS FROM 'folder'
-SHOW CREATE TABLE name
+SHOW CREATE TABLE name | SHOW TBLPROPERTIES name
+SHOW CATALOGS | SHOW SCHEMAS | SHOW TABLES IN schema | USE schema
 
 target   (name type [NOT NULL] [DEFAULT value] [COMMENT 'text'] [RENAMED FROM name | RESTORED], ..)
          LIKE table | SCHEMA ID n | SCHEMA OF table | SCHEMA OF (query) | SCHEMA OF 'file'
@@ -55,8 +55,14 @@ pub(super) async fn execute(shell: &mut Shell, line: &str) -> Result<(), Stop> {
     let (word, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let unknown = |()| Stop::Failed(format!("\\{word} is not a command, or takes other arguments. \\? lists them."));
     if word == "dump" {
-        let file = shell.interrupts.cut_short(dump::schema_file(&shell.session, argument.trim())).await;
-        return Ok(shell.output.write(file.ok_or_else(Stop::interrupted)??)?);
+        let file = shell.interrupts.cut_short(shell.session.dump(argument.trim())).await;
+        let file = file.ok_or_else(Stop::interrupted)??;
+        if file.is_empty() {
+            say!(
+                "The catalog has no schema. Is it the right one? A warehouse is the folder above its schemas' folders."
+            );
+        }
+        return Ok(shell.output.write(file)?);
     }
     let output = &mut shell.output;
     match format!("{word} {}", argument.trim()).trim_end().parse().map_err(unknown)? {

@@ -10,7 +10,6 @@ macro_rules! say {
 
 mod args;
 mod commands;
-mod dump;
 mod history;
 mod interrupt;
 mod layout;

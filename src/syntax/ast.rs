@@ -23,7 +23,7 @@ pub(crate) enum Command {
     ShowMigrations {
         folder: String,
     },
-    ShowCreateTable(TypedName),
+    Browse(Browse),
     DropTable {
         table: TypedName,
         if_exists: bool,
@@ -43,6 +43,18 @@ pub(crate) enum Command {
     },
     /// Not ours: DataFusion plans it.
     Other(Box<DataFusionStatement>),
+}
+
+/// `USE`, and the `SHOW` statements on a catalog.
+#[derive(Clone, Debug)]
+pub(crate) enum Browse {
+    Use(Vec<Name>),
+    Catalogs,
+    /// Of this catalog, or of the session's own.
+    Schemas(Option<Name>),
+    Tables(Vec<Name>),
+    Properties(TypedName),
+    CreateTable(TypedName),
 }
 
 /// What `EXPLAIN MIGRATION` explains.

@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
-use super::{Change, Command, Destination, IfAbsent, IfPresent, Migrate, Subject, TypedName};
+use super::{Browse, Change, Command, Destination, IfAbsent, IfPresent, Migrate, Subject, TypedName};
 use crate::error::Result;
 use crate::model::Name;
 
@@ -22,6 +22,21 @@ impl Cursor<'_> {
             Command::ShowMigrations { folder: self.string(FOLDER)? }
         } else if self.eat("CREATE CATALOG") {
             self.create_catalog()?
+        } else if self.eat("SHOW CATALOGS") {
+            Command::Browse(Browse::Catalogs)
+        } else if self.eat_any(&["SHOW SCHEMAS", "SHOW NAMESPACES", "SHOW DATABASES"]).is_some() {
+            let catalog = self.eat_any(&["IN", "FROM"]).map(|_| self.name("a catalog's name"));
+            Command::Browse(Browse::Schemas(catalog.transpose()?))
+        } else if ["BEGIN", "START TRANSACTION", "ROLLBACK"].iter().any(|phrase| self.at(phrase)) {
+            return self.fail(
+                "there are no transactions: each statement commits on its own. To undo a change, \
+                 find the earlier schema with schema_history('table'), and EVOLVE TO SCHEMA ID.",
+            );
+        } else if self.at("COMMENT ON") {
+            return self.fail(
+                "write ALTER TABLE .. ALTER COLUMN .. COMMENT 'text' for a column, \
+                 and ALTER TABLE .. SET TBLPROPERTIES ('comment' = 'text') for a table.",
+            );
         } else if self.is_our_change() {
             Command::Change(self.change()?)
         } else if let Some(command) = self.on_iceberg_name()? {
@@ -53,6 +68,10 @@ impl Cursor<'_> {
         let start = *self;
         let Some(head) = self.eat_any(&[
             "SHOW CREATE TABLE",
+            "SHOW TBLPROPERTIES",
+            "SHOW TABLES IN",
+            "SHOW TABLES FROM",
+            "USE",
             "DROP TABLE",
             "CREATE OR REPLACE TABLE",
             "CREATE SCHEMA",
@@ -68,12 +87,16 @@ impl Cursor<'_> {
             _ => false,
         };
         let Ok(name) = self.dotted(TABLE) else { return Ok(None) };
-        let any_table = (!head.ends_with("TABLE")).then(|| Name::exact(""));
+        let names_table = head.ends_with("TABLE") || head == "SHOW TBLPROPERTIES";
+        let any_table = (!names_table).then(|| Name::exact(""));
         if !(self.options.is_iceberg)(&name.iter().cloned().chain(any_table).collect::<TypedName>()) {
             return Ok(None);
         }
         Ok(Some(match head {
-            "SHOW CREATE TABLE" => Command::ShowCreateTable(name),
+            "SHOW CREATE TABLE" => Command::Browse(Browse::CreateTable(name)),
+            "SHOW TBLPROPERTIES" => Command::Browse(Browse::Properties(name)),
+            "SHOW TABLES IN" | "SHOW TABLES FROM" => Command::Browse(Browse::Tables(name)),
+            "USE" => Command::Browse(Browse::Use(name)),
             "CREATE OR REPLACE TABLE" => {
                 return start.fail(
                     "CREATE OR REPLACE would discard an Iceberg table and its history. \

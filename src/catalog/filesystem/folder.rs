@@ -177,6 +177,7 @@ impl Folder {
             files = files.with_rebase(stored, self.files.absolute(&self.path)?);
         }
         let metadata_location = format!("{stored}/metadata/{}", version.file);
-        Ok(Table::new(&self.name, document, metadata_location, &files))
+        let folder = Some(self.files.absolute(&self.path)?);
+        Ok(Table { folder, ..Table::new(&self.name, document, metadata_location, &files) })
     }
 }

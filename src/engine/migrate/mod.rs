@@ -9,6 +9,7 @@ use std::sync::Arc;
 use datafusion::prelude::DataFrame;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::CONCURRENT_LOADS;
 use super::catalogs::Place;
 use super::rows::{batch, optional_texts, texts};
 use super::run::Run;
@@ -16,9 +17,6 @@ use crate::catalog::{Overlay, Table};
 use crate::error::{Error, Result};
 use crate::migration::{Folder, Ledger, Records};
 use crate::model::Definition;
-
-/// How many of a folder's tables are loaded at a time.
-const CONCURRENT_LOADS: usize = 32;
 
 /// A folder's tables, by title.
 type Places = BTreeMap<String, Place>;

@@ -61,6 +61,8 @@ async fn a_read_only_session_writes_by_no_route() {
         let error = try_rows(&reader, sql).await.expect_err(sql).to_string();
         assert!(error.contains("DDL") || error.contains("DML"), "{sql}: {error}");
     }
+    let no_settings = session.clone().with_options(SQLOptions::new().with_allow_statements(false));
+    assert!(try_rows(&no_settings, "USE default").await.unwrap_err().to_string().contains("allow no statements"));
     let no_rows = session.with_options(SQLOptions::new().with_allow_dml(false));
     try_rows(&no_rows, "SELECT * FROM evolve_table('CREATE TABLE u AS SELECT 1 AS a')").await.unwrap_err();
     reader.evolve("t", &Target::parse("a INT").unwrap().keep_other_columns(true)).await.unwrap_err();

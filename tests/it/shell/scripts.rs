@@ -122,7 +122,7 @@ fn a_dump_rebuilds_the_catalog_and_checks_clean_against_it() {
     );
     home.write("x.csv", "a\n1\n");
     let local = "CREATE VIEW v AS SELECT 1; CREATE EXTERNAL TABLE x STORED AS CSV LOCATION 'x.csv';\n\\dump";
-    let dump = home.run(&["-q", "--format", "csv", "-c", local]).ends(0, "Left out: default.x").out;
+    let dump = home.run(&["-q", "--format", "csv", "-c", local]).ends(0, "").out;
     home.write("schema.sql", &dump);
     home.run(&["--check", "-f", "schema.sql"]).succeeds();
     home.run(&["-w", "copy", "-f", "schema.sql"]).succeeds();
@@ -131,5 +131,6 @@ fn a_dump_rebuilds_the_catalog_and_checks_clean_against_it() {
     for (name, tables) in [("", 3), ("SHOP", 2), ("shop.eu", 1), ("shop.eu.vat", 1), ("t", 1), ("empty", 0)] {
         assert_eq!(home.csv(&format!("\\dump {name}")).matches("CREATE OR EVOLVE").count(), tables, "{name}");
     }
+    home.run(&["-w", "nowhere", "-c", "\\dump"]).ends(0, "The catalog has no schema.");
     home.run(&["-c", "\\dump shop.eu.vet"]).ends(1, "Did you mean vat?");
 }

@@ -70,8 +70,12 @@ fn a_moved_warehouse_is_read_through_rebase() {
     home.csv("CREATE TABLE t (a INT); INSERT INTO t VALUES (7)");
     let stored = home.path("warehouse").canonicalize().unwrap();
     std::fs::rename(&stored, home.path("moved")).unwrap();
-    let rebases = ["", "file://"].map(|scheme| format!("--rebase={scheme}{}=moved", stored.display()));
-    let run = home.run(&["-w", "moved", &rebases[0], &rebases[1], "--format", "csv", "-c", "SELECT a FROM t"]);
+    let rebase = format!("file://{}={}", stored.display(), stored.with_file_name("moved").display());
+    home.run(&["-w", "moved", "-c", "SELECT a FROM t"]).ends(1, &format!("--rebase {rebase}\n"));
+    let run = home.run(&["-w", "moved", "--rebase", &rebase, "--format", "csv", "-c", "SELECT a FROM t"]);
+    assert_eq!(run.succeeds().out, "a\n7\n");
+    let relative = format!("--rebase={}=moved", stored.display());
+    let run = home.run(&["-w", "moved", &relative, "--format", "csv", "-c", "SELECT a FROM t"]);
     assert_eq!(run.succeeds().out, "a\n7\n");
 }
 
