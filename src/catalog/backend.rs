@@ -1,45 +1,14 @@
 //! What every kind of catalog can do.
 
-use std::collections::HashSet;
-use std::fmt::{self, Debug, Display};
-use std::sync::Arc;
+use std::fmt::Debug;
 
 use async_trait::async_trait;
-use itertools::Itertools;
 
-use crate::error::{Error, Result, invalid};
-use crate::io::{FileAccess, redact};
-use crate::metadata::{Commit, Document};
-use crate::model::{Definition, Name};
-
-/// A namespace's levels, outermost first.
-pub(crate) type Namespace = Vec<String>;
-
-/// A table's place in its catalog.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct TableName {
-    pub namespace: Namespace,
-    pub name: String,
-}
-
-impl Display for TableName {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.namespace.iter().chain([&self.name]).map(Name::exact).format("."))
-    }
-}
-
-/// A table as it was at one moment.
-#[derive(Clone, Debug)]
-pub(crate) struct Table {
-    pub name: TableName,
-    pub document: Arc<Document>,
-    /// Where `document` is stored, as the table's own metadata log would spell it.
-    pub metadata_location: String,
-    /// Reaches the table's files: with its credentials, and relative locations resolved.
-    pub files: FileAccess,
-    /// The folder that it was found in, if its catalog keeps tables by folder.
-    pub folder: Option<String>,
-}
+use super::names::{namespace_absent, namespace_not_empty};
+use super::{Namespace, Table, TableName};
+use crate::error::Result;
+use crate::metadata::Commit;
+use crate::model::Definition;
 
 #[async_trait]
 pub(crate) trait Backend: Debug + Send + Sync {
@@ -80,45 +49,6 @@ pub(crate) trait Backend: Debug + Send + Sync {
     async fn drop_table(&self, name: &TableName) -> Result<()>;
 }
 
-/// The errors that every backend words alike.
-impl TableName {
-    pub(crate) fn absent(&self) -> Error {
-        Error::NotFound(format!("Table {self} does not exist."))
-    }
-
-    pub(crate) fn taken(&self) -> Error {
-        Error::AlreadyExists(format!("Table {self} exists already."))
-    }
-
-    pub(super) fn conflict(&self) -> Error {
-        Error::Conflict(format!("Another writer changed {self} first."))
-    }
-
-    pub(super) fn unknown_outcome(&self, cause: impl Display) -> Error {
-        Error::UnknownOutcome(format!(
-            "The outcome of the commit to {self} is unknown: it may have landed, or may yet. \
-             Look at the table before you run the statement again. {cause}"
-        ))
-    }
-}
-
-/// As SQL spells it.
-pub(crate) fn spell(namespace: &Namespace) -> impl Display {
-    namespace.iter().map(Name::exact).join(".")
-}
-
-pub(super) fn namespace_absent(namespace: &Namespace) -> Error {
-    Error::NotFound(format!("Schema {} does not exist.", spell(namespace)))
-}
-
-pub(super) fn namespace_taken(namespace: &Namespace) -> Error {
-    Error::AlreadyExists(format!("Schema {} exists already.", spell(namespace)))
-}
-
-pub(super) fn namespace_not_empty(namespace: &Namespace) -> Error {
-    Error::Invalid(format!("Schema {} is not empty. Drop its tables and nested schemas first.", spell(namespace)))
-}
-
 /// Fails as [`Backend::drop_namespace`] does, unless the namespace exists and is empty.
 pub(super) async fn check_droppable(backend: &dyn Backend, namespace: &Namespace) -> Result<()> {
     if !backend.namespace_exists(namespace).await? {
@@ -129,57 +59,4 @@ pub(super) async fn check_droppable(backend: &dyn Backend, namespace: &Namespace
         return Err(namespace_not_empty(namespace));
     }
     Ok(())
-}
-
-impl Table {
-    pub(super) fn new(name: &TableName, document: Document, metadata_location: String, files: &FileAccess) -> Self {
-        let files = files.clone().with_table_location(document.location());
-        Self { name: name.clone(), document: Arc::new(document), metadata_location, files, folder: None }
-    }
-
-    /// The `OLD=NEW` that leads from the stored location to the table's folder, and serves its neighbours too.
-    pub(crate) fn rebase(&self) -> Option<String> {
-        let (mut old, mut new) = (self.document.location(), self.folder.as_deref()?);
-        for _ in 0..=self.name.namespace.len() {
-            match (old.rsplit_once('/'), new.rsplit_once('/')) {
-                (Some(outer_old), Some(outer_new)) if outer_old.1 == outer_new.1 => {
-                    (old, new) = (outer_old.0, outer_new.0)
-                }
-                _ => break,
-            }
-        }
-        let is_moved = self.files.absolute(old).ok()? != new;
-        is_moved.then(|| format!("{}={}", redact(old), redact(new)))
-    }
-
-    /// The metadata files that a commit of `next` pushes out of the log, if the table wants them deleted.
-    pub(super) fn expired_by(&self, next: &Document) -> Vec<String> {
-        if !deletes_old_versions(next) {
-            return vec![];
-        }
-        let (Ok(mut before), Ok(kept)) = (self.document.previous_files(), next.previous_files()) else { return vec![] };
-        let kept: HashSet<_> = kept.iter().collect();
-        before.retain(|file| !kept.contains(file) && file.contains(".metadata.json"));
-        before
-    }
-}
-
-pub(super) fn deletes_old_versions(document: &Document) -> bool {
-    document.property("write.metadata.delete-after-commit.enabled") == Some(true)
-}
-
-/// Refuses a name that, as a folder, would not stay inside its parent.
-pub(super) fn check_folder_name(name: &str) -> Result<()> {
-    if ["", ".", ".."].contains(&name) || name.contains(['/', '\\']) || name.contains(char::is_control) {
-        invalid!("{name:?} cannot be the name of a folder. Choose a name without slashes that is more than dots.");
-    }
-    Ok(())
-}
-
-/// A location as it is stored in a table: a URL without a trailing slash, whatever the working directory is later.
-pub(super) fn stored_form(location: &str) -> Result<String> {
-    let unmoved = FileAccess::default();
-    let absolute = unmoved.absolute(location)?;
-    let scheme = if unmoved.is_local(location)? { "file://" } else { "" };
-    Ok(format!("{scheme}{}", absolute.trim_end_matches('/')))
 }

@@ -7,6 +7,7 @@ mod detached;
 mod evidence;
 mod filesystem;
 mod gate;
+mod names;
 mod overlay;
 mod rest;
 mod retry;
@@ -14,17 +15,20 @@ mod settle;
 #[cfg(test)]
 mod simulation;
 mod sql;
+mod table;
 mod user_config;
 
 use std::sync::Arc;
 
-pub(crate) use backend::{Backend, Namespace, Table, TableName, spell};
+pub(crate) use backend::Backend;
 pub use builder::CatalogBuilder;
 use detached::Detached;
 use filesystem::Filesystem;
 pub(crate) use gate::Gate;
+pub(crate) use names::{Namespace, TableName, spell};
 pub(crate) use overlay::Overlay;
 pub(crate) use retry::Retries;
+pub(crate) use table::Table;
 
 use crate::error::Result;
 use crate::io::{FileAccess, Properties};

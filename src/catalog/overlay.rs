@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
-use super::backend::{check_droppable, namespace_taken};
+use super::backend::check_droppable;
+use super::names::namespace_taken;
 use super::{Backend, Namespace, Table, TableName};
 use crate::error::Result;
 use crate::io::{FileAccess, detach};

@@ -6,6 +6,7 @@ mod change;
 mod ddl;
 mod dump;
 mod functions;
+mod locate;
 mod migrate;
 mod permission;
 mod provider;

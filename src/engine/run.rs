@@ -10,17 +10,16 @@ use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
 use futures::future::BoxFuture;
 
-use super::catalogs::{DEFAULT_NAMESPACE, Place};
 use super::change::{Job, Mode};
 use super::permission::Write;
 use super::rows::plan_rows;
 use super::{Outcome, Session};
 use crate::catalog::Gate;
-use crate::error::{Error, Result, suggestion};
+use crate::error::Result;
 use crate::io::FileAccess;
-use crate::model::{Name, Plan, Target};
+use crate::model::{Plan, Target};
 use crate::syntax::{
-    Change, Command, IfAbsent, IfPresent, ParseOptions, Request, Source, Statement, Subject, render, table_name,
+    Change, Command, IfAbsent, IfPresent, ParseOptions, Request, Source, Statement, Subject, table_name,
 };
 
 pub(super) struct Run<'a> {
@@ -118,49 +117,6 @@ impl<'a> Run<'a> {
             recursion_limit: settings.recursion_limit,
             is_iceberg: &|name| self.find(name).is_some(),
         })
-    }
-
-    pub fn changed_table(&self, statement: &Statement) -> Option<Place> {
-        self.find(&self.with_parse_options(|options| statement.changed_table(options))?)
-    }
-
-    /// Where an Iceberg table of this name is or would be. `None` if the name is somebody else's.
-    pub fn find(&self, name: &[Name]) -> Option<Place> {
-        let is_catalog = |name: &str| self.state.catalog_list().catalog_names().iter().any(|known| known == name);
-        self.session.catalogs.find(name, self.state.config_options(), is_catalog)
-    }
-
-    pub fn locate(&self, name: &[Name]) -> Result<Place> {
-        self.find(name).ok_or_else(|| {
-            let (typed, catalogs) = (render::table(name), self.session.catalogs.names());
-            let advice = match (name, catalogs.first()) {
-                (_, None) => " The session has no Iceberg catalog: register one first.".into(),
-                ([catalog, _, _, ..], _) => suggestion(catalog.as_str(), catalogs.iter().map(String::as_str)),
-                _ if catalogs.contains(&self.state.config_options().catalog.default_catalog) => String::new(),
-                (_, Some(catalog)) => format!(" Name one as {}.namespace.table.", Name::exact(catalog)),
-            };
-            Error::NotFound(format!("{typed} is not an Iceberg table.{advice}"))
-        })
-    }
-
-    /// The place of any table in the schema.
-    pub fn locate_schema(&self, name: &[Name]) -> Result<Place> {
-        self.locate(&[name, &[Name::exact("")]].concat())
-    }
-
-    /// The place of any table in the catalog.
-    pub fn catalog(&self, name: Name) -> Result<Place> {
-        let catalogs = self.session.catalogs.names();
-        if !catalogs.iter().any(|known| known == name.as_str()) {
-            let advice = suggestion(name.as_str(), catalogs.iter().map(String::as_str));
-            return Err(Error::NotFound(format!("{name} is not an Iceberg catalog.{advice}")));
-        }
-        self.locate_schema(&[name, DEFAULT_NAMESPACE.into()])
-    }
-
-    /// The catalog in which bare names resolve.
-    pub fn own_catalog(&self) -> Result<Place> {
-        self.catalog(Name::exact(&self.state.config_options().catalog.default_catalog))
     }
 
     /// Reaches the files that statements name, with the storage properties of the session's own catalog.

@@ -108,7 +108,7 @@ pub struct PartitionField {
 
 /// One field of a stored sort order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "super::json::SortFieldJson", into = "super::json::SortFieldJson")]
+#[serde(try_from = "SortFieldJson", into = "SortFieldJson")]
 #[non_exhaustive]
 pub struct SortField {
     /// The transform.
@@ -119,6 +119,44 @@ pub struct SortField {
     pub descending: bool,
     /// Whether nulls come first.
     pub nulls_first: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct SortFieldJson {
+    transform: Transform,
+    #[serde(default)]
+    source_id: i32,
+    direction: String,
+    null_order: String,
+}
+
+impl From<SortField> for SortFieldJson {
+    fn from(field: SortField) -> Self {
+        Self {
+            transform: field.transform,
+            source_id: field.source_id,
+            direction: if field.descending { "desc" } else { "asc" }.into(),
+            null_order: if field.nulls_first { "nulls-first" } else { "nulls-last" }.into(),
+        }
+    }
+}
+
+impl TryFrom<SortFieldJson> for SortField {
+    type Error = String;
+
+    fn try_from(json: SortFieldJson) -> Result<Self, String> {
+        let either = |text: &str, yes: &str, no: &str| match text.to_lowercase() {
+            text if text == yes || text == no => Ok(text == yes),
+            text => Err(format!("{text:?} is neither {yes} nor {no}")),
+        };
+        Ok(Self {
+            transform: json.transform,
+            source_id: json.source_id,
+            descending: either(&json.direction, "desc", "asc")?,
+            nulls_first: either(&json.null_order, "nulls-first", "nulls-last")?,
+        })
+    }
 }
 
 /// A transform of a column, such as `bucket(16, id)`.

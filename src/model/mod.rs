@@ -2,24 +2,27 @@
 
 mod column;
 mod constant;
+mod deep_json;
 mod definition;
 mod dropped;
 mod facts;
 mod hazard;
 mod history;
-mod json;
 mod layout;
 mod name;
 mod namesakes;
 mod plan;
+mod schema_json;
 mod sql;
 mod step;
 mod target;
+mod type_json;
 mod types;
 
 pub use column::{Column, Schema};
 pub(crate) use column::{MAX_DEPTH, MAX_FIELDS, Origin, check_size};
 pub use constant::Constant;
+pub(crate) use deep_json::from_deep_json;
 pub use definition::Definition;
 pub(crate) use definition::{FORMAT_VERSION, NAME_MAPPING, OWN_PREFIX};
 pub(crate) use dropped::Dropped;
@@ -27,7 +30,6 @@ pub(crate) use facts::{Count, Facts, Question};
 pub(crate) use hazard::Allowance;
 pub use hazard::Hazard;
 pub(crate) use history::{History, NO_PARTITION_ID, Spec, StoredSchema, next_id};
-pub(crate) use json::from_deep_json;
 pub use layout::{PartitionField, PartitionTerm, SortField, SortTerm, Term, Transform};
 pub use name::{Name, Path};
 pub(crate) use namesakes::Namesakes;

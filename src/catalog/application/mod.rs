@@ -9,9 +9,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use iceberg::{ErrorKind, NamespaceIdent, TableIdent};
 
-use super::backend::{check_droppable, namespace_taken, stored_form};
+use super::backend::check_droppable;
 use super::evidence::{find_commit, find_creation, find_drop};
+use super::names::namespace_taken;
 use super::settle::{Attempt, Finding, Patience};
+use super::table::stored_form;
 use super::{Backend, Namespace, Table, TableName};
 use crate::error::{Error, Result};
 use crate::io::FileAccess;

@@ -4,8 +4,8 @@
 //! deleted, by a drop or by `write.metadata.delete-after-commit.enabled`.
 
 use super::super::Table;
-use super::super::backend::deletes_old_versions;
 use super::super::evidence::{Verdict, file_name, judge};
+use super::super::table::deletes_old_versions;
 use super::folder::{Folder, HINT, Version};
 use crate::error::{Error, Result};
 use crate::io::{Race, found};

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::super::backend::deletes_old_versions;
+use super::super::table::deletes_old_versions;
 use super::super::{Table, TableName};
 use crate::error::{Error, Result};
 use crate::io::{FileAccess, found, is_relative, redact};

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
 
-use super::backend::{check_droppable, check_folder_name, namespace_taken};
+use super::backend::check_droppable;
+use super::names::{check_folder_name, namespace_taken};
 use super::{Backend, Namespace, Table, TableName};
 use crate::error::{Error, Result, invalid};
 use crate::io::{FileAccess, Properties, redact};
@@ -37,7 +38,7 @@ impl Filesystem {
     pub fn new(warehouse: &str, properties: &Properties, files: &FileAccess) -> Result<Self> {
         files.absolute(warehouse)?;
         Ok(Self {
-            warehouse: super::backend::stored_form(warehouse)?,
+            warehouse: super::table::stored_form(warehouse)?,
             files: files.clone(),
             allow_object_store: properties.flag(ALLOW_OBJECT_STORE)?.unwrap_or(false),
             probed: AtomicBool::new(false),
@@ -196,7 +197,7 @@ impl Backend for Filesystem {
         if !self.list_tables(&as_namespace).await?.is_empty() {
             invalid!("Cannot create the table {name}: a schema has that name.");
         }
-        let location = location.map_or_else(|| Ok(folder.path.clone()), super::backend::stored_form)?;
+        let location = location.map_or_else(|| Ok(folder.path.clone()), super::table::stored_form)?;
         folder.create(Document::create(definition, &location)?).await
     }
 

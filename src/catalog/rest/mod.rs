@@ -20,9 +20,10 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::backend::{namespace_absent, namespace_not_empty, namespace_taken, stored_form};
 use super::evidence::{find_commit, find_creation, find_drop, shuts_itself_out};
+use super::names::{namespace_absent, namespace_not_empty, namespace_taken};
 use super::settle::{Attempt, Finding};
+use super::table::stored_form;
 use super::{Backend, Namespace, Table, TableName};
 use crate::error::{Error, Result};
 use crate::io::{FileAccess, Properties};

@@ -9,9 +9,11 @@ use std::sync::OnceLock;
 
 use async_trait::async_trait;
 
-use super::backend::{check_droppable, check_folder_name, namespace_taken, stored_form};
+use super::backend::check_droppable;
 use super::evidence::{Verdict, file_name, files_between, find_drop, judge};
+use super::names::{check_folder_name, namespace_taken};
 use super::settle::{Attempt, Finding, Patience};
+use super::table::stored_form;
 use super::{Backend, Namespace, Table, TableName};
 use crate::error::{Error, Result, invalid};
 use crate::io::{FileAccess, Properties};

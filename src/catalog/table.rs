@@ -1,0 +1,67 @@
+//! A loaded table, and where its files are.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::TableName;
+use crate::error::Result;
+use crate::io::{FileAccess, redact};
+use crate::metadata::Document;
+
+/// A table as it was at one moment.
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub name: TableName,
+    pub document: Arc<Document>,
+    /// Where `document` is stored, as the table's own metadata log would spell it.
+    pub metadata_location: String,
+    /// Reaches the table's files: with its credentials, and relative locations resolved.
+    pub files: FileAccess,
+    /// The folder that it was found in, if its catalog keeps tables by folder.
+    pub folder: Option<String>,
+}
+
+impl Table {
+    pub(super) fn new(name: &TableName, document: Document, metadata_location: String, files: &FileAccess) -> Self {
+        let files = files.clone().with_table_location(document.location());
+        Self { name: name.clone(), document: Arc::new(document), metadata_location, files, folder: None }
+    }
+
+    /// The `OLD=NEW` that leads from the stored location to the table's folder, and serves its neighbours too.
+    pub(crate) fn rebase(&self) -> Option<String> {
+        let (mut old, mut new) = (self.document.location(), self.folder.as_deref()?);
+        for _ in 0..=self.name.namespace.len() {
+            match (old.rsplit_once('/'), new.rsplit_once('/')) {
+                (Some(outer_old), Some(outer_new)) if outer_old.1 == outer_new.1 => {
+                    (old, new) = (outer_old.0, outer_new.0)
+                }
+                _ => break,
+            }
+        }
+        let is_moved = self.files.absolute(old).ok()? != new;
+        is_moved.then(|| format!("{}={}", redact(old), redact(new)))
+    }
+
+    /// The metadata files that a commit of `next` pushes out of the log, if the table wants them deleted.
+    pub(super) fn expired_by(&self, next: &Document) -> Vec<String> {
+        if !deletes_old_versions(next) {
+            return vec![];
+        }
+        let (Ok(mut before), Ok(kept)) = (self.document.previous_files(), next.previous_files()) else { return vec![] };
+        let kept: HashSet<_> = kept.iter().collect();
+        before.retain(|file| !kept.contains(file) && file.contains(".metadata.json"));
+        before
+    }
+}
+
+pub(super) fn deletes_old_versions(document: &Document) -> bool {
+    document.property("write.metadata.delete-after-commit.enabled") == Some(true)
+}
+
+/// A location as it is stored in a table: a URL without a trailing slash, whatever the working directory is later.
+pub(super) fn stored_form(location: &str) -> Result<String> {
+    let unmoved = FileAccess::default();
+    let absolute = unmoved.absolute(location)?;
+    let scheme = if unmoved.is_local(location)? { "file://" } else { "" };
+    Ok(format!("{scheme}{}", absolute.trim_end_matches('/')))
+}
