@@ -122,13 +122,15 @@ fn plain(text: &str, offset: usize, at: Location) -> Option<Lexeme> {
     })
 }
 
-/// The tokens at the start of `text`, up to a comma or line end outside quotes and comments, and their length.
+/// The tokens at the start of `text`, up to a comma or blank outside quotes and comments, and their length.
 fn stretch(text: &str, at: Location) -> Result<(usize, Vec<TokenWithSpan>), TokenizerError> {
     let shift = |location| within(at, location);
     let mut length = 0;
     loop {
+        // A first try that fails is mostly in a string, where blanks are common.
+        let cuts: &[u8] = if length == 0 { b", \n" } else { b",\n" };
         // Twice as far each time, so that a long string takes linear time.
-        let next_cut = text.bytes().enumerate().skip(2 * length).find(|(_, byte)| matches!(byte, b',' | b'\n'));
+        let next_cut = text.bytes().enumerate().skip(2 * length).find(|(_, byte)| cuts.contains(byte));
         length = next_cut.map_or(text.len(), |(cut, _)| cut + 1);
         let is_all = length == text.len();
         match Tokenizer::new(&GenericDialect, &text[..length]).tokenize_with_location() {
@@ -151,7 +153,7 @@ fn stretch(text: &str, at: Location) -> Result<(usize, Vec<TokenWithSpan>), Toke
 fn ends_stretch(token: &Token) -> bool {
     match token {
         Token::Whitespace(Whitespace::SingleLineComment { comment, .. }) => comment.ends_with('\n'),
-        other => matches!(other, Token::Comma | Token::Whitespace(Whitespace::Newline)),
+        other => matches!(other, Token::Comma | Token::Whitespace(Whitespace::Newline | Whitespace::Space)),
     }
 }
 
