@@ -131,8 +131,12 @@ def peers() -> None:
     for shape, warm_ups in [(Shape(1_000), 150), (Shape(10_000), 40), (Shape(200, 100, 10_000), 25)]:
         case = Case(shape)
         floor = median(milliseconds(copy_and_sync, file) for file in case.files(15))
-        compiled = [case.warm(tool, warm_ups, 15) for tool in TOOLS[:2]]
+        # In turns, so that a slow spell of the machine is not one tool's alone.
+        rounds = [[case.warm(tool, warm_ups, 15) for tool in TOOLS[:2]] for _ in range(5)]
+        compiled = map(median, zip(*rounds, strict=True))
         report(shape, f"{floor:.1f}", *compiled, *(case.warm(tool, 1, 3) for tool in TOOLS[2:]))
+        ratios = ", ".join(f"{java / ours:.1f}x" for ours, java in rounds)
+        print(f"Java over ours, round by round: {ratios}", file=sys.stderr)
     case = Case(Shape(100))
     report("100 columns, whole process", "", *map(case.cold, TOOLS))
 
