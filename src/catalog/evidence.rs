@@ -145,7 +145,7 @@ fn look_for_snapshot(snapshot: &serde_json::Value, version: &Document) -> Verdic
     }
     let Ok(ours) = Link::deserialize(snapshot) else { return Verdict::Unclear };
     let mut place_taken = false;
-    for stored in version.snapshots_json().iter().filter_map(|json| serde_json::from_slice::<Link>(json).ok()) {
+    for stored in version.snapshots_json().filter_map(|json| serde_json::from_slice::<Link>(&json).ok()) {
         if stored.snapshot_id == ours.snapshot_id || stored.parent_snapshot_id == ours.snapshot_id {
             return Verdict::Landed;
         }

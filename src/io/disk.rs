@@ -9,6 +9,9 @@ use tempfile::NamedTempFile;
 
 use super::Children;
 
+/// A long file goes to the disk in such chunks, so that its sync has little left to wait for.
+const CHUNK_BYTES: usize = 512 << 10;
+
 /// A file under a hidden name, beside the place where it will appear. Dropping it removes it.
 pub(super) struct Staged {
     file: NamedTempFile,
@@ -26,8 +29,14 @@ impl Staged {
 
     pub fn holding(target: &Path, parts: &[impl AsRef<[u8]>]) -> io::Result<Self> {
         let staged = Self::new(target)?;
-        let mut writer = BufWriter::new(staged.file.as_file());
-        parts.iter().try_for_each(|part| writer.write_all(part.as_ref()))?;
+        let (mut writer, mut written) = (BufWriter::new(staged.file.as_file()), 0);
+        for chunk in parts.iter().flat_map(|part| part.as_ref().chunks(CHUNK_BYTES)) {
+            writer.write_all(chunk)?;
+            if chunk.len() == CHUNK_BYTES {
+                start_writeback(writer.get_ref(), written);
+            }
+            written += chunk.len() as u64;
+        }
         writer.into_inner()?;
         Ok(staged)
     }
@@ -52,6 +61,13 @@ impl Staged {
             Err(refusal) => Err(refusal.error),
         }
     }
+}
+
+/// Only a hint, which spares no sync. Linux starts to write these pages out, and keeps them since they are dirty.
+fn start_writeback(_file: &File, _chunk_start: u64) {
+    #[cfg(target_os = "linux")]
+    let _ =
+        rustix::fs::fadvise(_file, _chunk_start, (CHUNK_BYTES as u64).try_into().ok(), rustix::fs::Advice::DontNeed);
 }
 
 pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {

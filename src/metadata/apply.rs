@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::commit::LAST_ADDED;
@@ -50,9 +51,8 @@ impl Document {
         let mut document = Self::from_entries(&self.source, next.entries, &next.schemas)?.with_format_1_copies();
 
         let kept = document.property("write.metadata.previous-versions-max").unwrap_or(100i64).max(1) as usize;
-        let log = self.entries.list("metadata-log");
         let newest = to_json(json!({"timestamp-ms": next.previous_update, "metadata-file": stored_at}));
-        let older = log[log.len().saturating_sub(kept - 1)..].iter().cloned();
+        let older = self.entries.list("metadata-log").tail(kept - 1);
         document.entries.set_list("metadata-log", older.chain([newest]));
         Ok(document)
     }

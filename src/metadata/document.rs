@@ -228,15 +228,15 @@ fn schema_id(json: &[u8]) -> Result<i32, String> {
 }
 
 fn read_schemas(entries: &Entries, known: &[Arc<StoredSchema>]) -> Result<(Vec<Arc<StoredSchema>>, i32), String> {
-    let store = |(index, json): (usize, &Bytes)| match known.get(index) {
+    let store = |(index, json): (usize, Bytes)| match known.get(index) {
         Some(schema) => Ok(schema.clone()),
-        None => Ok(Arc::new(StoredSchema::from_json(schema_id(json)?, json.clone()))),
+        None => Ok(Arc::new(StoredSchema::from_json(schema_id(&json)?, json))),
     };
     if entries.has("schemas") {
-        let schemas = entries.list("schemas").iter().enumerate().map(store).collect::<Result<_, String>>()?;
+        let schemas = entries.list("schemas").enumerate().map(store).collect::<Result<_, String>>()?;
         return Ok((schemas, entries.require("current-schema-id")?));
     }
-    let only = store((0, entries.raw("schema").ok_or_else(|| missing("schema"))?))?;
+    let only = store((0, entries.raw("schema").ok_or_else(|| missing("schema"))?.clone()))?;
     Ok((vec![only.clone()], only.id))
 }
 

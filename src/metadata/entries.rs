@@ -1,6 +1,7 @@
 //! A JSON object whose values stay unparsed.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -20,14 +21,27 @@ pub(super) struct Entries(IndexMap<String, Entry>);
 #[derive(Clone, Debug)]
 enum Entry {
     Value(Bytes),
-    List(Arc<List>),
+    List(List),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct List {
-    items: Vec<Bytes>,
-    /// The same text in fewer pieces: the items that were read stay one.
-    runs: Vec<Bytes>,
+    file: Bytes,
+    /// Where in `file` the items that were read are.
+    stored: Arc<Vec<Range<usize>>>,
+    added: Vec<Bytes>,
+}
+
+impl List {
+    fn items(&self) -> impl DoubleEndedIterator<Item = Bytes> {
+        self.stored.iter().map(|item| self.file.slice(item.clone())).chain(self.added.iter().cloned())
+    }
+
+    /// As [`List::items`], but those that were read stay one piece, with their commas.
+    fn pieces(&self) -> impl Iterator<Item = Bytes> {
+        let ends = self.stored.first().zip(self.stored.last());
+        ends.map(|(first, last)| self.file.slice(first.start..last.end)).into_iter().chain(self.added.iter().cloned())
+    }
 }
 
 impl Entries {
@@ -52,10 +66,8 @@ impl Entries {
         if !LISTS.contains(&key) {
             self.set_raw(key, json.slice(slicer.value()?));
         } else if slicer.eat("null").is_none() {
-            let items = slicer.array()?;
-            let run = items.first().zip(items.last()).map(|(first, last)| json.slice(first.start..last.end));
-            let items = items.into_iter().map(|item| json.slice(item)).collect();
-            self.0.insert(key.into(), Entry::List(Arc::new(List { items, runs: Vec::from_iter(run) })));
+            let list = List { file: json.clone(), stored: slicer.array()?.into(), added: vec![] };
+            self.0.insert(key.into(), Entry::List(list));
         }
         Some(())
     }
@@ -81,15 +93,16 @@ impl Entries {
     }
 
     /// The items under one of [`LISTS`].
-    pub fn list(&self, key: &str) -> &[Bytes] {
-        match self.0.get(key) {
-            Some(Entry::List(list)) => &list.items,
-            _ => &[],
-        }
+    pub fn list(&self, key: &str) -> impl DoubleEndedIterator<Item = Bytes> {
+        let list = match self.0.get(key) {
+            Some(Entry::List(list)) => Some(list),
+            _ => None,
+        };
+        list.into_iter().flat_map(List::items)
     }
 
     pub fn parsed_list<T: DeserializeOwned>(&self, key: &str) -> Result<Vec<T>, String> {
-        self.list(key).iter().map(|json| parse(key, json)).collect()
+        self.list(key).map(|json| parse(key, &json)).collect()
     }
 
     pub fn set(&mut self, key: &str, value: impl Serialize) {
@@ -101,17 +114,12 @@ impl Entries {
     }
 
     pub fn set_list(&mut self, key: &str, items: impl IntoIterator<Item = Bytes>) {
-        let items = Vec::from_iter(items);
-        self.0.insert(key.into(), Entry::List(Arc::new(List { runs: items.clone(), items })));
+        self.0.insert(key.into(), Entry::List(List { added: Vec::from_iter(items), ..List::default() }));
     }
 
     pub fn push(&mut self, key: &str, item: Bytes) {
         match self.0.get_mut(key) {
-            Some(Entry::List(list)) => {
-                let list = Arc::make_mut(list);
-                list.items.push(item.clone());
-                list.runs.push(item);
-            }
+            Some(Entry::List(list)) => list.added.push(item),
             _ => self.set_list(key, [item]),
         }
     }
@@ -129,7 +137,7 @@ impl Entries {
                 Entry::Value(json) => parts.push(json.clone()),
                 Entry::List(list) => {
                     parts.push("[".into());
-                    parts.extend(intersperse(list.runs.iter().cloned(), ",".into()));
+                    parts.extend(intersperse(list.pieces(), ",".into()));
                     parts.push("]".into());
                 }
             }

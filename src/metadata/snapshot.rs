@@ -25,7 +25,7 @@ pub(crate) struct Snapshot {
 
 impl Document {
     /// Every snapshot's JSON, oldest first.
-    pub fn snapshots_json(&self) -> &[Bytes] {
+    pub fn snapshots_json(&self) -> impl DoubleEndedIterator<Item = Bytes> {
         self.entries.list("snapshots")
     }
 
@@ -38,8 +38,8 @@ impl Document {
     }
 
     pub fn snapshot(&self, id: i64) -> Result<Snapshot> {
-        for json in self.snapshots_json().iter().rev() {
-            let snapshot: Snapshot = parse("snapshots", json).map_err(|fault| self.damaged(fault))?;
+        for json in self.snapshots_json().rev() {
+            let snapshot: Snapshot = parse("snapshots", &json).map_err(|fault| self.damaged(fault))?;
             if snapshot.snapshot_id == id {
                 return Ok(snapshot);
             }

@@ -61,6 +61,10 @@ impl Definition {
     /// False only if no dropped field has one of these names. Parses no old schema.
     pub(crate) fn may_have_dropped(&self, names: &[&str]) -> bool {
         let history = &self.history;
+        // A table that still has every ID that it gave out has dropped nothing.
+        if self.schema.fields().filter(|field| field.id > 0).count() == history.last_column_id as usize {
+            return false;
+        }
         let old_schemas = || history.schemas.iter().filter(|stored| stored.id != history.current_schema_id);
         // Past a few names, one parse is cheaper than a search for each.
         !names.is_empty() && old_schemas().any(|stored| names.len() > 16 || stored.may_mention(names))

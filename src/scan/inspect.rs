@@ -92,7 +92,7 @@ fn snapshot_rows(table: &Table) -> Result<Vec<Value>> {
             "summary": snapshot.get("summary"),
         }))
     };
-    table.document.snapshots_json().iter().map(row).collect()
+    table.document.snapshots_json().map(|json| row(&json)).collect()
 }
 
 fn manifest_columns() -> Vec<Column> {
