@@ -125,3 +125,31 @@ async fn the_deepest_type_works_and_one_level_more_is_refused() {
     let deeper = format!("ALTER TABLE t ADD COLUMN {}.more STRUCT<x INT>", ["s"; 100].join("."));
     assert_has(&try_rows(&table.session, &deeper).await.unwrap_err().to_string(), "more than 100 levels");
 }
+
+/// Such a file is read by two threads and written in chunks.
+#[tokio::test]
+async fn a_long_history_is_kept_whole_and_checked_to_its_end() {
+    let table = Table::new("(a INT)").await;
+    let mut json = table.json(1);
+    json["snapshots"] =
+        (1..20_000).map(|id| json!({"snapshot-id": id, "summary": {"note": "é},{".repeat(id % 30)}})).collect();
+    json["snapshot-log"] = (1..20_000).map(|id| json!({"snapshot-id": id, "timestamp-ms": id})).collect();
+    let text = json.to_string();
+    assert!(text.len() > 2 << 20);
+
+    for (key, id) in [("summary", 19_990), ("timestamp-ms", 19_990), ("summary", 10)] {
+        let sound = format!(r#"{id},"{key}""#);
+        fs::write(table.file(1), text.replacen(&sound, &sound.replace(',', " "), 1)).unwrap();
+        let error = try_rows(&table.session, "ALTER TABLE t ADD COLUMN b INT").await.unwrap_err();
+        assert_has(&error.to_string(), "is not valid JSON");
+    }
+    // In the first file, strings look like the place between two items.
+    for (version, note) in [(1, "é},{"), (2, "é")] {
+        json = serde_json::from_str(&text.replace("é},{", note)).unwrap();
+        fs::write(table.file(version), json.to_string()).unwrap();
+        table.alter("ADD COLUMN b INT").await;
+        for list in ["snapshots", "snapshot-log"] {
+            assert_eq!(table.json(version + 1)[list], json[list]);
+        }
+    }
+}
