@@ -30,16 +30,20 @@ impl Table {
     /// The `OLD=NEW` that leads from the stored location to the table's folder, and serves its neighbours too.
     pub(crate) fn rebase(&self) -> Option<String> {
         let (mut old, mut new) = (self.document.location(), self.folder.as_deref()?);
-        for _ in 0..=self.name.namespace.len() {
-            match (old.rsplit_once('/'), new.rsplit_once('/')) {
-                (Some(outer_old), Some(outer_new)) if outer_old.1 == outer_new.1 => {
-                    (old, new) = (outer_old.0, outer_new.0)
-                }
-                _ => break,
-            }
+        if self.files.absolute(old).ok()? == new {
+            return None;
         }
-        let is_moved = self.files.absolute(old).ok()? != new;
-        is_moved.then(|| format!("{}={}", redact(old), redact(new)))
+        for _ in 0..=self.name.namespace.len() {
+            let ((above_old, old_name), (above_new, new_name)) = old.rsplit_once('/').zip(new.rsplit_once('/'))?;
+            // Neither may shrink to a bare scheme, or to nothing.
+            if old_name != new_name
+                || [above_old, above_new].iter().any(|above| above.is_empty() || above.ends_with('/'))
+            {
+                break;
+            }
+            (old, new) = (above_old, above_new);
+        }
+        Some(format!("{}={}", redact(old), redact(new)))
     }
 
     /// The metadata files that a commit of `next` pushes out of the log, if the table wants them deleted.
