@@ -62,12 +62,13 @@ impl Definition {
     pub(crate) fn may_have_dropped(&self, names: &[&str]) -> bool {
         let history = &self.history;
         // A table that still has every ID that it gave out has dropped nothing.
-        if self.schema.fields().filter(|field| field.id > 0).count() == history.last_column_id as usize {
-            return false;
-        }
+        let has_every_id =
+            || self.schema.fields().filter(|field| field.id > 0).count() == history.last_column_id as usize;
         let old_schemas = || history.schemas.iter().filter(|stored| stored.id != history.current_schema_id);
         // Past a few names, one parse is cheaper than a search for each.
-        !names.is_empty() && old_schemas().any(|stored| names.len() > 16 || stored.may_mention(names))
+        !names.is_empty()
+            && !has_every_id()
+            && old_schemas().any(|stored| names.len() > 16 || stored.may_mention(names))
     }
 
     /// Sees to it that the fields with these IDs, which `before` had and this lacks, count as dropped last.

@@ -84,6 +84,9 @@ impl Draft<'_> {
         for (index, node) in of_step(|step| matches!(step, Step::DeleteColumn(_))) {
             drops.entry(kind(node)).or_default().push_back((index, Name::exact(&self.tree.field(node).name)));
         }
+        if drops.is_empty() {
+            return;
+        }
         let mut unpaired = of_step(|step| matches!(step, Step::AddColumn { .. }));
         let mut pairs = vec![];
         for same_type in [true, false] {
@@ -91,14 +94,19 @@ impl Draft<'_> {
                 let (parent, ty) = (self.tree.parent(node), self.tree.column(node).ty);
                 let old_types = if same_type { vec![ty] } else { ty.narrower() };
                 let drop = old_types.iter().find_map(|ty| drops.get_mut(&(parent, ty.to_string()))?.pop_front());
-                drop.map(|drop| pairs.push((add, node, drop, same_type))).is_none()
+                let Some(drop) = drop else { return true };
+                pairs.push((add, node, drop, same_type));
+                false
             });
         }
         for (add, node, (drop, old), same_type) in pairs {
             let new = Name::exact(&self.tree.field(node).name);
+            if old == new {
+                continue;
+            }
             let on_add = format!("If this is {old} renamed, write RENAMED FROM {old}.");
             let on_drop = format!("If it became {new}, give {new} RENAMED FROM {old}.");
-            for (row, hint) in [(add, on_add), (drop, on_drop)].into_iter().filter(|_| old != new) {
+            for (row, hint) in [(add, on_add), (drop, on_drop)] {
                 self.rows[row].remark(hint);
                 if same_type {
                     self.rows[row].flag(Hazard::LikelyRename);

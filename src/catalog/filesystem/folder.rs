@@ -170,14 +170,13 @@ impl Folder {
     }
 
     pub fn table(&self, document: Document, version: &Version) -> Result<Table> {
-        let stored = document.location();
+        let (stored, folder) = (document.location(), self.files.absolute(&self.path)?);
         let mut files = self.files.clone();
         // A relative location started at its writer's working directory. It can only mean this folder.
         if is_relative(stored) {
-            files = files.with_rebase(stored, self.files.absolute(&self.path)?);
+            files = files.with_rebase(stored, folder.clone());
         }
         let metadata_location = format!("{stored}/metadata/{}", version.file);
-        let folder = Some(self.files.absolute(&self.path)?);
-        Ok(Table { folder, ..Table::new(&self.name, document, metadata_location, &files) })
+        Ok(Table { folder: Some(folder), ..Table::new(&self.name, document, metadata_location, &files) })
     }
 }
