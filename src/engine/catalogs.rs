@@ -111,29 +111,31 @@ impl Place {
         let TableName { namespace, name } = &self.name;
         let mut tables = self.backend.list_tables(namespace).await.unwrap_or_default();
         tables.extend(self.catalog.session_table_names(&namespace.join(".")));
-        let mut advice = suggestion(name, tables.iter().map(String::as_str));
-        if tables.is_empty() {
-            advice = match self.namesake().await {
-                Some(table) => format!(" Did you mean {table}?"),
-                None => self.similar_namespace().await,
-            };
-        }
+        let advice = if tables.is_empty() {
+            self.look_elsewhere().await
+        } else {
+            suggestion(name, tables.iter().map(String::as_str))
+        };
         Error::NotFound(format!("Table {} does not exist.{advice}", self.title))
     }
 
-    /// The table of this name in another namespace, or the metadata table that Spark would take it for.
-    async fn namesake(&self) -> Option<String> {
+    /// Suggests the metadata table that Spark would take the name for, a namesake, or a similar namespace.
+    async fn look_elsewhere(&self) -> String {
         let TableName { namespace, name } = &self.name;
-        let own = self.title.strip_suffix(&self.name.to_string())?;
+        let catalog = self.title.strip_suffix(&self.name.to_string()).unwrap_or_default();
+        let suggest = |namespace: &[String], name: String| {
+            format!(" Did you mean {catalog}{}?", TableName { namespace: namespace.into(), name })
+        };
         if let ("snapshots" | "manifests", Some((table, outer))) = (name.as_str(), namespace.split_last()) {
-            let names = outer.iter().cloned().chain([format!("{table}${name}")]);
-            return Some(format!("{own}{}", names.map(Name::exact).join(".")));
+            return suggest(outer, format!("{table}${name}"));
         }
-        let others = self.backend.list_namespaces().await.ok()?.into_iter().sorted().take(SEARCHED_NAMESPACES);
-        let listings = others.map(|other| async move { (self.backend.list_tables(&other).await, other) });
-        let has_it = |(tables, _): &(Result<Vec<String>>, _)| tables.as_ref().is_ok_and(|tables| tables.contains(name));
-        let (_, namespace) = join_all(listings).await.into_iter().find(has_it)?;
-        Some(format!("{own}{}", TableName { namespace, name: name.clone() }))
+        let all = self.backend.list_namespaces().await.unwrap_or_default();
+        let searched = all.iter().sorted().take(SEARCHED_NAMESPACES).collect_vec();
+        let listings = join_all(searched.iter().map(|other| self.backend.list_tables(other))).await;
+        match listings.into_iter().position(|tables| tables.is_ok_and(|tables| tables.contains(name))) {
+            Some(found) => suggest(searched[found], name.clone()),
+            None => self.similar_among(&all),
+        }
     }
 
     /// Fails unless a table can be created in the namespace.
@@ -153,7 +155,11 @@ impl Place {
     }
 
     pub async fn similar_namespace(&self) -> String {
-        let (typed, all) = (self.name.namespace.join("."), self.backend.list_namespaces().await.unwrap_or_default());
+        self.similar_among(&self.backend.list_namespaces().await.unwrap_or_default())
+    }
+
+    fn similar_among(&self, all: &[Namespace]) -> String {
+        let typed = self.name.namespace.join(".");
         let others = all.iter().map(|namespace| namespace.join(".")).collect_vec();
         match others.contains(&typed) {
             true => String::new(),

@@ -4,11 +4,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::CONCURRENT_LOADS;
-use super::catalogs::Place;
 use super::run::Run;
-use crate::catalog::TableName;
+use crate::catalog::{Backend, Table, TableName};
 use crate::error::Result;
-use crate::model::{Name, Target};
+use crate::model::Name;
 use crate::syntax::render;
 
 impl Run<'_> {
@@ -28,15 +27,12 @@ impl Run<'_> {
             schemas += &format!("CREATE SCHEMA IF NOT EXISTS {};\n", render::table(&typed));
             for name in own.backend.list_tables(&namespace).await?.into_iter().sorted() {
                 let typed = [&typed[..], &[Name::exact(&name)]].concat();
-                tables.push(listed(
-                    Place { name: TableName { namespace: namespace.clone(), name }, ..own.clone() },
-                    typed,
-                ));
+                tables.push(listed(&*own.backend, TableName { namespace: namespace.clone(), name }, typed));
             }
         }
         if schemas.is_empty() && !wanted.is_empty() {
             let table = self.locate(wanted)?.require().await?;
-            return Ok(statement(wanted, &table.document.definition().into()));
+            return Ok(statement(wanted, &table));
         }
         let tables: Vec<_> = stream::iter(tables).buffered(CONCURRENT_LOADS).try_collect().await?;
         Ok([schemas].into_iter().chain(tables.into_iter().flatten()).join("\n"))
@@ -44,10 +40,10 @@ impl Run<'_> {
 }
 
 /// `None` if the table has been dropped since it was listed.
-async fn listed(place: Place, typed: Vec<Name>) -> Result<Option<String>> {
-    Ok(place.load().await?.map(|table| statement(&typed, &table.document.definition().into())))
+async fn listed(backend: &dyn Backend, name: TableName, typed: Vec<Name>) -> Result<Option<String>> {
+    Ok(backend.load(&name).await?.map(|table| statement(&typed, &table)))
 }
 
-fn statement(table: &[Name], target: &Target) -> String {
-    render::create_or_evolve(&render::table(table), target) + ";\n"
+fn statement(name: &[Name], table: &Table) -> String {
+    render::create_or_evolve(&render::table(name), &table.document.definition().into()) + ";\n"
 }

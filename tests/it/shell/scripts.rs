@@ -122,7 +122,7 @@ fn a_dump_rebuilds_the_catalog_and_checks_clean_against_it() {
     );
     home.write("x.csv", "a\n1\n");
     let local = "CREATE VIEW v AS SELECT 1; CREATE EXTERNAL TABLE x STORED AS CSV LOCATION 'x.csv';\n\\dump";
-    let dump = home.run(&["-q", "--format", "csv", "-c", local]).ends(0, "").out;
+    let dump = home.run(&["-q", "--format", "csv", "-c", local]).succeeds().out;
     home.write("schema.sql", &dump);
     home.run(&["--check", "-f", "schema.sql"]).succeeds();
     home.run(&["-w", "copy", "-f", "schema.sql"]).succeeds();
