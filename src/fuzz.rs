@@ -8,12 +8,12 @@ use datafusion::prelude::SessionContext;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::catalog::{Table, TableName};
-use crate::format::{Manifest, arrow_schema, default_value, manifests};
-use crate::io::runtime;
-use crate::metadata::{AsOf, Commit, Document};
-use crate::migration::MigrationFile;
-use crate::syntax::ParseOptions;
+use crate::evolve::syntax::ParseOptions;
+use crate::table::catalog::{Table, TableName};
+use crate::table::format::{Manifest, arrow_schema, default_value, manifests};
+use crate::table::io::runtime;
+use crate::table::metadata::{AsOf, Commit, TableMetadata};
+use crate::workflow::migration::MigrationFile;
 use crate::{Catalog, Definition, FileAccess, Result, Session, Statement, Step, Target, diff};
 
 /// Takes any bytes, and fails on those that are not valid.
@@ -60,19 +60,20 @@ fn example() -> &'static Definition {
 }
 
 fn metadata(input: &[u8]) -> Result<()> {
-    let document = Document::parse("v1.metadata.json", Bytes::copy_from_slice(input))?;
-    let table = document.definition();
-    let copy = Document::parse("v2.metadata.json", document.to_json().concat().into()).expect("it is as it was read");
-    assert_eq!(copy.version(), document.version());
+    let metadata = TableMetadata::parse("v1.metadata.json", Bytes::copy_from_slice(input))?;
+    let table = metadata.definition();
+    let copy =
+        TableMetadata::parse("v2.metadata.json", metadata.to_json().concat().into()).expect("it is as it was read");
+    assert_eq!(copy.version(), metadata.version());
 
     table.schema.fields().for_each(|field| _ = default_value(field, |field| &field.initial_default));
-    _ = (arrow_schema(&table.schema), document.current_snapshot(), document.branches(), document.previous_files());
-    _ = (document.snapshot_parents(), document.state(&AsOf::Timestamp(i64::MAX), "t"));
+    _ = (arrow_schema(&table.schema), metadata.current_snapshot(), metadata.branches(), metadata.previous_files());
+    _ = (metadata.snapshot_parents(), metadata.state(&AsOf::Timestamp(i64::MAX), "t"));
     _ = Target::parse(&Target::from(table).to_sql("t")).and_then(|target| diff(table, &target));
     for change in ["ADD COLUMN new INT, ADD PARTITION FIELD new", "DROP COLUMN id", "RESTORE COLUMN note"] {
         let after = table.apply(&Step::parse(change)?);
-        if let Ok(next) = after.and_then(|after| document.apply(&Commit::evolve(&document, &after)?, "v1")) {
-            Document::parse("v2.metadata.json", next.to_json().concat().into()).expect("we read what we commit");
+        if let Ok(next) = after.and_then(|after| metadata.apply(&Commit::evolve(&metadata, &after)?, "v1")) {
+            TableMetadata::parse("v2.metadata.json", next.to_json().concat().into()).expect("we read what we commit");
         }
     }
     Ok(())
@@ -83,7 +84,7 @@ fn manifest(input: &[u8]) -> Result<()> {
     let location = stored("input.avro", input);
     let table = Table {
         name: TableName { namespace: vec![], name: "t".into() },
-        document: Arc::new(Document::create(example(), "t")?),
+        metadata: Arc::new(TableMetadata::create(example(), "t")?),
         metadata_location: String::new(),
         files: FileAccess::default(),
         folder: None,

@@ -6,46 +6,30 @@
 //! - [`Changeset`] is the plan of whole files: to report, save, undo and [apply](Session::apply).
 //! - [`Migration`] writes steps as a file.
 
-mod catalog;
-#[cfg(feature = "cluster")]
-mod cluster;
-mod diff;
-mod engine;
 mod error;
-mod format;
+mod evolve;
+mod exec;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
-mod io;
-mod metadata;
-mod migration;
-mod model;
-mod plan;
 mod progress;
-mod provider;
-mod review;
-mod rewrite;
-mod rules;
-mod scan;
+mod session;
 #[cfg(feature = "cli")]
 pub mod shell;
 mod sources;
-mod syntax;
-mod transaction;
-mod views;
-mod workers;
-mod write;
+mod table;
+mod workflow;
 
-pub use catalog::{Catalog, CatalogBuilder};
-pub use diff::diff;
-pub use engine::{Outcome, OutcomeKind, Session};
 pub use error::{Error, Result};
-pub use io::{Children, FileAccess};
-pub use migration::Migration;
-pub use model::{
+pub use evolve::diff::diff;
+pub use evolve::model::{
     Column, Constant, Definition, Expression, Hazard, Name, PartitionField, PartitionRef, PartitionTerm, Path, Plan,
     PlannedStep, Position, Schema, SortField, SortTerm, Status, Step, Target, Term, Transform, Type,
 };
+pub use evolve::syntax::Statement;
 pub use progress::Progress;
-pub use review::{Changeset, SqlFile};
-pub use syntax::Statement;
+pub use session::engine::{Outcome, OutcomeKind, Session};
+pub use table::catalog::{Catalog, CatalogBuilder};
+pub use table::io::{Children, FileAccess};
+pub use workflow::changeset::{Changeset, SqlFile};
+pub use workflow::migration::Migration;

@@ -12,8 +12,8 @@ use datafusion_cli::print_options::MaxRows;
 
 use super::format::Format;
 use crate::Hazard;
-use crate::review::sql_files;
-use crate::syntax::table_name;
+use crate::evolve::syntax::table_name;
+use crate::workflow::changeset::sql_files;
 
 const AFTER_HELP: &str = "\
 With no -c or -f, statements come from the prompt or from standard input.

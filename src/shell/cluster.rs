@@ -13,7 +13,7 @@ use tokio::runtime::{Builder, Runtime};
 use super::args::pairs;
 use super::{BAD_USAGE, FAILED, STACK_BYTES};
 use crate::FileAccess;
-use crate::cluster::{Address, executor, scheduler};
+use crate::exec::cluster::{Address, executor, scheduler};
 
 const AFTER_HELP: &str = "\
 Example:
@@ -64,7 +64,7 @@ pub fn run_cluster(args: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn run_with(args: Vec<OsString>) -> u8 {
     let _ = env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("warn")).try_init();
-    crate::format::hide_decoder_panics();
+    crate::table::format::hide_decoder_panics();
     let Err(error) = Command::try_parse_from(args).map_err(Into::into).and_then(Command::run) else { return 0 };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
         let _ = usage.print();

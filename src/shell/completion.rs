@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::provider::wait;
+use crate::session::provider::wait;
 use crate::{Name, Session};
 
 const KEYWORDS: &str = "ADD AFTER ALLOW ALTER AND ARRAY AS ASC BETWEEN BIGINT BINARY BOOLEAN BY CASE CAST CATALOG \

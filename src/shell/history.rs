@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rustyline::Config;
 use rustyline::history::{FileHistory, History};
 
-use crate::syntax::may_hold_secret;
+use crate::evolve::syntax::may_hold_secret;
 
 pub(super) fn path() -> Option<PathBuf> {
     Some(dirs::home_dir()?.join(".datafusion_evolve_history"))

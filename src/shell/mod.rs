@@ -38,7 +38,7 @@ pub use self::cluster::run_cluster;
 use self::runner::{Shell, Stop};
 use self::script::Script;
 use crate::SqlFile;
-pub use crate::format::hide_decoder_panics;
+pub use crate::table::format::hide_decoder_panics;
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -124,7 +124,7 @@ async fn session(args: &Args) -> Result<u8, Stop> {
         }
     };
     let ended = ended.await;
-    shell.session.settle().await;
+    shell.session.finish_withdrawals().await;
     review::conclude(&mut shell, args, ended).await
 }
 

@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::output::{Count, Output};
 use super::runner::Stop;
-use crate::engine::plan_rows;
+use crate::session::engine::plan_rows;
 use crate::{Changeset, Plan, Result};
 
 impl Output {

@@ -7,9 +7,9 @@ use super::commands;
 use super::interrupt::Interrupts;
 use super::output::Output;
 use super::progress::ProgressLine;
-use super::script::{Kind, Part, Script};
+use super::script::{Part, PieceType, Script};
 use super::stores;
-use crate::review::Effect;
+use crate::workflow::changeset::Effect;
 use crate::{Changeset, Error, OutcomeKind, Plan, Result, Session, Statement};
 
 /// How deep `\i` may nest.
@@ -141,7 +141,7 @@ impl Shell {
         let mut parts = Vec::new();
         for script in scripts {
             for part in &script.parts {
-                let statements = if part.kind == Kind::Sql { Statement::split(&part.text) } else { Ok(vec![]) };
+                let statements = if part.kind == PieceType::Sql { Statement::split(&part.text) } else { Ok(vec![]) };
                 parts.push((script, part, statements.map_err(|error| Stop::in_part(error, script, part, 1))?));
             }
         }
@@ -150,7 +150,7 @@ impl Shell {
             self.interrupts.cut_short(self.session.prefetch(&all)).await;
         }
         for (script, part, statements) in parts {
-            if part.kind == Kind::Command {
+            if part.kind == PieceType::Command {
                 commands::execute(self, &part.text).await.map_err(|stop| stop.at(script, part.lines_before + 1))?;
             }
             for statement in statements {

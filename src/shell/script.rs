@@ -15,13 +15,13 @@ pub(super) struct Script {
 }
 
 pub(super) struct Part {
-    pub kind: Kind,
+    pub kind: PieceType,
     pub text: String,
     pub lines_before: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum PieceType {
     Sql,
     Command,
 }
@@ -36,7 +36,7 @@ impl Script {
     }
 
     pub fn read(path: &Path) -> Result<Self, Stop> {
-        let name = crate::io::redact(&path.display().to_string());
+        let name = crate::table::io::redact(&path.display().to_string());
         let text =
             std::fs::read_to_string(path).map_err(|error| Stop::Failed(format!("Cannot read {name}: {error}")))?;
         Ok(Self::named(name).with_text(&text))
@@ -58,9 +58,9 @@ impl Script {
             _ => line,
         };
         let is_command = line.trim_start().starts_with('\\') && self.is_complete();
-        let kind = if is_command { Kind::Command } else { Kind::Sql };
+        let kind = if is_command { PieceType::Command } else { PieceType::Sql };
         match self.parts.last_mut() {
-            Some(part) if !is_command && part.kind == Kind::Sql => part.text.extend(["\n", line]),
+            Some(part) if !is_command && part.kind == PieceType::Sql => part.text.extend(["\n", line]),
             _ => self.parts.push(Part {
                 kind,
                 text: if is_command { line.trim_end() } else { line }.into(),
@@ -73,7 +73,7 @@ impl Script {
 
     /// Whether no statement has begun and not ended.
     pub fn is_complete(&self) -> bool {
-        let Some(Part { kind: Kind::Sql, text, .. }) = self.parts.last() else { return true };
+        let Some(Part { kind: PieceType::Sql, text, .. }) = self.parts.last() else { return true };
         // The added semicolon makes text with only blanks and comments complete.
         Statement::is_complete(&format!(";{text}"))
     }
@@ -102,6 +102,6 @@ mod tests {
     fn a_backslash_inside_a_statement_is_no_command() {
         let script = Script::typed("SELECT '\n\\q\n';\n\\d\nSELECT 2");
         let parts: Vec<_> = script.parts.iter().map(|part| (part.kind, part.lines_before)).collect();
-        assert_eq!(parts, [(Kind::Sql, 0), (Kind::Command, 3), (Kind::Sql, 4)]);
+        assert_eq!(parts, [(PieceType::Sql, 0), (PieceType::Command, 3), (PieceType::Sql, 4)]);
     }
 }

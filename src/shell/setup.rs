@@ -17,8 +17,8 @@ use super::output::Output;
 use super::progress::ProgressLine;
 use super::runner::Shell;
 use super::stores;
-use crate::catalog::configured_instead_of;
 use crate::error::suggestion;
+use crate::table::catalog::configured_instead_of;
 use crate::{Catalog, Result, Session};
 
 pub(super) const DEFAULT_CATALOG: &str = "iceberg";

@@ -19,9 +19,9 @@ use itertools::Itertools;
 use object_store::ObjectStore;
 use url::Url;
 
-use crate::engine::StoreDecorator;
 use crate::error::invalid;
-use crate::syntax::{Command, ParseOptions};
+use crate::evolve::syntax::{Command, ParseOptions};
+use crate::session::engine::StoreDecorator;
 use crate::{Session, Statement};
 
 /// Makes `SELECT * FROM 'x.parquet'` work. `enable_url_table` would build the session a second time.

@@ -4,7 +4,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
 
 use super::walk::Walk;
 use crate::error::Result;
-use crate::model::{Column, Fit, Target, Type};
+use crate::evolve::model::{Column, Fit, Target, Type};
 
 impl Target {
     /// A table that can hold data of this schema, as `SCHEMA OF` a query says: columns are added as

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::FileTarget;
 use crate::error::{Result, invalid, suggestion};
-use crate::model::{Name, quote};
+use crate::evolve::model::{Name, quote};
 
 #[derive(Clone)]
 pub(crate) struct Choice {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::walk::{Walk, commented, typed};
 use super::{Context, ddl, sql, yaml};
 use crate::error::{Result, invalid};
-use crate::model::{Column, Fit, Path, Target, Type};
+use crate::evolve::model::{Column, Fit, Path, Target, Type};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a data contract")]
@@ -28,11 +28,11 @@ struct Element {
     primary_key: Option<bool>,
     properties: Option<Vec<Element>>,
     items: Option<Box<Element>>,
-    map: Option<Box<Entry>>,
+    map: Option<Box<MapEntry>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct MapEntry {
     key: Element,
     value: Element,
 }

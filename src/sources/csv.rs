@@ -12,10 +12,10 @@ use itertools::Itertools;
 use super::data::not;
 use super::text;
 use crate::error::{Error, Result, invalid};
-use crate::model::{Column, Target, Type, quote};
+use crate::evolve::model::{Column, Target, Type, quote};
 
 /// DataFusion infers the types, from a tidy copy of the first rows.
-pub(super) async fn read(state: &SessionState, sample: &str) -> Result<Target> {
+pub(crate) async fn read(state: &SessionState, sample: &str) -> Result<Target> {
     let options = state.default_table_options().csv;
     let limit = options.schema_infer_max_rec.unwrap_or(DEFAULT_SCHEMA_INFER_MAX_RECORD);
     let mut reader = Rows::new(sample.as_bytes())?;
@@ -34,7 +34,7 @@ pub(super) async fn read(state: &SessionState, sample: &str) -> Result<Target> {
 }
 
 /// One column of `rows`. An empty cell is a null.
-pub(super) fn cells(rows: &[StringRecord], index: usize) -> StringArray {
+pub(crate) fn cells(rows: &[StringRecord], index: usize) -> StringArray {
     rows.iter().map(|row| row.get(index).filter(|cell| !cell.is_empty())).collect()
 }
 
@@ -89,10 +89,10 @@ fn refine(mut column: Column, values: &StringArray) -> Column {
 }
 
 /// Put after a whole file, this line shows a quote that was never closed, which the parser does not report.
-pub(super) const END: &str = "\n\0";
+pub(crate) const END: &str = "\n\0";
 
 /// The rows that are not blank. A separator may follow the last cell of each.
-pub(super) struct Rows<R> {
+pub(crate) struct Rows<R> {
     /// Without the spaces around the names.
     pub header: StringRecord,
     reader: Reader<Chain<Cursor<Vec<u8>>, R>>,

@@ -10,12 +10,12 @@ use datafusion::parquet::basic::{ConvertedType, LogicalType, Type as PhysicalTyp
 
 use super::file::File;
 use crate::error::{Error, Result, invalid};
-use crate::model::{Column, Target, Type};
+use crate::evolve::model::{Column, Target, Type};
 
 const NOT_IPC: &str = "It is neither an Arrow IPC file nor an Arrow IPC stream.";
 
 /// Reads the footer only.
-pub(super) async fn parquet(state: &SessionState, file: &File) -> Result<Target> {
+pub(crate) async fn parquet(state: &SessionState, file: &File) -> Result<Target> {
     let (store, object) = file.object().await?;
     let footer = DFParquetMetadata::new(&*store, &object).fetch_metadata().await.map_err(not("Parquet"))?;
     let footer = footer.file_metadata();
@@ -48,7 +48,7 @@ fn collect_leaves<'a>(columns: &'a mut [Column], leaves: &mut Vec<&'a mut Type>)
     }
 }
 
-pub(super) async fn arrow_ipc(state: &SessionState, file: &File) -> Result<Target> {
+pub(crate) async fn arrow_ipc(state: &SessionState, file: &File) -> Result<Target> {
     let (store, object) = file.object().await?;
     check_ipc_start(&file.files.read_range(&file.location, 0..object.size.min(8)).await?, object.size)?;
     match ArrowFormat.infer_schema(state, &store, &[object]).await {
@@ -59,7 +59,7 @@ pub(super) async fn arrow_ipc(state: &SessionState, file: &File) -> Result<Targe
 }
 
 /// A stream begins with a length, and Arrow's readers take that much memory before they look further.
-pub(super) fn check_ipc_start(start: &[u8], size: u64) -> Result<()> {
+pub(crate) fn check_ipc_start(start: &[u8], size: u64) -> Result<()> {
     let length = start.strip_prefix(&[0xFF; 4]).unwrap_or(start).first_chunk().map(|bytes| u32::from_le_bytes(*bytes));
     if !start.starts_with(b"ARROW1") && length.is_none_or(|length| u64::from(length) > size) {
         invalid!("{NOT_IPC}");
@@ -68,7 +68,7 @@ pub(super) fn check_ipc_start(start: &[u8], size: u64) -> Result<()> {
 }
 
 /// Words a reader's error without the prefixes of the layers it came through.
-pub(super) fn not<E: Into<DataFusionError>>(format: &str) -> impl Fn(E) -> Error {
+pub(crate) fn not<E: Into<DataFusionError>>(format: &str) -> impl Fn(E) -> Error {
     move |error| {
         let error = error.into();
         let cause = match error.find_root() {

@@ -6,18 +6,18 @@ use serde_json::Value;
 use super::walk::{Walk, commented, typed};
 use super::{Context, ddl, yaml};
 use crate::error::Result;
-use crate::model::{Column, Fit, Name, Path, Target, Type};
+use crate::evolve::model::{Column, Fit, Name, Path, Target, Type};
 
 #[derive(Deserialize)]
 struct Properties {
     models: Option<Vec<Model>>,
     seeds: Option<Vec<Model>>,
     snapshots: Option<Vec<Model>>,
-    sources: Option<Vec<Source>>,
+    sources: Option<Vec<DbtSource>>,
 }
 
 #[derive(Deserialize)]
-struct Source {
+struct DbtSource {
     name: String,
     tables: Option<Vec<Model>>,
 }
@@ -68,11 +68,11 @@ struct Constraint {
 }
 
 /// A column, with what is left of its name at some depth: a struct's fields are listed as `address.city`.
-type Entry<'a> = (&'a str, &'a ModelColumn);
+type DottedColumn<'a> = (&'a str, &'a ModelColumn);
 
 pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {
     let Properties { models, seeds, snapshots, sources } = yaml::load(text, "a valid dbt property file")?;
-    let tables = sources.into_iter().flatten().flat_map(|Source { name, tables }| {
+    let tables = sources.into_iter().flatten().flat_map(|DbtSource { name, tables }| {
         tables.into_iter().flatten().map(move |table| Model { name: format!("{name}.{}", table.name), ..table })
     });
     let models = [models, seeds, snapshots].into_iter().flatten().flatten().chain(tables).collect();
@@ -121,7 +121,7 @@ impl Model {
         column.constraints.iter().flatten().chain(of_model).any(|constraint| constraint.r#type == kind)
     }
 
-    fn fields(&self, walk: &mut Walk, entries: &[Entry], is_enforced: bool) -> Result<Vec<Column>> {
+    fn fields(&self, walk: &mut Walk, entries: &[DottedColumn], is_enforced: bool) -> Result<Vec<Column>> {
         let mut groups: indexmap::IndexMap<&str, (Vec<&ModelColumn>, Vec<_>)> = indexmap::IndexMap::new();
         for &(name, column) in entries {
             match name.split_once('.') {
@@ -130,7 +130,7 @@ impl Model {
             }
         }
         walk.check_names(groups.iter().flat_map(|(name, (own, _))| std::iter::repeat_n(*name, own.len().max(1))))?;
-        let field = |(name, (own, inner)): (&&str, &(Vec<&ModelColumn>, Vec<Entry>))| {
+        let field = |(name, (own, inner)): (&&str, &(Vec<&ModelColumn>, Vec<DottedColumn>))| {
             let own = own.first().copied();
             let data_type = own.and_then(|own| own.data_type.as_deref()).filter(|it| !it.trim().is_empty());
             let column = walk.field(name, |walk| match data_type.map(|it| it.trim().to_lowercase()).as_deref() {
@@ -155,16 +155,16 @@ impl Model {
         groups.iter().map(field).collect()
     }
 
-    fn structure(&self, walk: &mut Walk, entries: &[Entry], is_enforced: bool) -> Result<Column> {
+    fn structure(&self, walk: &mut Walk, entries: &[DottedColumn], is_enforced: bool) -> Result<Column> {
         Ok(typed(Type::Struct(self.fields(walk, entries, is_enforced)?)))
     }
 
     fn value(&self, walk: &mut Walk, data_type: Option<&str>) -> Result<Column> {
         let Some(text) = data_type else {
             let mut column = typed(Type::Unknown);
-            let leeway = column.leeway_mut();
-            leeway.any_type = true;
-            leeway.refusal = Some(walk.fault("is new to the table, but has no data_type. Give it one.").to_string());
+            let unstated = column.unstated_mut();
+            unstated.any_type = true;
+            unstated.refusal = Some(walk.fault("is new to the table, but has no data_type. Give it one.").to_string());
             return Ok(column);
         };
         Ok(ddl::warehouse_type(walk, text)?.unwrap_or_else(|| walk.without_counterpart(text)))

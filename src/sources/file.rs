@@ -8,15 +8,15 @@ use datafusion::datasource::file_format::file_compression_type::FileCompressionT
 use object_store::{ObjectMeta, ObjectStore};
 
 use crate::error::{Error, Result, invalid};
-use crate::io::{FileAccess, redact};
+use crate::table::io::{FileAccess, redact};
 
-pub(super) const MIB: u64 = 1 << 20;
-pub(super) const MAX_SCHEMA_FILE: u64 = 64 * MIB;
+pub(crate) const MIB: u64 = 1 << 20;
+pub(crate) const MAX_SCHEMA_FILE: u64 = 64 * MIB;
 /// How much of a text file of rows is looked at.
 const SAMPLE: u64 = 16 * MIB;
 
 #[derive(Clone, Copy)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Parquet,
     ArrowIpc,
     Csv,
@@ -30,7 +30,7 @@ pub(super) enum Format {
 }
 
 #[derive(Clone)]
-pub(super) struct File {
+pub(crate) struct File {
     pub files: FileAccess,
     pub location: String,
     /// The last extension, or the one before that of a compression.

@@ -6,7 +6,7 @@ use futures::executor::block_on;
 
 use super::file::{File, MAX_SCHEMA_FILE, MIB};
 use crate::error::{Error, Result, invalid};
-use crate::io::{FileAccess, redact};
+use crate::table::io::{FileAccess, redact};
 
 const MAX_FILES: usize = 1_000;
 

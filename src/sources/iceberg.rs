@@ -2,8 +2,8 @@
 
 use super::FileTarget;
 use crate::error::{Error, Result};
-use crate::metadata::Document;
-use crate::model::{Schema, Target};
+use crate::evolve::model::{Schema, Target};
+use crate::table::metadata::TableMetadata;
 
 impl Target {
     /// Exactly this schema, with its comments, defaults and identifier fields. Columns match by name,
@@ -25,8 +25,8 @@ pub(super) fn schema_file(json: &str) -> Result<FileTarget> {
 
 /// The current schema of a metadata file. Its layout and properties are no part of a schema.
 pub(super) fn metadata_file(json: String) -> Result<FileTarget> {
-    let document = Document::parse("It", json.into())?;
-    Ok(exactly(&document.definition().schema, document.uuid()))
+    let metadata = TableMetadata::parse("It", json.into())?;
+    Ok(exactly(&metadata.definition().schema, metadata.uuid()))
 }
 
 fn exactly(schema: &Schema, table_uuid: Option<&str>) -> FileTarget {

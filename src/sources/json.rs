@@ -9,11 +9,11 @@ use serde_json::value::RawValue;
 
 use super::{Context, FileTarget, avro, contract, ddl, iceberg, json_rows, json_schema, registry, spark};
 use crate::error::{Error, Result, invalid};
-use crate::model::from_deep_json;
+use crate::evolve::model::from_deep_json;
 
 /// What a JSON document is a schema in.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum SchemaLanguage {
     Avro,
     Contract,
     IcebergMetadata,
@@ -31,20 +31,20 @@ pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget
     let is_list = json.trim_start().starts_with('[');
     let objects: Vec<Object> = if is_list { parse(&json)? } else { vec![parse(&json)?] };
     let target = match if is_list { kind_of_list(&objects) } else { objects[0].kind() } {
-        Some(Kind::Avro) => avro::parse(&json, context)?,
-        Some(Kind::Contract) => contract::parse(&json, context)?,
-        Some(Kind::JsonSchema) => json_schema::parse(parse(&json)?, context)?,
-        Some(Kind::Registry) => registry::parse(&json, context)?,
-        Some(Kind::Spark) => return context.choice.only(spark::parse(&parse(&json)?)?),
-        Some(Kind::IcebergMetadata) => return context.choice.only(iceberg::metadata_file(json)?),
-        Some(Kind::IcebergSchema) => {
+        Some(SchemaLanguage::Avro) => avro::parse(&json, context)?,
+        Some(SchemaLanguage::Contract) => contract::parse(&json, context)?,
+        Some(SchemaLanguage::JsonSchema) => json_schema::parse(parse(&json)?, context)?,
+        Some(SchemaLanguage::Registry) => registry::parse(&json, context)?,
+        Some(SchemaLanguage::Spark) => return context.choice.only(spark::parse(&parse(&json)?)?),
+        Some(SchemaLanguage::IcebergMetadata) => return context.choice.only(iceberg::metadata_file(json)?),
+        Some(SchemaLanguage::IcebergSchema) => {
             let found = iceberg::schema_file(&json);
             return context.choice.only(found.map_err(|why| Error::Invalid(format!("As an Iceberg schema: {why}")))?);
         }
         None if is_list || !json.trim().contains('\n') => {
             return context.choice.only(json_rows::infer(&json, context.row_limit)?);
         }
-        Some(Kind::Other) | None => invalid!(
+        Some(SchemaLanguage::Other) | None => invalid!(
             "It looks like a schema, but is none of Iceberg, Avro, JSON Schema, Spark's StructType, a data contract \
              or a schema registry's reply. If it holds rows, give each a line, or use SCHEMA OF (SELECT * FROM 'file')."
         ),
@@ -55,7 +55,12 @@ pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget
 /// A file that has a JSON value on each line.
 pub(super) fn parse_lines(sample: &str, context: &Context) -> Result<FileTarget> {
     let first = sample.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    let is_schema = |kind| matches!(kind, Kind::Avro | Kind::JsonSchema | Kind::Registry | Kind::Spark);
+    let is_schema = |kind| {
+        matches!(
+            kind,
+            SchemaLanguage::Avro | SchemaLanguage::JsonSchema | SchemaLanguage::Registry | SchemaLanguage::Spark
+        )
+    };
     if parse::<Object>(first).ok().and_then(|object| object.kind()).is_some_and(is_schema) {
         invalid!("It has a schema on its first line, and more after it. Keep one schema in a file.");
     }
@@ -65,7 +70,7 @@ pub(super) fn parse_lines(sample: &str, context: &Context) -> Result<FileTarget>
 /// A file named `.avsc`, under which name people save a registry's reply too.
 pub(super) fn parse_avro(text: &str, context: &Context) -> Result<FileTarget> {
     match parse::<Object>(text).ok().and_then(|object| object.kind()) {
-        Some(Kind::Registry) => Ok(registry::parse(text, context)?.into()),
+        Some(SchemaLanguage::Registry) => Ok(registry::parse(text, context)?.into()),
         _ => Ok(avro::parse(text, context)?.into()),
     }
 }
@@ -89,7 +94,7 @@ impl Object {
         serde_json::from_str(self.0.get(key)?.get()).ok()
     }
 
-    fn kind(&self) -> Option<Kind> {
+    fn kind(&self) -> Option<SchemaLanguage> {
         let text = |key: &str| self.get::<String>(key).unwrap_or_default();
         let are_schemas = |key: &str| {
             let says_type =
@@ -99,33 +104,39 @@ impl Object {
         let fields = self.get::<Vec<Self>>("fields");
         let fields_have = |key: &str| fields.iter().flatten().any(|field| field.has(&[key]));
         Some(match text("type").as_str() {
-            "record" | "error" if self.has(&["fields"]) => Kind::Avro,
-            _ if self.has(&["format-version", "table-uuid"]) => Kind::IcebergMetadata,
-            _ if text("kind") == "DataContract" => Kind::Contract,
-            _ if text("schema").trim_start().starts_with(['{', '[']) => Kind::Registry,
-            _ if self.has(&["schemaType"]) && self.has(&["schema", "subject"]) => Kind::Registry,
-            _ if self.0.len() == 2 && self.has(&["message"]) && self.get("error_code") > Some(40_000) => Kind::Registry,
-            _ if text("$schema").contains("json-schema.org") || self.has(&["$defs", "openapi"]) => Kind::JsonSchema,
-            "object" if self.has(&["properties", "additionalProperties", "$schema"]) => Kind::JsonSchema,
-            _ if are_schemas("properties") || are_schemas("definitions") || self.has(&["$ref", "allOf"]) => {
-                Kind::JsonSchema
+            "record" | "error" if self.has(&["fields"]) => SchemaLanguage::Avro,
+            _ if self.has(&["format-version", "table-uuid"]) => SchemaLanguage::IcebergMetadata,
+            _ if text("kind") == "DataContract" => SchemaLanguage::Contract,
+            _ if text("schema").trim_start().starts_with(['{', '[']) => SchemaLanguage::Registry,
+            _ if self.has(&["schemaType"]) && self.has(&["schema", "subject"]) => SchemaLanguage::Registry,
+            _ if self.0.len() == 2 && self.has(&["message"]) && self.get("error_code") > Some(40_000) => {
+                SchemaLanguage::Registry
             }
-            "struct" if !fields_have("id") && (fields_have("nullable") || fields_have("metadata")) => Kind::Spark,
-            _ if fields_have("id") => Kind::IcebergSchema,
-            "struct" if fields_have("name") => Kind::IcebergSchema,
+            _ if text("$schema").contains("json-schema.org") || self.has(&["$defs", "openapi"]) => {
+                SchemaLanguage::JsonSchema
+            }
+            "object" if self.has(&["properties", "additionalProperties", "$schema"]) => SchemaLanguage::JsonSchema,
+            _ if are_schemas("properties") || are_schemas("definitions") || self.has(&["$ref", "allOf"]) => {
+                SchemaLanguage::JsonSchema
+            }
+            "struct" if !fields_have("id") && (fields_have("nullable") || fields_have("metadata")) => {
+                SchemaLanguage::Spark
+            }
+            _ if fields_have("id") => SchemaLanguage::IcebergSchema,
+            "struct" if fields_have("name") => SchemaLanguage::IcebergSchema,
             _ if fields_have("type") || self.get("columns").is_some_and(|it: Vec<Self>| are_columns(&it)) => {
-                Kind::Other
+                SchemaLanguage::Other
             }
             _ => return None,
         })
     }
 }
 
-fn kind_of_list(objects: &[Object]) -> Option<Kind> {
+fn kind_of_list(objects: &[Object]) -> Option<SchemaLanguage> {
     match objects.iter().take(100).find_map(Object::kind) {
-        Some(kind @ (Kind::Avro | Kind::Registry)) => Some(kind),
-        Some(Kind::JsonSchema | Kind::Spark) => Some(Kind::Other),
-        _ => are_columns(objects).then_some(Kind::Other),
+        Some(kind @ (SchemaLanguage::Avro | SchemaLanguage::Registry)) => Some(kind),
+        Some(SchemaLanguage::JsonSchema | SchemaLanguage::Spark) => Some(SchemaLanguage::Other),
+        _ => are_columns(objects).then_some(SchemaLanguage::Other),
     }
 }
 

@@ -13,16 +13,16 @@ use serde_json::value::RawValue;
 use super::text;
 use super::walk::{Walk, typed};
 use crate::error::{Error, Result, invalid};
-use crate::model::{Column, Fit, Target, Type};
+use crate::evolve::model::{Column, Fit, Target, Type};
 
-pub(super) type Object<'a> = IndexMap<String, &'a RawValue>;
+pub(crate) type Object<'a> = IndexMap<String, &'a RawValue>;
 
 /// How many rows are looked at.
-pub(super) fn limit(state: &SessionState) -> usize {
+pub(crate) fn limit(state: &SessionState) -> usize {
     state.default_table_options().json.schema_infer_max_rec.unwrap_or(DEFAULT_SCHEMA_INFER_MAX_RECORD)
 }
 
-pub(super) fn infer(json: &str, limit: usize) -> Result<Target> {
+pub(crate) fn infer(json: &str, limit: usize) -> Result<Target> {
     let values = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>();
     let rows = values.map(|value| rows_in(value.map_err(unreadable)?)).flatten_ok();
     let rows: Vec<_> = rows.take(limit).try_collect()?;
@@ -30,7 +30,7 @@ pub(super) fn infer(json: &str, limit: usize) -> Result<Target> {
 }
 
 /// The object, or the objects of an array.
-pub(super) fn rows_in(value: &RawValue) -> Result<Vec<&RawValue>> {
+pub(crate) fn rows_in(value: &RawValue) -> Result<Vec<&RawValue>> {
     let rows = if value.get().starts_with('[') { parse(value)? } else { vec![value] };
     if !rows.iter().all(|row| row.get().starts_with('{')) {
         invalid!("It does not read as JSON rows. Each row must be an object.");
@@ -56,7 +56,7 @@ fn column(walk: &mut Walk, name: &str, values: &[&RawValue], rows: usize) -> Res
     let column = walk.field(name, |walk| {
         Ok(if values.iter().all(|value| parse::<Object>(value).is_ok_and(|object| object.is_empty())) {
             let mut column = typed(Type::Unknown);
-            column.leeway_mut().any_type = true;
+            column.unstated_mut().any_type = true;
             column
         } else if all_start_with(&['{']) {
             let map = Type::map(Type::String, Type::String, false);
@@ -83,22 +83,22 @@ fn column(walk: &mut Walk, name: &str, values: &[&RawValue], rows: usize) -> Res
     Ok(if values.len() == rows { column.or_required() } else { column })
 }
 
-pub(super) fn is_null(value: &RawValue) -> bool {
+pub(crate) fn is_null(value: &RawValue) -> bool {
     value.get() == "null"
 }
 
 /// A string's text, and any other value as the file spells it.
-pub(super) fn text_of(value: &RawValue) -> Result<Cow<'_, str>> {
+pub(crate) fn text_of(value: &RawValue) -> Result<Cow<'_, str>> {
     Ok(match value.get().strip_prefix('"').and_then(|text| text.strip_suffix('"')) {
         Some(text) if text.contains('\\') => parse::<String>(value)?.into(),
         text => text.unwrap_or(value.get()).into(),
     })
 }
 
-pub(super) fn parse<'a, T: Deserialize<'a>>(value: &'a RawValue) -> Result<T> {
+pub(crate) fn parse<'a, T: Deserialize<'a>>(value: &'a RawValue) -> Result<T> {
     serde_json::from_str(value.get()).map_err(unreadable)
 }
 
-pub(super) fn unreadable(error: serde_json::Error) -> Error {
+pub(crate) fn unreadable(error: serde_json::Error) -> Error {
     Error::Invalid(format!("It does not read as JSON rows: {error}."))
 }

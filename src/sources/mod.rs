@@ -1,25 +1,24 @@
-//! Turns a schema that exists already, in a file or in memory, into a [`Target`]. [`load`] reads a file's rows.
+//! Turns a schema that exists already, in a file or in memory, into a [`Target`].
 
 mod arrow;
 mod avro;
 mod choice;
 mod contract;
-mod csv;
-mod data;
+pub(crate) mod csv;
+pub(crate) mod data;
 mod dbt;
 mod ddl;
-mod file;
+pub(crate) mod file;
 mod folder;
 mod iceberg;
 mod json;
-mod json_rows;
+pub(crate) mod json_rows;
 mod json_schema;
-pub(crate) mod load;
 mod protobuf;
 mod registry;
 mod spark;
 mod sql;
-mod text;
+pub(crate) mod text;
 mod walk;
 mod yaml;
 
@@ -34,8 +33,8 @@ pub(crate) use self::choice::Choice;
 use self::file::{File, Format};
 use self::folder::Folder;
 use crate::error::{Error, Result, invalid};
-use crate::io::FileAccess;
-use crate::model::Target;
+use crate::evolve::model::Target;
+use crate::table::io::FileAccess;
 
 /// Parsers recurse in large frames, too large for an async worker's stack at 100 levels.
 const STACK_BYTES: usize = 64 << 20;

@@ -14,7 +14,7 @@ use super::Context;
 use super::folder::Folder;
 use super::walk::{Walk, commented, typed};
 use crate::error::{Error, Result};
-use crate::model::{Column, Fit, Target, Type};
+use crate::evolve::model::{Column, Fit, Target, Type};
 
 /// How a place in a file is told: the numbers of these fields of `descriptor.proto`, each followed by an index.
 const MESSAGE: i32 = 4;

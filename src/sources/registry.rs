@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{Context, avro, json, json_schema, protobuf};
 use crate::error::{Result, invalid};
-use crate::model::Target;
+use crate::evolve::model::Target;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::walk::{Walk, commented, typed};
 use crate::error::Result;
-use crate::model::{Column, Fit, Target, Type};
+use crate::evolve::model::{Column, Fit, Target, Type};
 
 pub(super) fn parse(schema: &Value) -> Result<Target> {
     Ok(Target { fit: Fit::Records, ..Target::new(fields(&mut Walk::default(), schema)?) })

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::Context;
 use super::ddl::{self, Dialect};
 use crate::error::{Error, Result};
-use crate::model::{Name, Target, Type};
-use crate::syntax::{ParseOptions, Statement};
+use crate::evolve::model::{Name, Target, Type};
+use crate::evolve::syntax::{ParseOptions, Statement};
 
 /// The script's chosen table, with its clauses. Nothing in the script runs.
 pub(super) fn parse(script: &str, context: &Context) -> Result<Target> {

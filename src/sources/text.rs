@@ -7,11 +7,11 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use crate::format::{arrow_type, text_misfit};
-use crate::model::{Column, Constant, Type};
+use crate::evolve::model::{Column, Constant, Type};
+use crate::table::format::{arrow_type, text_misfit};
 
 /// The values as `ty`, or the first that is none. No digit of a decimal is lost, and a date has no time to lose.
-pub(super) fn parse<'a>(values: &'a StringArray, ty: &Type) -> Result<ArrayRef, &'a str> {
+pub(crate) fn parse<'a>(values: &'a StringArray, ty: &Type) -> Result<ArrayRef, &'a str> {
     if matches!(ty, Type::String) {
         return Ok(Arc::new(values.clone()));
     }
@@ -60,7 +60,7 @@ fn is_whole(text: &str, ty: &DataType) -> bool {
 }
 
 /// The column, whose type was only inferred from `values`, with every other type that holds them.
-pub(super) fn loosen(mut column: Column, values: &StringArray) -> Column {
+pub(crate) fn loosen(mut column: Column, values: &StringArray) -> Column {
     use Type::*;
     let texts = || values.iter().flatten().map(str::trim).filter(|text| !text.is_empty());
     let keeps_digits = |text: &str| {
@@ -74,9 +74,9 @@ pub(super) fn loosen(mut column: Column, values: &StringArray) -> Column {
             && parse(values, ty).is_ok()
             && (*ty != Float || texts().all(keeps_digits))
     };
-    let leeway = column.leeway_mut();
-    leeway.types = types.into_iter().chain([String, Uuid]).filter(holds).collect();
-    leeway.digits = texts().map(digits).fold_options((0, 0), |most, it| (it.0.max(most.0), it.1.max(most.1)));
+    let unstated = column.unstated_mut();
+    unstated.types = types.into_iter().chain([String, Uuid]).filter(holds).collect();
+    unstated.digits = texts().map(digits).fold_options((0, 0), |most, it| (it.0.max(most.0), it.1.max(most.1)));
     column
 }
 

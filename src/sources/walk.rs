@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use crate::error::{Error, Result, invalid};
-use crate::model::{Column, MAX_DEPTH, MAX_FIELDS, Name, Path, Type};
+use crate::evolve::model::{Column, MAX_DEPTH, MAX_FIELDS, Name, Path, Type};
 
 /// A position in a source schema.
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Walk {
             " To keep it as text, first give the table that column as a STRING."
         };
         let mut column = typed(Type::Unknown).or_types([Type::String, Type::Binary, Type::Variant]);
-        column.leeway_mut().refusal = Some(format!("{}{way_out}", self.fault(fault)));
+        column.unstated_mut().refusal = Some(format!("{}{way_out}", self.fault(fault)));
         column
     }
 

@@ -7,7 +7,7 @@ use serde_saphyr::budget::BudgetBreach;
 
 use super::{Context, contract, dbt, json_schema};
 use crate::error::{Error, Result};
-use crate::model::{MAX_DEPTH, Target, from_yaml};
+use crate::evolve::model::{MAX_DEPTH, Target, from_yaml};
 
 pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {
     let keys: Option<HashMap<String, IgnoredAny>> = load(text, "valid YAML")?;

@@ -12,7 +12,7 @@ use self::prepare::{IS_MAP, prepare};
 use super::Context;
 use super::walk::{Walk, commented};
 use crate::error::{Error, Result, invalid};
-use crate::model::{Column, Fit, Origin, Target, Type};
+use crate::evolve::model::{Column, Fit, Origin, Target, Type};
 
 /// The chosen record of an `.avsc` file. One inside another is taken only by `NAMED`.
 pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {

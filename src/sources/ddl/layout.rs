@@ -4,8 +4,8 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::Tokens;
 use crate::error::{Error, Result, invalid};
-use crate::model::{FORMAT_VERSION, Name, PartitionTerm, Path, SortTerm, Target, Term, Transform, quote};
-use crate::syntax;
+use crate::evolve::model::{FORMAT_VERSION, Name, PartitionTerm, Path, SortTerm, Target, Term, Transform, quote};
+use crate::evolve::syntax;
 
 /// Properties that only have another name.
 const RENAMED: [(&str, &str); 10] = [

@@ -17,7 +17,7 @@ use self::reader::Reader;
 use super::Choice;
 use super::walk::{Walk, typed};
 use crate::error::{Error, Result};
-use crate::model::{Column, Target, Type};
+use crate::evolve::model::{Column, Target, Type};
 
 type Tokens<'a> = &'a [TokenWithSpan];
 

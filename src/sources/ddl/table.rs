@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use super::reader::Reader;
 use super::{Dialect, Named, Script, is_same, layout};
 use crate::error::{Result, invalid};
-use crate::model::{Column, Engine, Fit, MAX_DEPTH, Name, Path, Target};
+use crate::evolve::model::{Column, Engine, Fit, MAX_DEPTH, Name, Path, Target};
 use crate::sources::sql::with_required_key;
 use crate::sources::walk::{Walk, commented};
 

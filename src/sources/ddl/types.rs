@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use super::reader::Reader;
 use super::{Dialect, Script, is_same};
 use crate::error::Result;
-use crate::model::{Column, MAX_DEPTH, Type};
+use crate::evolve::model::{Column, MAX_DEPTH, Type};
 use crate::sources::walk::{Walk, commented, typed};
 
 impl Reader<'_> {

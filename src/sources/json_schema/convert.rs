@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::document::ORDER;
 use super::references::References;
 use crate::error::Result;
-use crate::model::{Column, MAX_DEPTH, Type};
+use crate::evolve::model::{Column, MAX_DEPTH, Type};
 use crate::sources::walk::{Walk, commented, typed};
 
 /// A schema, and what resolves its references.
@@ -107,7 +107,7 @@ impl<'a> Converter<'a> {
             }
         }
         let required = cases.iter().all(|case| case.required);
-        cases.retain(|case| case.ty != Type::Unknown || case.leeway().refusal.is_some());
+        cases.retain(|case| case.ty != Type::Unknown || case.unstated().refusal.is_some());
         Ok(either(walk, cases, parts).with_required(required))
     }
 
@@ -211,7 +211,9 @@ fn either(walk: &Walk, mut cases: Vec<Column>, parts: &[Part]) -> Column {
     let others_are = |wanted: &dyn Fn(&Type) -> bool| cases.iter().all(|it| it.ty == Type::Double || wanted(&it.ty));
     match (number, decimal) {
         _ if cases.is_empty() => typed(Type::Unknown),
-        _ if let Some(refused) = cases.iter().position(|case| case.leeway().refusal.is_some()) => cases.remove(refused),
+        _ if let Some(refused) = cases.iter().position(|case| case.unstated().refusal.is_some()) => {
+            cases.remove(refused)
+        }
         _ if cases.iter().map(|case| &case.ty).all_equal() => cases.remove(0),
         _ if cases.iter().all(|case| is_text(&case.ty)) => typed(Type::String),
         (Some(number), _) if others_are(&|ty| matches!(ty, Type::Int | Type::Long)) => cases.remove(number),

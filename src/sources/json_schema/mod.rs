@@ -12,7 +12,7 @@ use self::references::References;
 use super::Context;
 use super::walk::Walk;
 use crate::error::{Result, invalid};
-use crate::model::{Fit, Target, Type};
+use crate::evolve::model::{Fit, Target, Type};
 
 /// Where a file keeps schemas that have names.
 const DEFINITIONS: [&str; 3] = ["/$defs", "/definitions", "/components/schemas"];
@@ -39,7 +39,7 @@ pub(super) fn parse(Document(root): Document, context: &Context) -> Result<Targe
     if let Type::List(element) = row.ty {
         row = *element;
     }
-    if let Some(refusal) = &row.leeway().refusal {
+    if let Some(refusal) = &row.unstated().refusal {
         invalid!("{refusal}");
     }
     match row.ty {

@@ -10,9 +10,9 @@ use url::Url;
 
 use super::Document;
 use crate::error::{Error, Result};
-use crate::io::redact;
 use crate::sources::folder::Folder;
 use crate::sources::{json, yaml};
+use crate::table::io::redact;
 
 pub(super) struct References<'a> {
     registry: Registry<'a>,

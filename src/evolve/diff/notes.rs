@@ -1,0 +1,38 @@
+//! What only a target knows about the steps that were worked out from it.
+
+use itertools::Itertools;
+
+use crate::evolve::model::{Column, Fit, Path, PlannedStep, Step, Target};
+
+/// Adds to the notes of `steps` why the source led to them.
+pub(crate) fn annotate(target: &Target, steps: &mut [PlannedStep]) {
+    let has_remarks = target.columns.iter().flat_map(Column::walk).any(|field| field.unstated().remark.is_some());
+    for planned in steps {
+        let remarks = match &planned.step {
+            Step::SetNullability { required: false, .. } if target.fit != Fit::Exact => {
+                vec!["The source allows nulls here. To keep NOT NULL, use ADD ONLY.".to_owned()]
+            }
+            Step::CreateTable(_) if has_remarks => target.columns.iter().flat_map(remarks).collect(),
+            Step::AddColumn { parent, column, .. } if has_remarks => {
+                find(&target.columns, &parent.child(&column.name)).into_iter().flat_map(remarks).collect()
+            }
+            _ => continue,
+        };
+        if !remarks.is_empty() {
+            planned.note = Some(planned.note.take().into_iter().chain(remarks).join(" "));
+        }
+    }
+}
+
+fn remarks(column: &Column) -> impl Iterator<Item = String> {
+    column.walk().filter_map(|field| field.unstated().remark.clone())
+}
+
+fn find<'a>(columns: &'a [Column], path: &Path) -> Option<&'a Column> {
+    let (mut siblings, mut found) = (columns, None);
+    for name in path.folded() {
+        found = siblings.iter().find(|column| column.name.to_lowercase() == name);
+        siblings = found?.ty.children();
+    }
+    found
+}

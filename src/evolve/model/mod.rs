@@ -1,0 +1,59 @@
+//! Plain data: what a table is, what it should become, and the steps between.
+
+mod column;
+mod constant;
+mod deep_json;
+mod definition;
+mod dropped;
+mod expression;
+mod facts;
+mod hazard;
+mod history;
+mod layout;
+mod lineage;
+mod name;
+mod name_index;
+mod name_mapping;
+mod plan;
+mod property_values;
+mod rewrite;
+mod schema_json;
+mod sql;
+mod step;
+mod target;
+mod type_json;
+mod types;
+mod unstated;
+mod yaml;
+
+pub use column::{Column, Schema};
+pub(crate) use column::{LONGEST_TEXT, MAX_DEPTH, MAX_FIELDS, Origin, check_size, is_too_long};
+pub use constant::Constant;
+pub(crate) use constant::ticks;
+pub(crate) use deep_json::from_deep_json;
+pub use definition::Definition;
+pub(crate) use definition::{FORMAT_VERSION, NAME_MAPPING, OWN_PREFIX};
+pub(crate) use dropped::Dropped;
+pub use expression::Expression;
+pub(crate) use facts::{Answer, Count, Facts, Question};
+pub(crate) use hazard::Allowance;
+pub use hazard::Hazard;
+pub(crate) use history::{History, NO_PARTITION_ID, Spec, StoredSchema, next_id};
+pub use layout::{PartitionField, PartitionTerm, SortField, SortTerm, Term, Transform};
+pub(crate) use lineage::{Lineage, REWRITES};
+pub use name::{Name, Path};
+pub(crate) use name_index::NameIndex;
+pub(crate) use name_mapping::{MappedField, NameMapping};
+pub use plan::{Plan, PlannedStep, Status};
+pub(crate) use property_values::why_invalid;
+pub(crate) use rewrite::{
+    Assignment, BoundUsing, Cause, Failure, RewriteSpec, RewriteStats, Rows, StepIndex, StepStats, Trial,
+};
+pub(crate) use sql::quote;
+pub use step::{PartitionRef, Position, Step};
+pub(crate) use target::Fit;
+pub use target::Target;
+pub(crate) use types::LONGEST_FIXED;
+pub use types::Type;
+pub(crate) use unstated::{Engine, REDACTED, Unstated};
+pub(crate) use yaml::from_yaml;

@@ -1,0 +1,144 @@
+//! Steps that change properties, and the properties that follow a column.
+
+use super::draft::Draft;
+use super::row::Row;
+use super::tree::{Node, ROOT};
+use crate::evolve::model::MappedField;
+use crate::evolve::model::{NAME_MAPPING, Step, why_invalid};
+
+const METRICS: &str = "write.metadata.metrics.column.";
+
+/// Keys that end in a column's dotted name.
+pub(crate) const COLUMN_PREFIXES: [&str; 6] = [
+    METRICS,
+    "write.parquet.bloom-filter-enabled.column.",
+    "write.parquet.bloom-filter-fpp.column.",
+    "write.parquet.bloom-filter-ndv.column.",
+    "write.parquet.dict-encoding-enabled.column.",
+    "write.parquet.stats-enabled.column.",
+];
+
+/// Iceberg reports these as properties, but derives them from the table.
+const DERIVED: [&str; 9] = [
+    "format-version",
+    "uuid",
+    "snapshot-count",
+    "current-snapshot-id",
+    "current-snapshot-summary",
+    "current-snapshot-timestamp-ms",
+    "current-schema",
+    "default-partition-spec",
+    "default-sort-order",
+];
+
+/// A property that belongs to a column.
+pub(super) struct ColumnProperty {
+    pub key: String,
+    pub value: String,
+    prefix: &'static str,
+    column: Node,
+}
+
+impl Draft<'_> {
+    pub(super) fn set_property(&mut self, key: &str, value: Option<&String>) -> Option<Row> {
+        let old = match value {
+            Some(value) => self.properties.insert(key.into(), value.clone()),
+            None => self.properties.remove(key),
+        };
+        if old.as_ref() == value {
+            return None;
+        }
+        let step = |value: Option<&String>| match value {
+            Some(value) => Step::SetProperty { key: key.into(), value: value.clone() },
+            None => Step::RemoveProperty(key.into()),
+        };
+        let mut row = Row::new(step(value)).named(key).undone_by([step(old.as_ref())]).values(old, value.cloned());
+        if let Some(why) = value.and_then(|value| why_not_storable(key, value)) {
+            row.block(why);
+        }
+        match value.filter(|_| key.ends_with("parquet.compression-codec")).map(|it| it.to_lowercase()).as_deref() {
+            Some("brotli") => row.remark("Spark cannot read or write such files unless a Brotli codec is installed."),
+            Some("lzo") => {
+                row.remark("Spark needs an LZO codec for such files, and datafusion-evolve cannot read or write them.")
+            }
+            _ => {}
+        }
+        if key == NAME_MAPPING {
+            row.remark("Files without field IDs are read through this property.");
+        }
+        Some(row)
+    }
+
+    /// Removes the properties of the column at `node` and of all below it.
+    pub(super) fn take_column_properties(&mut self, node: Node) -> Vec<ColumnProperty> {
+        let top = self.tree.ancestry(node).last().map_or("", |top| &self.tree.field(top).name);
+        let mut taken = vec![];
+        for prefix in COLUMN_PREFIXES {
+            let start = [prefix, top].concat();
+            for (key, value) in
+                self.properties.range::<String, _>(&start..).take_while(|(key, _)| key.starts_with(&start))
+            {
+                let columns = self.tree.by_dotted_name(ROOT, &key[prefix.len()..]);
+                let within = columns.into_iter().find(|column| self.tree.ancestry(*column).any(|above| above == node));
+                taken.extend(within.map(|column| ColumnProperty {
+                    key: key.clone(),
+                    value: value.clone(),
+                    prefix,
+                    column,
+                }));
+            }
+        }
+        for property in &taken {
+            self.properties.remove(&property.key);
+        }
+        taken
+    }
+
+    /// Stores them again, under the names that their columns have now.
+    pub(super) fn put_column_properties(&mut self, properties: Vec<ColumnProperty>) {
+        for ColumnProperty { prefix, column, value, .. } in properties {
+            self.properties.insert(format!("{prefix}{}", self.tree.path(column).dotted()), value);
+        }
+    }
+
+    /// Java writes no file while the least of these counts is above the greatest.
+    pub(super) fn check_record_counts(&mut self) {
+        let (mut least, mut greatest) = (100, 10_000);
+        // Delete files inherit the settings of data files.
+        for files in ["write", "write.delete"] {
+            let keys = ["min", "max"].map(|end| format!("{files}.parquet.row-group-check-{end}-record-count"));
+            let [min, max] = keys.each_ref().map(|key| self.properties.get(key)?.parse::<i32>().ok());
+            (least, greatest) = (min.unwrap_or(least), max.unwrap_or(greatest));
+            let is_to_blame = |row: &Row| match &row.planned.step {
+                Step::SetProperty { key, .. } | Step::RemoveProperty(key) => keys.contains(key) && !row.is_blocked(),
+                _ => false,
+            };
+            if let Some(row) = self.last_row(is_to_blame).filter(|_| least > greatest) {
+                row.block(format!("The min-record-count, {least}, cannot be above the max-record-count, {greatest}."));
+            }
+        }
+    }
+
+    /// Java refuses every later change of properties while a metrics key names no column.
+    pub(super) fn check_metrics_keys(&mut self) {
+        for row in &mut self.rows {
+            if let Step::SetProperty { key, .. } = &row.planned.step
+                && let Some(column) = key.strip_prefix(METRICS)
+                && self.properties.contains_key(key)
+                && self.tree.by_dotted_name(ROOT, column).is_empty()
+            {
+                row.block(format!("The table would have no column {column}. Put a column's final name in the key."));
+            }
+        }
+    }
+}
+
+/// Covers the values on which other engines would fail.
+fn why_not_storable(key: &str, value: &str) -> Option<String> {
+    Some(match key {
+        "" => "A property's key cannot be empty.".into(),
+        _ if DERIVED.contains(&key) => "Iceberg derives this property and never stores it. Leave it out.".into(),
+        NAME_MAPPING => format!("It is not a name mapping: {}.", MappedField::parse(value).err()?),
+        _ => return why_invalid(key, value),
+    })
+}

@@ -1,0 +1,187 @@
+//! One step, what planning found out about it, and the verdict.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::tree::Node;
+use crate::evolve::model::{Allowance, Assignment, Hazard, Path, PlannedStep, Status, Step};
+
+pub(super) struct Row {
+    pub planned: PlannedStep,
+    /// The column that the step is about.
+    pub node: Option<Node>,
+    /// For a conversion, the field that `node` takes the place of.
+    pub replaced: Option<Node>,
+    /// It drops a column whose name another takes, so that keeping it is no way out.
+    pub is_displaced: bool,
+    pub assignment: Option<Box<Assignment>>,
+    /// The IDs of the fields that it erases.
+    pub purged: Vec<i32>,
+    /// The columns that it is about, if the step does not name them.
+    pub columns: Vec<Path>,
+    /// Why the step cannot run.
+    obstacles: Vec<String>,
+    /// What it does if it runs.
+    consequences: Vec<String>,
+}
+
+impl Row {
+    pub fn new(step: Step) -> Self {
+        let planned = PlannedStep {
+            step,
+            name: None,
+            old_value: None,
+            new_value: None,
+            status: Status::Ok,
+            note: None,
+            field_id: None,
+            hazards: vec![],
+            undo: None,
+        };
+        let (node, replaced, is_displaced, assignment, purged, columns) = Default::default();
+        Self {
+            planned,
+            node,
+            replaced,
+            is_displaced,
+            assignment,
+            purged,
+            columns,
+            obstacles: vec![],
+            consequences: vec![],
+        }
+    }
+
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.planned.name = Some(name.into());
+        self
+    }
+
+    pub fn values(mut self, old: Option<String>, new: Option<String>) -> Self {
+        (self.planned.old_value, self.planned.new_value) = (old, new);
+        self
+    }
+
+    pub fn undone_by(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.planned.undo = Some(steps.into_iter().collect());
+        self
+    }
+
+    /// Whether the step gives a column its name.
+    pub fn names_a_column(&self) -> bool {
+        matches!(self.planned.step, Step::AddColumn { .. } | Step::RestoreColumn { .. } | Step::RenameColumn { .. })
+    }
+
+    /// The field that the step takes out of the schema.
+    pub fn dropped(&self) -> Option<Node> {
+        let is_drop = matches!(self.planned.step, Step::DeleteColumn(_) | Step::PurgeColumn { drop: true, .. });
+        self.node.filter(|_| is_drop).or(self.replaced)
+    }
+
+    /// Whether the step can run, and may rewrite data files.
+    pub fn rewrites(&self) -> bool {
+        let is_purge_or_catch_up = matches!(self.planned.step, Step::PurgeColumn { .. } | Step::CatchUp { .. });
+        !self.is_blocked() && (self.assignment.is_some() || is_purge_or_catch_up)
+    }
+
+    pub fn is_allowed(&self, hazard: Hazard, consent: &Consent) -> bool {
+        consent.covers(hazard, &self.paths())
+    }
+
+    pub fn lead_with(&mut self, consequence: impl Into<String>) {
+        self.consequences.insert(0, consequence.into());
+    }
+
+    pub fn block(&mut self, why: impl Into<String>) {
+        self.obstacles.push(why.into());
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        !self.obstacles.is_empty()
+    }
+
+    pub fn flag(&mut self, hazard: Hazard) {
+        if !self.planned.hazards.contains(&hazard) {
+            self.planned.hazards.push(hazard);
+        }
+    }
+
+    pub fn remark(&mut self, consequence: impl Into<String>) {
+        // Nearly every row has one, and a plan may have 100,000 rows.
+        self.consequences.reserve_exact(1);
+        self.consequences.push(consequence.into());
+    }
+
+    pub fn warn(&mut self, hazard: Hazard, consequence: impl Into<String>) {
+        self.flag(hazard);
+        self.remark(consequence);
+    }
+
+    /// The paths by which `ALLOW` can name the step; the first is the one to suggest.
+    fn paths(&self) -> Vec<Path> {
+        match &self.planned.step {
+            Step::DeleteColumn(path)
+            | Step::ChangeType { path, .. }
+            | Step::RestoreColumn { path, .. }
+            | Step::ConvertColumn { path, .. }
+            | Step::PurgeColumn { path, .. } => {
+                vec![path.clone()]
+            }
+            Step::AddColumn { parent, column, .. } => vec![parent.child(&column.name)],
+            Step::RenameColumn { path, to } => vec![path.parent().child(to.as_str()), path.clone()],
+            _ => self.columns.clone(),
+        }
+    }
+
+    pub fn verdict(mut self, consent: &Consent) -> PlannedStep {
+        self.planned.hazards.sort();
+        let hazards = self.planned.hazards.iter().copied();
+        let lacking: Vec<_> =
+            hazards.filter(|hazard| hazard.needs_allow() && !self.is_allowed(*hazard, consent)).collect();
+        let (status, sentences) = if self.is_blocked() {
+            (Status::Blocked, self.obstacles)
+        } else if lacking.is_empty() {
+            (Status::Ok, self.consequences)
+        } else {
+            let column = self.paths().first().map(|path| format!("({path})")).unwrap_or_default();
+            let entries = lacking.iter().map(|hazard| format!("{}{column}", hazard.name())).join(", ");
+            let can_keep = consent.has_target && !self.is_displaced && lacking.contains(&Hazard::DropColumn);
+            self.consequences
+                .push(format!("Add ALLOW ({entries}){}.", if can_keep { ", or KEEP OTHER COLUMNS" } else { "" }));
+            (Status::NeedsAllow, self.consequences)
+        };
+        let note = match sentences.len() {
+            0 | 1 => sentences.into_iter().next(),
+            _ => Some(sentences.iter().unique().join(" ")),
+        };
+        PlannedStep { status, note, ..self.planned }
+    }
+}
+
+/// What a statement allows.
+pub(crate) struct Consent {
+    /// An empty path stands for every column.
+    entries: HashSet<(Hazard, Vec<String>)>,
+    /// The steps were worked out from a target, so `KEEP OTHER COLUMNS` would avoid a drop.
+    has_target: bool,
+    /// Its columns come from elsewhere, so it has no place for `RENAMED FROM`.
+    pub has_source: bool,
+}
+
+impl Consent {
+    pub fn new(allow: &[Allowance], has_target: bool) -> Self {
+        let entries = allow.iter().flat_map(|Allowance { hazard, paths }| {
+            paths.iter().map(Path::folded).chain(paths.is_empty().then(Vec::new)).map(|path| (*hazard, path))
+        });
+        Self { entries: entries.collect(), has_target, has_source: false }
+    }
+
+    pub fn to_everything() -> Self {
+        Self::new(&Hazard::ALL.map(Allowance::everywhere), false)
+    }
+
+    fn covers(&self, hazard: Hazard, paths: &[Path]) -> bool {
+        [vec![]].into_iter().chain(paths.iter().map(Path::folded)).any(|path| self.entries.contains(&(hazard, path)))
+    }
+}

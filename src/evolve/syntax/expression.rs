@@ -1,0 +1,120 @@
+//! Parses the expression of a `USING`. It is always read in the default dialect, as tables and files store it.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{Expr, visit_expressions};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
+
+use super::cursor::Cursor;
+use super::{ParseOptions, Script, foreign};
+use crate::error::Result;
+use crate::evolve::model::{Expression, Name, Path, quote};
+
+pub(super) const USING_IS_LAST: &str = "USING comes last. Move this in front of it.";
+
+impl Expression {
+    /// The expression that is all of `sql`.
+    ///
+    /// ```
+    /// let using = datafusion_evolve::Expression::parse("cents\n  / 100.0 -- in euros")?;
+    /// assert_eq!(using.to_string(), "cents / 100.0");
+    /// # Ok::<(), datafusion_evolve::Error>(())
+    /// ```
+    pub fn parse(sql: &str) -> Result<Self> {
+        Ok(whole(sql)?.0)
+    }
+
+    pub(crate) fn to_ast(&self) -> Result<Expr> {
+        Ok(whole(&self.0)?.1)
+    }
+}
+
+fn whole(sql: &str) -> Result<(Expression, Expr)> {
+    let script = Script::new(sql)?;
+    let mut cursor = script.cursor(ParseOptions::default());
+    let parsed = cursor.expression()?;
+    cursor.finish(parsed)
+}
+
+impl<'a> Cursor<'a> {
+    /// `USING expression`, if that comes next.
+    pub fn using(&mut self) -> Result<Option<Expression>> {
+        self.eat("USING").then(|| Ok(self.expression()?.0)).transpose()
+    }
+
+    /// `( path = expression, .. )`.
+    pub fn assignments(&mut self) -> Result<Vec<(Path, Expression)>> {
+        self.list(|cursor| {
+            let path = cursor.path()?;
+            cursor.expect_token(&Token::Eq)?;
+            Ok((path, cursor.expression()?.0))
+        })
+    }
+
+    fn expression(&mut self) -> Result<(Expression, Expr)> {
+        let (start, (tokens, ends)) = (*self, self.tokens_of_item()?.into_iter().unzip::<_, _, Vec<_>, Vec<_>>());
+        if tokens.is_empty() {
+            return self.expected("an expression");
+        }
+        let item = &self.rest[..self.rest.len() - ends[ends.len() - 1].rest.len()];
+        Cursor::new(self.text, item, ParseOptions::default()).check_depth()?;
+        let (ast, length) = foreign::expression(tokens.clone(), &ParseOptions::default())?;
+        let is_not_scalar = |expr: &Expr| match expr {
+            Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. } => ControlFlow::Break("subquery"),
+            Expr::Function(function) if function.over.is_some() => ControlFlow::Break("window"),
+            _ => ControlFlow::Continue(()),
+        };
+        if let ControlFlow::Break(what) = visit_expressions(&ast, is_not_scalar) {
+            return start.fail(format!(
+                "a USING reads one row at a time, so it can have no {what}. Write it with the row's own columns."
+            ));
+        }
+        let tokens = &tokens[..length.clamp(1, tokens.len())];
+        let from_end = |count: usize| tokens.len().checked_sub(count + 1).map_or(start, |before| ends[before]);
+        // The parser would take it for IS NOT NULL.
+        if from_end(2).at("NOT NULL") && !from_end(3).at("IS") {
+            return from_end(2).fail(USING_IS_LAST);
+        }
+        *self = ends[tokens.len() - 1];
+        Ok((Expression(spell(tokens)), ast))
+    }
+
+    /// The tokens up to the end of a list's item, each with the place after it. Strings and names are unescaped.
+    fn tokens_of_item(mut self) -> Result<Vec<(TokenWithSpan, Cursor<'a>)>> {
+        let (mut tokens, mut depth) = (vec![], 0usize);
+        while let Some(lexeme) = self.rest.first() {
+            match self.peek() {
+                Token::Comma | Token::RParen if depth == 0 => break,
+                Token::LParen | Token::LBracket | Token::LBrace => depth += 1,
+                Token::RParen | Token::RBracket | Token::RBrace => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            let (mut token, text) = (lexeme.expand(self.text), self.peek_string());
+            if let Token::Word(_) = self.peek() {
+                let name = self.name("a name")?;
+                if !name.any_case {
+                    token.token = Token::make_word(name.as_str(), Some('"'));
+                }
+            } else {
+                token.token = text.map_or(token.token, Token::SingleQuotedString);
+                self.advance();
+            }
+            tokens.push((token, self));
+        }
+        Ok(tokens)
+    }
+}
+
+/// On one line, with a space wherever the text had blanks or a comment.
+fn spell(tokens: &[TokenWithSpan]) -> String {
+    let (mut sql, mut end) = (String::new(), None);
+    for TokenWithSpan { token, span } in tokens {
+        sql.extend(end.replace(span.end).is_some_and(|end| end != span.start).then_some(' '));
+        sql += &match token {
+            Token::SingleQuotedString(text) => quote(text),
+            Token::Word(Word { value, quote_style: Some(_), .. }) => Name::exact(value).quoted(),
+            other => other.to_string(),
+        };
+    }
+    sql
+}

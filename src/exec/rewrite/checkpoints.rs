@@ -1,0 +1,59 @@
+//! A small file for each finished task, so that a run that was killed need not do it again.
+//!
+//! Another run of the same statement may take a finished file for its own. So none is ever deleted, even after a
+//! failure: an orphan is harmless.
+
+use chrono::{TimeDelta, Utc};
+use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::setup::Setup;
+use super::task::TaskResult;
+use crate::table::format::CONCURRENT_READS;
+use crate::table::io::FileAccess;
+
+/// Older files may be removed as orphans at any moment. Spark does so after three days.
+const LIFETIME: TimeDelta = TimeDelta::days(1);
+
+/// The receipts of one rewrite. They only save work, so a failure to read or write one is no error.
+pub(super) struct Checkpoints {
+    files: FileAccess,
+    folder: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    written_at_ms: i64,
+    result: TaskResult,
+}
+
+impl Checkpoints {
+    pub fn of(setup: &Setup) -> Self {
+        let folder = format!("{}/rewrite-{}", setup.table().metadata.metadata_folder(), setup.digest);
+        Self { files: setup.table().files.clone(), folder }
+    }
+
+    /// The result of the task with this key, if all its files are still there.
+    pub async fn read(&self, key: &str) -> Option<TaskResult> {
+        let json = self.files.read(&format!("{}/{key}.json", self.folder)).await.ok()?;
+        let Checkpoint { written_at_ms, result } = serde_json::from_slice(&json).ok()?;
+        for file in result.files.as_ref()? {
+            self.files.length(&file.file_path).await.ok().filter(|length| *length == file.file_size_in_bytes)?;
+        }
+        (Utc::now().timestamp_millis().saturating_sub(written_at_ms) < LIFETIME.num_milliseconds()).then_some(result)
+    }
+
+    pub async fn write(&self, key: &str, result: &TaskResult) {
+        let checkpoint = Checkpoint { written_at_ms: Utc::now().timestamp_millis(), result: result.clone() };
+        let json = serde_json::to_vec(&checkpoint).expect("a receipt has only strings and numbers as keys");
+        let _ = self.files.write_unsynced(&format!("{}/{key}.json", self.folder), json.into()).await;
+    }
+
+    /// To be called once the rewrite is committed.
+    pub async fn remove(&self) {
+        let names = self.files.list_children(&self.folder).await.unwrap_or_default().files;
+        let remove = |name: String| async move { drop(self.files.delete(&format!("{}/{name}", self.folder)).await) };
+        stream::iter(names).for_each_concurrent(CONCURRENT_READS, remove).await;
+        let _ = self.files.prune_folder(&self.folder).await;
+    }
+}

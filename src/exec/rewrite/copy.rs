@@ -1,0 +1,196 @@
+//! Rewriting a file by encoding only the columns that change. The chunks of all others are copied as they are.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::parquet::arrow::arrow_writer::ArrowColumnChunk;
+use datafusion::parquet::column::writer::ColumnCloseResult;
+use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use datafusion::parquet::file::page_index::column_index::ColumnIndexMetaData;
+use datafusion::parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
+use futures::{StreamExt, TryStreamExt, stream};
+use uuid::Uuid;
+
+use super::input::{InputFile, id_of};
+use super::pass::Pass;
+use crate::error::{Error, Result};
+use crate::evolve::model::Column;
+use crate::exec::write::{Layout, ParquetWriter, WriteProperties};
+use crate::table::format::{ContentFile, NanCounts, column_stats};
+use crate::table::io::in_parallel;
+
+/// How many row groups of one file are encoded at a time.
+const GROUPS_AHEAD: usize = 4;
+
+/// The file must have field IDs and no deleted row, and stay in its partition.
+pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<ContentFile> {
+    let footer = source.parquet.whole_footer().await?;
+    let layout = (!pass.written.is_empty()).then(|| pass.layout(false).map(Arc::new)).transpose()?;
+    let (schema, copied) = new_schema(source, pass, &footer, layout.as_deref())?;
+    let (setup, old) = (&source.setup, footer.file_metadata().schema_descr());
+    let is_copied = |leaf: usize| copied.contains(&old.get_column_root_idx(leaf));
+    let leaves: Vec<_> = (0..old.num_columns()).filter(|leaf| is_copied(*leaf)).collect();
+
+    let read_bytes = |group: usize| -> u64 {
+        let read = footer
+            .row_group(group)
+            .columns()
+            .iter()
+            .filter(|chunk| id_of(chunk.column_descr().self_type()).is_some_and(|id| pass.reads(id)));
+        read.map(|chunk| chunk.compressed_size().max(0) as u64).sum()
+    };
+    let largest = source.row_groups().map(read_bytes).max().unwrap_or(0);
+    let _memory =
+        setup.reserve(ParquetWriter::MEMORY + 3 * largest * source.row_groups().len().min(GROUPS_AHEAD) as u64).await?;
+
+    let (files, location) = (&setup.table().files, format!("{}/{}.parquet", source.folder(), Uuid::now_v7()));
+    let properties = WriteProperties::of(&setup.after)?.parquet;
+    let mut writer = ParquetWriter::create(files, location, schema.root_schema_ptr(), properties)
+        .await?
+        .copying_from(&source.file().file_path);
+    let (shared, mut nans) = ((pass.clone(), layout.clone()), NanCounts::default());
+    let encode = move |group| in_parallel(encode(shared.0.clone(), shared.1.clone(), group));
+    let mut encoded = stream::iter(source.row_groups()).map(encode).buffered(GROUPS_AHEAD).boxed();
+    for group in source.row_groups() {
+        let Some((mut chunks, more)) = encoded.try_next().await? else { break };
+        nans.merge(more);
+        // A file has an offset index for every chunk, or for none.
+        if footer.offset_index().is_none() {
+            chunks
+                .iter_mut()
+                .map(ArrowColumnChunk::close_mut)
+                .for_each(|it| (it.offset_index, it.column_index) = (None, None));
+        }
+        let mut copies = vec![];
+        for (leaf, column) in leaves.iter().zip(schema.columns()) {
+            check_extent(source.file(), footer.row_group(group).column(*leaf))?;
+            let bloom_filter = source.parquet.bloom_filter(group, *leaf).await?;
+            copies.push(ColumnCloseResult { bloom_filter, ..describe(&footer, group, *leaf, column.clone())? });
+        }
+        if footer.row_group(group).num_rows() > 0 {
+            writer.write_row_group(copies, chunks).await?;
+        }
+    }
+
+    let (mut new, new_footer) = writer.close().await?;
+    new.stats = layout.map(|layout| column_stats(&layout.definition, &new_footer, &nans)).unwrap_or_default();
+    let copied_ids: HashSet<_> = leaves.iter().filter_map(|leaf| id_of(old.column(*leaf).self_type())).collect();
+    new.stats.extend(source.file().stats.iter().filter(|(id, _)| copied_ids.contains(id)).cloned());
+    new.stats.sort_by_key(|(id, _)| *id);
+    Ok(source.succeeded_by(new))
+}
+
+async fn encode(
+    pass: Arc<Pass>,
+    layout: Option<Arc<Layout>>,
+    group: usize,
+) -> Result<(Vec<ArrowColumnChunk>, NanCounts)> {
+    let Some(layout) = layout else { return Ok(Default::default()) };
+    let (mut rows, mut encoder, mut nans) =
+        (pass.rows(group..group + 1).await?, layout.encoding.start(), NanCounts::default());
+    while let Some(columns) = rows.try_next().await? {
+        let stored = layout.to_stored(&columns)?;
+        layout.stored_columns.iter().zip(&stored).try_for_each(|(column, values)| nans.add(column, values))?;
+        encoder.encode_here(&stored)?;
+    }
+    Ok((encoder.finish()?, nans))
+}
+
+/// The columns that are copied, and then those that are encoded. Also gives the old places of the former.
+fn new_schema(
+    source: &InputFile,
+    pass: &Pass,
+    footer: &ParquetMetaData,
+    layout: Option<&Layout>,
+) -> Result<(SchemaDescriptor, HashSet<usize>)> {
+    let (mut fields, mut copied) = (vec![], HashSet::new());
+    for (place, field) in footer.file_metadata().schema_descr().root_schema().get_fields().iter().enumerate() {
+        let Some(id) = id_of(field).filter(|id| !pass.written.iter().any(|column| column.id == *id)) else { continue };
+        let column: Option<&Column> = source.setup.union.columns.iter().find(|column| column.id == id);
+        if !column.is_some_and(|column| source.changes(column)) {
+            fields
+                .push(renamed(field, &column.map_or_else(|| format!("_dropped_{id}"), |column| column.name.clone()))?);
+            copied.insert(place);
+        }
+    }
+    fields.extend(
+        layout.into_iter().flat_map(|layout| layout.encoding.parquet_schema.root_schema().get_fields().to_vec()),
+    );
+    Ok((SchemaDescriptor::new(Type::group_type_builder("table").with_fields(fields).build()?.into()), copied))
+}
+
+fn renamed(field: &TypePtr, name: &str) -> Result<TypePtr> {
+    let info = field.get_basic_info();
+    let built = match &**field {
+        _ if info.name() == name => return Ok(field.clone()),
+        Type::PrimitiveType { physical_type, type_length, scale, precision, .. } => {
+            Type::primitive_type_builder(name, *physical_type)
+                .with_length(*type_length)
+                .with_scale(*scale)
+                .with_precision(*precision)
+                .with_repetition(info.repetition())
+                .with_converted_type(info.converted_type())
+                .with_logical_type(info.logical_type_ref().cloned())
+                .with_id(id_of(field))
+                .build()
+        }
+        Type::GroupType { fields, .. } => Type::group_type_builder(name)
+            .with_fields(fields.clone())
+            .with_repetition(info.repetition())
+            .with_converted_type(info.converted_type())
+            .with_logical_type(info.logical_type_ref().cloned())
+            .with_id(id_of(field))
+            .build(),
+    };
+    Ok(built?.into())
+}
+
+/// Nothing decodes a copied chunk, so nothing else would notice.
+fn check_extent(file: &ContentFile, chunk: &ColumnChunkMetaData) -> Result<()> {
+    let is_within =
+        |offset: i64| u64::try_from(offset).is_ok_and(|offset| offset <= file.file_size_in_bytes.max(1 << 32));
+    if is_within(chunk.data_page_offset()) && is_within(chunk.compressed_size()) {
+        return Ok(());
+    }
+    Err(Error::Damaged { location: file.file_path.clone(), message: "its footer points past its end".into() })
+}
+
+/// What the footer says of a chunk, for the same chunk as `column` of another file.
+fn describe(footer: &ParquetMetaData, group: usize, leaf: usize, column: ColumnDescPtr) -> Result<ColumnCloseResult> {
+    let old = footer.row_group(group).column(leaf);
+    // Some writers put a 0 where there is no dictionary.
+    let dictionary = old.dictionary_page_offset().filter(|offset| (1..old.data_page_offset()).contains(offset));
+    let mut new = ColumnChunkMetaData::builder(column)
+        .set_compression(old.compression())
+        .set_encodings_mask(*old.encodings_mask())
+        .set_total_compressed_size(old.compressed_size())
+        .set_total_uncompressed_size(old.uncompressed_size())
+        .set_num_values(old.num_values())
+        .set_data_page_offset(old.data_page_offset())
+        .set_dictionary_page_offset(dictionary)
+        .set_unencoded_byte_array_data_bytes(old.unencoded_byte_array_data_bytes())
+        .set_repetition_level_histogram(old.repetition_level_histogram().cloned())
+        .set_definition_level_histogram(old.definition_level_histogram().cloned());
+    if let Some(statistics) = old.statistics() {
+        new = new.set_statistics(statistics.clone());
+    }
+    if let Some(statistics) = old.geo_statistics() {
+        new = new.set_geo_statistics(Box::new(statistics.clone()));
+    }
+    // Java prunes by a dictionary only if these say that every page uses it.
+    if let Some(encodings) = old.page_encoding_stats() {
+        new = new.set_page_encoding_stats(encodings.clone());
+    }
+    let offset_index = footer.offset_index().and_then(|index| index.get(group)?.get(leaf)).cloned();
+    let column_index = footer.column_index().and_then(|index| index.get(group)?.get(leaf));
+    Ok(ColumnCloseResult {
+        bytes_written: old.compressed_size() as u64,
+        rows_written: footer.row_group(group).num_rows() as u64,
+        metadata: new.build()?,
+        bloom_filter: None,
+        column_index: column_index
+            .filter(|it| offset_index.is_some() && !matches!(it, ColumnIndexMetaData::NONE))
+            .cloned(),
+        offset_index,
+    })
+}

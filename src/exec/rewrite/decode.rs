@@ -1,0 +1,73 @@
+//! Rewriting a file row by row: without its deleted rows, with field IDs, or into other partitions.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, TryStreamExt};
+
+use super::input::InputFile;
+use super::pass::Pass;
+use crate::error::Result;
+use crate::exec::write::{ParquetWriter, RollingWriter, plan_of};
+use crate::table::format::{ContentFile, nullable_schema};
+use crate::table::transaction::UncommittedFiles;
+
+/// Past this, the sort of one file goes to disk.
+const SORT_MEMORY: u64 = 192 << 20;
+
+/// Gives no file if all rows are deleted.
+pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<ContentFile>> {
+    let (setup, is_new_layout) = (&source.setup, source.needs_new_layout());
+    let layout = Arc::new(pass.layout(is_new_layout)?);
+    let groups = source.parquet.metadata().row_groups().iter().map(|group| group.compressed_size().max(0) as u64);
+    let encoded = source.file().file_size_in_bytes.min(layout.properties.row_group_bytes as u64);
+    let sorted = layout.ordering().map_or(0, |_| SORT_MEMORY.min(source.file().file_size_in_bytes.saturating_mul(20)));
+    let _memory = setup.reserve(ParquetWriter::MEMORY + groups.max().unwrap_or(0) + encoded * 3 / 2 + sorted).await?;
+
+    let (schema, shared) = (nullable_schema(&pass.written), layout.clone());
+    let keyed = pass.rows(source.row_groups()).await?;
+    let keyed = keyed.map(move |columns| shared.add_keys(&RecordBatch::try_new(schema.clone(), columns?)?));
+    let mut rows: SendableRecordBatchStream = Box::pin(RecordBatchStreamAdapter::new(layout.keyed.clone(), keyed));
+    if let Some(ordering) = layout.ordering() {
+        rows = sort(rows, ordering, &setup.state.task_ctx())?;
+    }
+
+    let uncommitted = UncommittedFiles::default();
+    let mut writer = RollingWriter::new(layout, uncommitted.clone());
+    let written = async {
+        while let Some(batch) = rows.try_next().await? {
+            writer.write(&batch).await?;
+        }
+        Ok(())
+    };
+    let written = written.await;
+    let mut files = match writer.finish(written).await {
+        Ok(files) => files,
+        Err(error) => {
+            uncommitted.remove().await;
+            return Err(error);
+        }
+    };
+    // A dropped column's properties are gone, and one of them may have kept its bounds out of the manifests.
+    for (_, stats) in files.iter_mut().flat_map(|file| &mut file.stats).filter(|(id, _)| !setup.live.contains(id)) {
+        (stats.lower, stats.upper) = (None, None);
+    }
+    Ok(files.into_iter().map(|file| if is_new_layout { file } else { source.succeeded_by(file) }).collect())
+}
+
+fn sort(
+    rows: SendableRecordBatchStream,
+    ordering: LexOrdering,
+    session: &TaskContext,
+) -> Result<SendableRecordBatchStream> {
+    let pool = Arc::new(FairSpillPool::new(SORT_MEMORY as usize));
+    let runtime = RuntimeEnvBuilder::from_runtime_env(&session.runtime_env()).with_memory_pool(pool).build_arc()?;
+    Ok(SortExec::new(ordering, plan_of(rows)?).execute(0, TaskContext::default().with_runtime(runtime).into())?)
+}

@@ -1,0 +1,175 @@
+//! One open data file, and what the recipe has to do with it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::parquet::schema::types::Type as ParquetType;
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+
+use super::setup::Setup;
+use crate::error::{Error, Result};
+use crate::evolve::model::{Assignment, Column, Rows, StepIndex, Transform};
+use crate::exec::scan::{FileScanTask, ScanRequest, has_ids, open, stored_ids};
+use crate::exec::write::storable;
+use crate::table::format::{ContentFile, ParquetFile};
+
+/// The rows in a batch. More would leave the processor's cache.
+const BATCH_ROWS: usize = 8192;
+
+pub(super) struct InputFile {
+    pub setup: Arc<Setup>,
+    pub scan: Arc<FileScanTask>,
+    pub parquet: ParquetFile,
+    /// The fields that it has values of, in a column or in its partition.
+    pub stored: HashSet<i32>,
+    /// The places, among the recipe's, of the assignments that its rows need.
+    pub assignments: Vec<usize>,
+}
+
+impl InputFile {
+    pub async fn open(setup: Arc<Setup>, scan: Arc<FileScanTask>) -> Result<Arc<Self>> {
+        let parquet = open(&setup.reader, &scan.file, Default::default()).await?;
+        let mut stored = stored_ids(&setup.reader, &scan.file, parquet.fields())?;
+        let by_partition =
+            setup.reader.partition(&scan.file).filter(|(field, _)| field.transform == Transform::Identity);
+        let ancestries = by_partition.flat_map(|(field, _)| setup.union.ancestry(field.source_id).unwrap_or_default());
+        stored.extend(ancestries.map(|field| field.id));
+
+        // Backwards, since a dropped field is only worked out for an assignment that reads it.
+        let (mut assignments, mut inputs) = (vec![], HashSet::new());
+        for (index, Assignment { rows, bound, .. }) in setup.assignments().rev() {
+            let id = bound.field.id;
+            let is_wanted = setup.live.contains(&id) || inputs.contains(&id);
+            if is_wanted && (*rows != Rows::InFilesWithoutField || !stored.contains(&id)) {
+                assignments.insert(0, index);
+                inputs.extend(setup.inputs(index));
+            }
+        }
+        Ok(Arc::new(Self { setup, scan, parquet, stored, assignments }))
+    }
+
+    pub fn file(&self) -> &ContentFile {
+        &self.scan.file
+    }
+
+    pub fn assignments(&self) -> impl Iterator<Item = &Assignment> {
+        self.assignments.iter().map(|index| self.setup.assignment(*index).0)
+    }
+
+    /// The steps that rewrite the file whatever its rows are.
+    pub fn certain_steps(&self) -> BTreeSet<StepIndex> {
+        let is_certain = |Assignment { rows, bound, .. }: &&Assignment| {
+            let ancestry = self.setup.union.ancestry(bound.field.id).unwrap_or_default();
+            let has_parent = ancestry.iter().rev().nth(1).is_none_or(|parent| self.stored.contains(&parent.id));
+            let is_absent = has_parent && !self.stored.contains(&bound.field.id);
+            match rows {
+                Rows::All => true,
+                Rows::InFilesWithoutField => is_absent,
+                // Java fails on a file that lacks a required column, even if all its rows are deleted.
+                Rows::WithoutValue => is_absent && bound.field.initial_default.is_none(),
+            }
+        };
+        let sources = self.partition_sources().flat_map(|id| self.setup.union.ancestry(id).unwrap_or_default());
+        let held: HashSet<_> = sources.map(|field| field.id).chain(self.stored.iter().copied()).collect();
+        let purges = self.setup.rewrite.purged.iter().filter(|(id, _)| held.contains(id)).map(|(_, step)| *step);
+        self.assignments().filter(is_certain).filter_map(|assignment| assignment.step).chain(purges).collect()
+    }
+
+    /// Whether a step of the statement's own has to look at the rows.
+    pub fn has_assignments(&self) -> bool {
+        self.assignments().any(|assignment| assignment.step.is_some())
+    }
+
+    /// The fields that get values, with all below them.
+    pub fn assigned(&self) -> BTreeSet<i32> {
+        let fields = self.assignments().filter_map(|assignment| self.setup.union.field(assignment.bound.field.id));
+        fields.flat_map(Column::walk).map(|field| field.id).collect()
+    }
+
+    /// Whether its partition values no longer describe its rows, or tell of a field that is gone.
+    pub fn needs_new_layout(&self) -> bool {
+        let assigned = self.assigned();
+        self.partition_sources().any(|id| assigned.contains(&id) || !self.setup.live.contains(&id))
+    }
+
+    fn partition_sources(&self) -> impl Iterator<Item = i32> {
+        let fields = self.setup.reader.partition(self.file()).map(|(field, _)| field);
+        fields.filter(|field| field.transform != Transform::Void).map(|field| field.source_id)
+    }
+
+    /// Whether a top-level column gets values or loses a field.
+    pub fn changes(&self, column: &Column) -> bool {
+        let is_purged = |id: i32| self.setup.rewrite.purged.contains_key(&id) && self.stored.contains(&id);
+        column.walk().any(|field| is_purged(field.id) || self.assignments().any(|it| it.bound.field.id == field.id))
+    }
+
+    /// Whether its column chunks can go into the new file as they are.
+    pub async fn can_be_copied(&self) -> Result<bool> {
+        // Without IDs none is found. And a file whose every column is purged would lose its rows with them.
+        let fields = self.parquet.metadata().file_metadata().schema_descr().root_schema().get_fields();
+        let keeps_a_column = fields.iter().filter_map(|field| id_of(field)).any(|id| self.setup.live.contains(&id));
+        let gets_a_column = has_ids(self.parquet.fields()) && self.has_assignments();
+        Ok((keeps_a_column || gets_a_column) && !self.needs_new_layout() && !self.has_deleted_rows().await?)
+    }
+
+    async fn has_deleted_rows(&self) -> Result<bool> {
+        if self.scan.deletes.is_empty() {
+            return Ok(false);
+        }
+        let batches = self.read(&self.request(vec![]), self.row_groups()).await?;
+        Ok(batches.try_fold(0, async |rows, batch| Ok(rows + batch.num_rows() as u64)).await? < self.parquet.rows())
+    }
+
+    pub fn row_groups(&self) -> Range<usize> {
+        0..self.parquet.metadata().num_row_groups()
+    }
+
+    /// The folder for a file that has the same partition. An imported file's own may not be the table's.
+    pub fn folder(&self) -> String {
+        let data = self.setup.table().metadata.data_folder();
+        let own = self.file().file_path.rsplit_once('/').map(|(folder, _)| folder);
+        own.filter(|own| own.strip_prefix(&data).is_some_and(|rest| rest.starts_with('/')))
+            .map_or(data.clone(), Into::into)
+    }
+
+    /// `new`, as a file that has this one's rows in the same partition and order.
+    pub fn succeeded_by(&self, new: ContentFile) -> ContentFile {
+        let ContentFile { spec_id, partition, sort_order_id, .. } = self.file();
+        let is_sorted = *sort_order_id == Some(self.setup.table().metadata.sort_order_id());
+        let sort_order_id = sort_order_id.filter(|_| is_sorted && self.setup.keeps_order(&self.assigned()));
+        ContentFile { spec_id: *spec_id, partition: partition.clone(), sort_order_id, ..new }
+    }
+
+    pub fn refuse_unwritable(&self, columns: &[Column]) -> Result<()> {
+        let is_lost =
+            |field: &&Column| !field.ty.is_nested() && self.stored.contains(&field.id) && storable(field).is_none();
+        match columns.iter().flat_map(Column::walk).find(is_lost) {
+            None => Ok(()),
+            Some(field) => Err(Error::Unsupported(format!(
+                "Cannot rewrite {}: it has deleted rows, a new partition or no field IDs, so its {} values would have \
+                 to be written anew, which is not supported. Compact the table with another engine first.",
+                self.file().file_path,
+                field.ty
+            ))),
+        }
+    }
+
+    pub fn request(&self, columns: Vec<Column>) -> ScanRequest {
+        ScanRequest::unfiltered(self.setup.reader.clone(), columns.into(), BATCH_ROWS)
+    }
+
+    pub async fn read(
+        &self,
+        request: &ScanRequest,
+        groups: Range<usize>,
+    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        request.read_row_groups(&self.scan, self.parquet.clone(), groups).await
+    }
+}
+
+pub(super) fn id_of(field: &ParquetType) -> Option<i32> {
+    Some(field.get_basic_info()).filter(|info| info.has_id()).map(|info| info.id())
+}

@@ -1,0 +1,101 @@
+//! The rewrite as work for this machine or a cluster.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use chrono::DateTime;
+use datafusion::execution::SessionState;
+use serde::{Deserialize, Serialize};
+
+use super::checkpoints::Checkpoints;
+use super::setup::Setup;
+use super::task::{self, TaskResult};
+use crate::error::Result;
+use crate::evolve::model::{Definition, RewriteSpec};
+use crate::exec::scan::FileScanTask;
+use crate::exec::workers::FileJob;
+use crate::progress::FileProgress;
+use crate::table::catalog::Table;
+use crate::table::format::ContentFile;
+
+/// How many files are in the works for each core, so that it is busy while some wait for storage.
+const FILES_PER_CORE: usize = 2;
+
+pub(crate) struct RewriteJob {
+    setup: Arc<Setup>,
+    /// Otherwise the recipe is only tried.
+    writes: AtomicBool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Settings {
+    rewrite: RewriteSpec,
+    writes: bool,
+    /// What `now()` gives, in nanoseconds.
+    started: Option<i64>,
+}
+
+impl RewriteJob {
+    pub(super) fn new(setup: Arc<Setup>, writes: bool) -> Self {
+        Self { setup, writes: writes.into() }
+    }
+
+    /// The files that have not been started are only tried.
+    pub(super) fn stop_writing(&self) {
+        self.writes.store(false, Ordering::Relaxed);
+    }
+}
+
+impl FileJob for RewriteJob {
+    const KIND: &str = "rewrite";
+    type Settings = Settings;
+    type Task = Arc<FileScanTask>;
+    type Output = TaskResult;
+
+    fn table(&self) -> (&Table, &Definition) {
+        (self.setup.table(), &self.setup.after)
+    }
+
+    fn settings(&self) -> Settings {
+        let started = self.setup.state.execution_props().query_execution_start_time;
+        Settings {
+            rewrite: self.setup.rewrite.clone(),
+            writes: self.writes.load(Ordering::Relaxed),
+            started: started.and_then(|time| time.timestamp_nanos_opt()),
+        }
+    }
+
+    fn rebuild(table: &Table, after: &Definition, settings: Settings, session: &SessionState) -> Result<Self> {
+        let mut session = session.clone();
+        session.execution_props_mut().query_execution_start_time = settings.started.map(DateTime::from_timestamp_nanos);
+        Ok(Self::new(Setup::new(table, after, &settings.rewrite, &session)?.into(), settings.writes))
+    }
+
+    fn concurrency(cores: usize) -> usize {
+        FILES_PER_CORE * cores
+    }
+
+    fn input(scan: &Arc<FileScanTask>) -> &ContentFile {
+        &scan.file
+    }
+
+    fn written(result: &TaskResult) -> Option<&ContentFile> {
+        result.files.as_ref()?.first()
+    }
+
+    async fn run(self: Arc<Self>, scan: Arc<FileScanTask>, progress: FileProgress) -> Result<TaskResult> {
+        if !self.writes.load(Ordering::Relaxed) {
+            return task::run(self.setup.clone(), scan, false, progress).await;
+        }
+        let (checkpoints, key) = (Checkpoints::of(&self.setup), task::key(&scan));
+        if let Some(result) = checkpoints.read(&key).await {
+            progress.skip();
+            return Ok(result);
+        }
+        let result = task::run(self.setup.clone(), scan, true, progress).await?;
+        if result.files.is_some() {
+            checkpoints.write(&key, &result).await;
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,26 @@
+//! From data files to data files: trying a plan's recipe on them, and carrying it out.
+
+mod assigner;
+mod branches;
+mod cast;
+mod checkpoints;
+mod compiled;
+mod copy;
+mod decode;
+mod exact;
+mod guesses;
+mod holders;
+mod input;
+mod job;
+mod losses;
+mod numbers;
+mod pass;
+mod rewriter;
+mod row_lineage;
+mod setup;
+mod task;
+mod union;
+
+#[cfg(feature = "cluster")]
+pub(crate) use job::RewriteJob;
+pub(crate) use rewriter::Rewriter;

@@ -1,0 +1,119 @@
+//! One reading of a file: some columns come in, the assignments are made, and the columns to write go out.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use futures::StreamExt;
+use futures::stream::BoxStream;
+
+use super::assigner::Assigner;
+use super::input::InputFile;
+use super::row_lineage::RowLineage;
+use super::union::{projection, retain};
+use crate::error::Result;
+use crate::evolve::model::{Column, Definition, Schema};
+use crate::exec::scan::ScanRequest;
+use crate::exec::write::Layout;
+use crate::progress::FileProgress;
+use crate::table::format::Part;
+
+pub(super) struct Pass {
+    source: Arc<InputFile>,
+    request: ScanRequest,
+    pub assigner: Assigner,
+    row_lineage: Option<RowLineage>,
+    pub written: Vec<Column>,
+    to_written: Vec<Part>,
+    progress: FileProgress,
+    rows_read: AtomicU64,
+}
+
+/// Which columns a pass gives.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Output {
+    None,
+    Changed,
+    All,
+}
+
+impl Pass {
+    pub fn new(source: &Arc<InputFile>, output: Output, progress: FileProgress) -> Result<Arc<Self>> {
+        let setup = &source.setup;
+        let inputs: HashSet<_> = source.assignments.iter().flat_map(|index| setup.inputs(*index)).collect();
+        let made = source.assignments().flat_map(|assignment| assignment.bound.field.walk()).map(|field| field.id);
+        let kept: HashSet<_> = setup.live.iter().chain(&source.stored).copied().chain(made).collect();
+        let has = |field: &Column, ids: &HashSet<i32>| field.walk().any(|field| ids.contains(&field.id));
+        let is_written = |column: &Column| output == Output::All || output == Output::Changed && source.changes(column);
+
+        let (assigned, mut read) =
+            (source.assigned(), retain(&setup.union.columns, &|it| has(it, &kept) || has(it, &inputs)));
+        let mut written = read.iter().filter(|column| is_written(column)).cloned().collect::<Vec<_>>();
+        written = retain(&written, &|field| has(field, &kept) && !setup.rewrite.purged.contains_key(&field.id));
+        source.refuse_unwritable(&written)?;
+        let needed = written.iter().map(|column| column.id).chain(assigned).chain(inputs).collect();
+        read.retain(|column| has(column, &needed));
+
+        let row_lineage = RowLineage::of(source.file()).filter(|_| output != Output::None);
+        if row_lineage.is_some() {
+            read.extend(RowLineage::columns());
+            written.extend(RowLineage::columns().into_iter().take(2));
+        }
+        Ok(Arc::new(Self {
+            assigner: Assigner::new(setup, &source.assignments, &read)?,
+            to_written: projection(&read, &written)?,
+            request: source.request(read),
+            source: source.clone(),
+            row_lineage,
+            written,
+            progress,
+            rows_read: AtomicU64::new(0),
+        }))
+    }
+
+    /// The columns to write, for the live rows of these row groups.
+    pub async fn rows(self: &Arc<Self>, groups: Range<usize>) -> Result<BoxStream<'static, Result<Vec<ArrayRef>>>> {
+        let (pass, batches) = (self.clone(), self.source.read(&self.request, groups).await?);
+        let rows = batches.map(move |batch| pass.transform(&batch?)).then(async |rows| {
+            // Decoding a row group never waits, and a task can only be stopped where it does.
+            tokio::task::consume_budget().await;
+            rows
+        });
+        Ok(rows.boxed())
+    }
+
+    pub fn rows_read(&self) -> u64 {
+        self.rows_read.load(Ordering::Relaxed)
+    }
+
+    pub fn reads(&self, id: i32) -> bool {
+        self.request.columns.iter().flat_map(Column::walk).any(|field| field.id == id)
+    }
+
+    fn transform(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let (mut columns, changed) = self.assigner.apply(batch)?;
+        self.row_lineage.map(|row_lineage| row_lineage.inherit(&mut columns, &changed)).transpose()?;
+        self.rows_read.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
+        self.progress.finish_rows(batch.num_rows() as u64);
+        Ok(self.to_written.iter().map(|part| part.build(&columns, batch.num_rows())).collect::<Result<_, _>>()?)
+    }
+
+    /// How the columns become files: in the table's new partitions and order, or else just as they come.
+    pub fn layout(&self, is_new: bool) -> Result<Layout> {
+        let setup = &self.source.setup;
+        let schema = Arc::new(Schema { columns: self.written.clone(), identifier_ids: vec![] });
+        let (table, definition) = (setup.table(), Definition { schema, ..setup.after.clone() });
+        if is_new {
+            let order_id = setup.keeps_order(&BTreeSet::new()).then(|| table.metadata.sort_order_id());
+            return Layout::under(table, definition, table.metadata.data_folder(), order_id);
+        }
+        Layout::under(
+            table,
+            Definition { partitioning: vec![], sort_order: vec![], ..definition },
+            self.source.folder(),
+            None,
+        )
+    }
+}

@@ -1,0 +1,166 @@
+//! Reading position deletes, deletion vectors and equality deletes.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::datatypes::Int64Type;
+use datafusion::arrow::row::{RowConverter, Rows, SortField};
+use datafusion::error::DataFusionError;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use iceberg::spec::DataFileFormat;
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use super::reader::TableReader;
+use super::rows::read_whole;
+use crate::error::{Error, Result};
+use crate::evolve::model::{Column, Type};
+use crate::table::format::{CONCURRENT_READS, ContentFile, FieldPath};
+
+/// The IDs that Iceberg reserves for the columns of a position delete file.
+pub(super) const PATH_ID: i32 = 2147483546;
+const POSITION_ID: i32 = 2147483545;
+
+const VECTOR_MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
+
+/// Deleted positions, by the location of their data file.
+type Positions = HashMap<String, RoaringTreemap>;
+
+type Cache<K, V> = Mutex<HashMap<K, Arc<OnceCell<Arc<V>>>>>;
+
+/// The contents of the delete files that serve many data files, each read once.
+#[derive(Debug, Default)]
+pub(super) struct DeleteCache {
+    positions: Cache<String, Positions>,
+    keys: Cache<u64, DeletedKeys>,
+}
+
+async fn cached<K: Eq + Hash, V>(cache: &Cache<K, V>, key: K, read: impl Future<Output = Result<V>>) -> Result<Arc<V>> {
+    let cell = cache.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+    cell.get_or_try_init(|| read.map_ok(Arc::new)).await.cloned()
+}
+
+/// For a file that serves many data files.
+pub(super) async fn shared_positions(reader: &TableReader, file: &ContentFile) -> Result<Arc<Positions>> {
+    cached(&reader.deletes.positions, file.file_path.clone(), read_positions(reader, file)).await
+}
+
+/// Reads a position delete file or a deletion vector.
+pub(super) async fn read_positions(reader: &TableReader, file: &ContentFile) -> Result<Positions> {
+    if file.file_format == Some(DataFileFormat::Puffin) && !file.is_encrypted {
+        return read_vector(reader, file).await;
+    }
+    let columns = [(PATH_ID, "file_path", Type::String), (POSITION_ID, "pos", Type::Long)];
+    let columns = columns.map(|(id, name, ty)| FieldPath::top_level(Column { id, ..Column::new(name, ty) }));
+    let mut batches = read_whole(reader, file, &columns).await?;
+    let mut positions = Positions::new();
+    while let Some(batch) = batches.try_next().await? {
+        for row in batch[0].as_string_view().iter().zip(batch[1].as_primitive::<Int64Type>()) {
+            let (Some(location), Some(position @ 0..)) = row else {
+                return Err(damaged(file, "a row names no data file or no position"));
+            };
+            match positions.get_mut(location) {
+                Some(positions) => drop(positions.insert(position as u64)),
+                None => drop(positions.insert(location.into(), RoaringTreemap::from([position as u64]))),
+            }
+        }
+    }
+    Ok(positions)
+}
+
+async fn read_vector(reader: &TableReader, file: &ContentFile) -> Result<Positions> {
+    let (Some(target), Some(start), Some(length)) =
+        (&file.referenced_data_file, file.content_offset, file.content_size_in_bytes)
+    else {
+        return Err(damaged(file, "its manifest does not say where its deletion vector is"));
+    };
+    let blob = reader.table.files.read_range(&file.file_path, start..start.saturating_add(length)).await?;
+    let vector = decode_vector(&blob).ok_or_else(|| damaged(file, "a deletion vector fails its checksum"))?;
+    Ok([(target.clone(), vector)].into())
+}
+
+/// A blob is a length, the magic bytes and a bitmap, and a checksum of those two.
+fn decode_vector(blob: &[u8]) -> Option<RoaringTreemap> {
+    let (body, checksum) = blob.get(4..)?.split_last_chunk()?;
+    let mut crc = flate2::Crc::new();
+    crc.update(body);
+    let bitmap = body.strip_prefix(&VECTOR_MAGIC).filter(|_| crc.sum() == u32::from_be_bytes(*checksum))?;
+    RoaringTreemap::deserialize_from(bitmap).ok()
+}
+
+/// The equality delete files of one partition that have the same key.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct EqualityDeletes {
+    ids: Vec<i32>,
+    pub files: Vec<ContentFile>,
+    /// The highest of their sequence numbers.
+    pub newest: i64,
+    /// The same in every copy of this group, and in no other group.
+    cache_key: u64,
+}
+
+impl EqualityDeletes {
+    pub fn new(ids: Vec<i32>, files: Vec<ContentFile>) -> Self {
+        let newest = files.iter().map(|file| file.sequence_number).max().unwrap_or(0);
+        Self { ids, files, newest, cache_key: rand::random() }
+    }
+
+    pub async fn keys(&self, reader: &TableReader) -> Result<Arc<DeletedKeys>> {
+        cached(&reader.deletes.keys, self.cache_key, self.read(reader)).await
+    }
+
+    async fn read(&self, reader: &TableReader) -> Result<DeletedKeys> {
+        let mut columns = vec![];
+        for id in &self.ids {
+            let unknown = || damaged(&self.files[0], &format!("its key has field {id}, which no stored schema has"));
+            columns.push(reader.field_ever(*id)?.filter(|path| !path.is_repeated()).ok_or_else(unknown)?);
+        }
+        if columns.is_empty() {
+            return Err(damaged(&self.files[0], "its manifest gives it no equality_ids"));
+        }
+        let types = columns.iter().map(|column| SortField::new(column.arrow_type())).collect();
+        let converter = RowConverter::new(types).map_err(DataFusionError::from)?;
+        let mut keys = DeletedKeys { columns: columns.clone(), converter, deleted_at: HashMap::new() };
+        let opened: Vec<_> = self.files.iter().map(|file| read_whole(reader, file, &columns)).collect();
+        let mut opened = stream::iter(opened).buffered(CONCURRENT_READS);
+        for file in &self.files {
+            let Some(mut batches) = opened.try_next().await? else { break };
+            while let Some(batch) = batches.try_next().await? {
+                for key in &keys.encode(&batch)? {
+                    let newest = keys.deleted_at.entry(key.data().into()).or_insert(file.sequence_number);
+                    *newest = file.sequence_number.max(*newest);
+                }
+            }
+        }
+        Ok(keys)
+    }
+}
+
+/// Deleted keys, read under today's types so that they match data of any age.
+#[derive(Debug)]
+pub(super) struct DeletedKeys {
+    pub columns: Vec<FieldPath>,
+    converter: RowConverter,
+    /// For each key, the sequence number of its last delete.
+    deleted_at: HashMap<Box<[u8]>, i64>,
+}
+
+impl DeletedKeys {
+    /// Which of these keys, of a data file with this sequence number, are still there.
+    pub fn survivors(&self, keys: &[ArrayRef], sequence_number: i64) -> Result<BooleanArray> {
+        let is_live = |key: &[u8]| self.deleted_at.get(key).is_none_or(|deleted_at| *deleted_at <= sequence_number);
+        Ok(self.encode(keys)?.iter().map(|key| Some(is_live(key.data()))).collect())
+    }
+
+    fn encode(&self, keys: &[ArrayRef]) -> Result<Rows> {
+        let keys: Vec<_> = self.columns.iter().zip(keys).map(|(column, root)| column.values(root)).collect();
+        Ok(self.converter.convert_columns(&keys).map_err(DataFusionError::from)?)
+    }
+}
+
+fn damaged(file: &ContentFile, message: &str) -> Error {
+    Error::Damaged { location: file.file_path.clone(), message: message.into() }
+}

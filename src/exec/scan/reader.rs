@@ -1,0 +1,112 @@
+//! One version of a table, ready to be read under some schema.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use futures::stream::{self, BoxStream, StreamExt};
+use iceberg::spec::ManifestFile;
+
+use super::delete_files::DeleteCache;
+use crate::error::{Error, Result};
+use crate::evolve::model::{Definition, Lineage, NameMapping, PartitionField, Schema, Transform};
+use crate::table::catalog::Table;
+use crate::table::format::{CONCURRENT_READS, ColumnStats, ContentFile, FieldIndex, FieldPath, Literal, Manifest};
+use crate::table::io::in_parallel;
+
+#[derive(Debug)]
+pub(crate) struct TableReader {
+    pub table: Table,
+    pub schema: Arc<Schema>,
+    /// Or what to do about its absence. Only a file without field IDs needs it.
+    pub mapping: Result<NameMapping, String>,
+    /// Fields that lost a name to another field. In an imported file, their statistics may describe a
+    /// column that is no longer theirs.
+    remapped: HashSet<i32>,
+    pub(super) deletes: DeleteCache,
+}
+
+impl TableReader {
+    pub fn new(table: &Table) -> Result<Arc<Self>> {
+        Self::under(table, table.metadata.definition())
+    }
+
+    /// Reads the table as it would be with this definition.
+    pub fn under(table: &Table, definition: &Definition) -> Result<Arc<Self>> {
+        let (mapping, mut remapped) = (NameMapping::of(definition), HashSet::new());
+        if let Ok(mapping) = &mapping {
+            for stored in &table.metadata.definition().history.schemas {
+                mapping.collect_strays(&stored.schema()?.columns, &mut remapped);
+            }
+            // A conversion leaves the name with the old field, so only files with IDs have the new one.
+            let converted = Lineage::of(&definition.properties).unwrap_or_default().0.into_values();
+            for bound in converted.filter(|bound| bound.replaces.is_some()) {
+                bound.field.walk().for_each(|field| _ = remapped.remove(&field.id));
+            }
+        }
+        let (table, schema, deletes) = (table.clone(), definition.schema.clone(), DeleteCache::default());
+        Ok(Arc::new(Self { table, schema, mapping, remapped, deletes }))
+    }
+
+    pub fn stats<'a>(&self, file: &'a ContentFile, id: i32) -> Option<&'a ColumnStats> {
+        file.stats(id).filter(|_| !self.remapped.contains(&id))
+    }
+
+    pub fn spec(&self, id: i32) -> Option<&[PartitionField]> {
+        let specs = &self.table.metadata.definition().history.specs;
+        specs.iter().find(|spec| spec.id == id).map(|spec| &spec.fields[..])
+    }
+
+    /// The file's partition values, each with the field that made it.
+    pub fn partition<'a>(&'a self, file: &'a ContentFile) -> impl Iterator<Item = (&'a PartitionField, &'a Literal)> {
+        self.spec(file.spec_id).unwrap_or_default().iter().zip(&file.partition)
+    }
+
+    /// The value that all rows of the file have in this field, if it is partitioned by it.
+    pub fn identity_value<'a>(&'a self, file: &'a ContentFile, id: i32) -> Option<&'a Literal> {
+        let mut values = self.partition(file);
+        values
+            .find(|(field, _)| field.source_id == id && field.transform == Transform::Identity)
+            .map(|(_, value)| value)
+    }
+
+    /// The field with this ID, as it last was if it has been dropped.
+    pub fn field_ever(&self, id: i32) -> Result<Option<FieldPath>> {
+        let stored = self.table.metadata.definition().history.schemas.iter().rev().map(|stored| stored.schema());
+        for schema in [Ok(&self.schema)].into_iter().chain(stored) {
+            if let Some(path) = FieldIndex::of(schema?).get(id) {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads manifests on all cores, and yields what `digest` makes of each, in order.
+    pub fn digest_manifests<T: Send + 'static>(
+        self: &Arc<Self>,
+        manifests: Vec<ManifestFile>,
+        wanted: BTreeSet<i32>,
+        digest: impl Fn(Manifest) -> Result<T> + Send + Sync + 'static,
+    ) -> BoxStream<'static, Result<T>> {
+        let shared = Arc::new((self.clone(), wanted, digest));
+        let read = move |listed: ManifestFile| {
+            let shared = shared.clone();
+            in_parallel(async move {
+                let (reader, wanted, digest) = &*shared;
+                let manifest = Manifest::read(&reader.table, &listed, wanted).await?;
+                reader.check_spec(&listed, &manifest)?;
+                digest(manifest)
+            })
+        };
+        stream::iter(manifests).map(read).buffered(CONCURRENT_READS).boxed()
+    }
+
+    pub fn check_spec(&self, listed: &ManifestFile, manifest: &Manifest) -> Result<()> {
+        let id = listed.partition_spec_id;
+        let message = match self.spec(id) {
+            Some(spec) if manifest.files.iter().all(|file| file.partition.len() == spec.len()) => return Ok(()),
+            Some(_) => format!("its partition values do not fit partition spec {id}"),
+            None => format!("it uses partition spec {id}, which the table does not have"),
+        };
+        Err(Error::Damaged { location: listed.manifest_path.clone(), message })
+    }
+}

@@ -1,0 +1,77 @@
+//! What an executor is told of a table: no credential, no snapshot, and only the properties that shape its files.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, invalid};
+use crate::evolve::model::{Assignment, Definition, NAME_MAPPING, OWN_PREFIX};
+use crate::table::catalog::{Table, TableName};
+use crate::table::io::{FileAccess, is_relative, redact};
+use crate::table::metadata::TableMetadata;
+
+/// How the properties begin that reading or writing a data file needs. Any other may hold a secret.
+const NEEDED: [&str; 7] = [
+    "write.data.path",
+    "write.folder-storage.path",
+    "write.metadata.",
+    "write.parquet.",
+    "write.target-file-size-bytes",
+    NAME_MAPPING,
+    OWN_PREFIX,
+];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Outline {
+    name: TableName,
+    /// Two metadata files.
+    before: String,
+    after: String,
+    rehearsed: Vec<Assignment>,
+}
+
+impl Outline {
+    pub fn new(table: &Table, after: &Definition) -> Result<Self> {
+        check_reachable(table)?;
+        let metadata = |definition: &Definition| {
+            let mut definition = definition.clone();
+            definition.properties.retain(|key, _| NEEDED.iter().any(|start| key.starts_with(start)));
+            table.metadata.without_data(definition)
+        };
+        Ok(Self {
+            name: table.name.clone(),
+            before: metadata(table.metadata.definition()),
+            after: metadata(after),
+            rehearsed: table.rehearsed.to_vec(),
+        })
+    }
+
+    /// The table, reached through an executor's own `files`, and its definition after the plan.
+    pub fn open(self, files: &FileAccess) -> Result<(Table, Definition)> {
+        let parse = |json: String| TableMetadata::parse(&format!("the metadata of {}", self.name), json.into());
+        let mut table = Table::new(&self.name, parse(self.before)?, String::new(), files);
+        table.rehearsed = self.rehearsed.into();
+        Ok((table, parse(self.after)?.definition().clone()))
+    }
+}
+
+/// An executor takes locations as they are stored, and must never work on the original of a copy.
+fn check_reachable(table: &Table) -> Result<()> {
+    let metadata = &table.metadata;
+    let unmoved = FileAccess::default().with_table_location(metadata.location());
+    let refuse = |location: &str, fault: &str| {
+        invalid!(
+            "A cluster cannot work on {}: its location {} {fault}, so an executor would find other files there. \
+             Run this without a cluster.",
+            table.name,
+            redact(location)
+        )
+    };
+    if is_relative(metadata.location()) {
+        return refuse(metadata.location(), "is relative");
+    }
+    for location in [metadata.location().into(), metadata.data_folder(), metadata.metadata_folder()] {
+        if table.files.absolute(&location)? != unmoved.absolute(&location)? {
+            return refuse(&location, "is rebased");
+        }
+    }
+    Ok(())
+}

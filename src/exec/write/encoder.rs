@@ -1,0 +1,142 @@
+//! Encoding the columns of one row group, each on a core of its own.
+
+use std::collections::HashSet;
+use std::io::sink;
+use std::sync::Arc;
+
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::{Field, SchemaRef};
+use datafusion::common::hash_utils::{RandomState, create_hashes};
+use datafusion::parquet::arrow::ArrowSchemaConverter;
+use datafusion::parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
+use datafusion::parquet::basic::ConvertedType;
+use datafusion::parquet::file::properties::WriterPropertiesPtr;
+use datafusion::parquet::file::statistics::Statistics;
+use datafusion::parquet::file::writer::SerializedFileWriter;
+use datafusion::parquet::schema::types::SchemaDescriptor;
+use futures::future::try_join_all;
+
+use crate::error::Result;
+use crate::table::io::in_parallel;
+
+/// Fewer rows than this are not worth a task for each column.
+const FEW_ROWS: usize = 1024;
+/// How many values tell whether a column is worth a dictionary.
+const SAMPLE: usize = 8192;
+
+/// Starts row groups of one Arrow schema, whose fields carry their IDs.
+pub(crate) struct Encoding {
+    pub parquet_schema: SchemaDescriptor,
+    schema: SchemaRef,
+    with_dictionaries: ArrowRowGroupWriterFactory,
+    plain: ArrowRowGroupWriterFactory,
+}
+
+/// A row group in memory.
+pub(crate) struct RowGroupEncoder {
+    encoding: Arc<Encoding>,
+    /// For each column, a writer for each of its leaves. They are made for the first rows.
+    columns: Vec<Vec<ArrowColumnWriter>>,
+    pub rows: usize,
+}
+
+impl Encoding {
+    pub fn new(schema: SchemaRef, properties: &WriterPropertiesPtr) -> Result<Arc<Self>> {
+        let parquet_schema = ArrowSchemaConverter::new().schema_root("table").convert(&schema)?;
+        let factory = |properties| {
+            // The factory only copies its settings from a file.
+            let file = SerializedFileWriter::new(sink(), parquet_schema.root_schema_ptr(), properties);
+            file.map(|file| ArrowRowGroupWriterFactory::new(&file, schema.clone()))
+        };
+        let plain = factory((**properties).clone().into_builder().set_dictionary_enabled(false).build().into())?;
+        Ok(Arc::new(Self { with_dictionaries: factory(properties.clone())?, plain, parquet_schema, schema }))
+    }
+
+    pub fn start(self: &Arc<Self>) -> RowGroupEncoder {
+        RowGroupEncoder { encoding: self.clone(), columns: vec![], rows: 0 }
+    }
+
+    fn writers_for(&self, first_rows: &[ArrayRef]) -> Result<Vec<Vec<ArrowColumnWriter>>> {
+        let is_plain: Vec<_> = first_rows.iter().map(rarely_repeats).collect();
+        let plain = if is_plain.contains(&true) { self.plain.create_column_writers(0)? } else { vec![] };
+        let (mut plain, mut columns) = (plain.into_iter(), Vec::from_iter(first_rows.iter().map(|_| vec![])));
+        for (leaf, writer) in self.with_dictionaries.create_column_writers(0)?.into_iter().enumerate() {
+            let column = self.parquet_schema.get_column_root_idx(leaf);
+            columns[column].push(plain.next().filter(|_| is_plain[column]).unwrap_or(writer));
+        }
+        Ok(columns)
+    }
+}
+
+/// Java gives up a dictionary that does not pay on the first page. `parquet` would go on filling it, at great cost.
+fn rarely_repeats(values: &ArrayRef) -> bool {
+    let mut hashes = vec![0; SAMPLE.min(values.len())];
+    hashes.len() >= SAMPLE / 2
+        && !values.data_type().is_nested()
+        && create_hashes([values.slice(0, hashes.len())], &RandomState::default(), &mut hashes).is_ok()
+        && hashes.iter().collect::<HashSet<_>>().len() > hashes.len() * 9 / 10
+}
+
+/// Iceberg Java orders UUIDs as two signed numbers, and skips a row group whose bounds then seem to be reversed.
+fn without_misleading_range(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnChunk> {
+    let metadata = &mut chunk.close_mut().metadata;
+    let is_decimal = metadata.column_descr().converted_type() == ConvertedType::DECIMAL;
+    let signs = |bound: Option<&[u8]>| bound.filter(|bytes| bytes.len() == 16).map(|id| [id[0] >> 7, id[8] >> 7]);
+    if let Some(stats @ Statistics::FixedLenByteArray(_)) = metadata.statistics()
+        && !is_decimal
+        && signs(stats.min_bytes_opt()) != signs(stats.max_bytes_opt())
+    {
+        let counts = Statistics::fixed_len_byte_array(None, None, None, stats.null_count_opt(), false);
+        *metadata = metadata.clone().into_builder().set_statistics(counts).build()?;
+    }
+    Ok(chunk)
+}
+
+impl RowGroupEncoder {
+    pub async fn encode(&mut self, arrays: &[ArrayRef]) -> Result<()> {
+        let rows = self.admit(arrays)?;
+        let is_shared = rows >= FEW_ROWS && arrays.len() > 1;
+        let columns = std::mem::take(&mut self.columns).into_iter().zip(self.encoding.schema.fields()).zip(arrays);
+        let mut encoded = vec![];
+        for ((mut writers, field), array) in columns {
+            let (field, array) = (field.clone(), array.clone());
+            let encode = async move { encode_column(&mut writers, &field, &array).map(|()| writers) };
+            if is_shared { encoded.push(in_parallel(encode)) } else { self.columns.push(encode.await?) }
+        }
+        self.columns.extend(try_join_all(encoded).await?);
+        Ok(())
+    }
+
+    /// As [`Self::encode`], for a caller that keeps the other cores busy itself.
+    pub fn encode_here(&mut self, arrays: &[ArrayRef]) -> Result<()> {
+        self.admit(arrays)?;
+        let mut columns = self.columns.iter_mut().zip(self.encoding.schema.fields()).zip(arrays);
+        columns.try_for_each(|((writers, field), array)| encode_column(writers, field, array))
+    }
+
+    /// Counts the rows, and gives their number.
+    fn admit(&mut self, arrays: &[ArrayRef]) -> Result<usize> {
+        if self.rows == 0 {
+            self.columns = self.encoding.writers_for(arrays)?;
+        }
+        let rows = arrays.first().map_or(0, |array| array.len());
+        self.rows += rows;
+        Ok(rows)
+    }
+
+    /// About how much of a file the rows so far will take.
+    pub fn size(&self) -> usize {
+        self.columns.iter().flatten().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
+    }
+
+    /// A chunk for each leaf.
+    pub fn finish(self) -> Result<Vec<ArrowColumnChunk>> {
+        self.columns.into_iter().flatten().map(|writer| without_misleading_range(writer.close()?)).collect()
+    }
+}
+
+fn encode_column(writers: &mut [ArrowColumnWriter], field: &Field, array: &ArrayRef) -> Result<()> {
+    Ok(writers.iter_mut().zip(compute_leaves(field, array)?).try_for_each(|(writer, leaf)| writer.write(&leaf))?)
+}

@@ -1,0 +1,84 @@
+//! The plan that turns rows into data files: add keys, partition, sort, write.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::AsArray;
+use datafusion::common::internal_datafusion_err;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_expr::Distribution;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::{ExecutionPlan, Partitioning};
+use futures::{StreamExt, TryStreamExt};
+
+use super::append::Append;
+use super::exec::{IcebergWriteExec, Writers};
+use super::keys::IcebergKeyExec;
+use super::layout::Layout;
+use crate::error::{Error, Result};
+use crate::table::catalog::Table;
+use crate::table::format::{ContentFile, default_value, refuse_encrypted};
+use crate::table::transaction::{Cancellation, UncommittedFiles};
+
+/// Writes rows for one version of a table. They go by position, and are cast to its columns.
+#[derive(Clone, Debug)]
+pub(crate) struct WritePlan(Arc<Writers>);
+
+impl WritePlan {
+    pub fn new(table: &Table, uncommitted: UncommittedFiles) -> Result<Self> {
+        refuse_encrypted(table)?;
+        for column in table.metadata.definition().schema.columns.iter().filter(|column| column.write_default.is_some())
+        {
+            default_value(column, |column| &column.write_default)?;
+        }
+        Ok(Self(Arc::new(Writers { layout: Layout::new(table)?.into(), uncommitted, stop: Default::default() })))
+    }
+
+    /// The plan has one partition. It is complete as it stands, since a host's optimizer may not get to see it.
+    pub fn over(&self, input: Arc<dyn ExecutionPlan>, cores: usize) -> Result<Arc<dyn ExecutionPlan>> {
+        let layout = &self.0.layout;
+        let keyed = Arc::new(IcebergKeyExec::new(input, layout.clone()));
+        // One stream gives the fewest files, and its columns are still encoded on all cores.
+        let mut rows: Arc<dyn ExecutionPlan> = match layout.distribution() {
+            Distribution::HashPartitioned(keys) if cores > 1 => {
+                Arc::new(RepartitionExec::try_new(keyed, Partitioning::Hash(keys, cores))?)
+            }
+            _ => Arc::new(CoalescePartitionsExec::new(keyed)),
+        };
+        // A sort can spill to disk. An open file for each of any number of partitions could not.
+        if let Some(ordering) = layout.ordering() {
+            rows = Arc::new(SortExec::new(ordering, rows).with_preserve_partitioning(true));
+        }
+        Ok(Arc::new(CoalescePartitionsExec::new(Arc::new(IcebergWriteExec::new(rows, self.0.clone())))))
+    }
+
+    /// Runs the plan, whose stream this is. After a failure or a stop, no file of it is left.
+    pub async fn collect(&self, mut output: SendableRecordBatchStream, cancellation: &Cancellation) -> Result<Append> {
+        let Writers { layout, uncommitted, stop } = &*self.0;
+        cancellation.defer()?;
+        let mut files = vec![];
+        let collected = cancellation.unless_requested(async {
+            while let Some(batch) = output.try_next().await? {
+                for json in batch.column(0).as_string::<i32>().iter().flatten() {
+                    let file = serde_json::from_str::<ContentFile>(json);
+                    files.push(file.map_err(|error| Error::from(internal_datafusion_err!("{error}")))?);
+                }
+            }
+            Ok(())
+        });
+        if let Err(error) = collected.await {
+            stop.send_replace(true);
+            output.count().await;
+            uncommitted.remove().await;
+            return Err(error);
+        }
+        // Writers finish in any order. Within a partition, names follow the order of the rows.
+        files.sort_by(|a, b| a.file_path.cmp(&b.file_path));
+        Ok(Append::new(layout.table.clone(), files, layout.fields_with_nulls()))
+    }
+
+    pub fn uncommitted(&self) -> UncommittedFiles {
+        self.0.uncommitted.clone()
+    }
+}

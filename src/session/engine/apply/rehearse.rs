@@ -1,0 +1,135 @@
+//! Runs whole files on a dry copy of the session.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::catalog::{CatalogProviderList, DynamicFileCatalog, MemoryCatalogProviderList};
+use datafusion::datasource::dynamic_file::DynamicListTableFactory;
+use datafusion::prelude::SessionContext;
+use futures::future::BoxFuture;
+use itertools::Itertools;
+
+use super::operations::is_as_stated;
+use crate::error::{Result, invalid};
+use crate::evolve::syntax::{Browse, Change, ColumnSource, Command, Done, IfPresent, Request, Statement};
+use crate::session::engine::Session;
+use crate::session::engine::context::{Environment, StatementContext};
+use crate::session::engine::dispatch::dispatch;
+use crate::workflow::changeset::{Changeset, Effect, SqlFile, TableIdentifier};
+
+pub(super) fn run<'a>(
+    session: &'a Session,
+    files: &'a [SqlFile],
+    shows_views: bool,
+) -> BoxFuture<'a, Result<Changeset>> {
+    Box::pin(async move {
+        let dry = Session(fork(&session.0, shows_views));
+        dry.prefetch(&files.iter().flat_map(|file| &file.statements).cloned().collect_vec()).await;
+        let mut rehearsal = Rehearsal { run: dry.changeset(), changed: HashSet::new(), finished: vec![] };
+        for file in files {
+            for statement in &file.statements {
+                let cx = dry.0.begin();
+                rehearsal
+                    .add(&cx, statement)
+                    .await
+                    .map_err(|error| file.locate(statement.line(), statement.explain(error)))?;
+            }
+        }
+        let Rehearsal { mut run, finished, .. } = rehearsal;
+        if !finished.is_empty() {
+            run.notices.push(format!("Done by an earlier run: {}.", finished.iter().unique().join(", ")));
+        }
+        Ok(run)
+    })
+}
+
+/// The session with an overlay on each catalog, and settings of its own.
+fn fork(real: &Environment, shows_views: bool) -> Environment {
+    let context = SessionContext::new_with_state(real.context.state());
+    let (catalogs, known) = (real.catalogs.fork(shows_views), context.state_ref().read().catalog_list().clone());
+    let list = MemoryCatalogProviderList::new();
+    for name in known.catalog_names() {
+        let provider = catalogs.get(&name).map_or_else(|_| known.catalog(&name), |ours| Some(ours));
+        provider.and_then(|provider| list.register_catalog(name, provider));
+    }
+    let mut list: Arc<dyn CatalogProviderList> = Arc::new(list);
+    // So that `SCHEMA OF (SELECT .. FROM 'file')` works if it does in the real one.
+    if (&*known as &dyn Any).is::<DynamicFileCatalog>() {
+        let factory = DynamicListTableFactory::default();
+        factory.session_store().with_state(context.state_weak_ref());
+        list = Arc::new(DynamicFileCatalog::new(list, Arc::new(factory)));
+    }
+    context.register_catalog_list(list);
+    // Nothing that it does needs a permission. Applying it does.
+    Environment { context, catalogs, options: Default::default(), ..real.clone() }
+}
+
+struct Rehearsal {
+    run: Changeset,
+    /// The tables that this run has changed, whose versions so say nothing of an earlier run.
+    changed: HashSet<TableIdentifier>,
+    /// The tables of the statements that an earlier run has done.
+    finished: Vec<String>,
+}
+
+impl Rehearsal {
+    async fn add(&mut self, cx: &StatementContext<'_>, statement: &Statement) -> Result<()> {
+        let mut command = cx.parse(statement)?;
+        if let Command::CreateSchema { if_not_exists, .. } = &mut command {
+            // An earlier run may have come that far.
+            *if_not_exists = true;
+        }
+        let table = match &command {
+            Command::Change(Change { request: Request::Target { source: ColumnSource::Rows(_), .. }, .. }) => {
+                invalid!(
+                    "Only changes to definitions can be applied together. For the query's columns alone, write SCHEMA OF (query)."
+                )
+            }
+            Command::Change(Change { table, .. }) | Command::DropTable { table, .. } => {
+                Some(cx.resolver().table(table)?)
+            }
+            Command::CreateSchema { .. } | Command::DropSchema { .. } | Command::Browse(Browse::Use(_)) => None,
+            _ => invalid!(
+                "Only changes to definitions can be applied together: CREATE, ALTER or DROP of an Iceberg table or a \
+                 schema, without PURGE, and USE. Run this statement by itself."
+            ),
+        };
+        if let Some(table) = table.filter(|table| !self.changed.contains(&table.identifier())) {
+            let is_done = match (&command, statement.done()) {
+                (_, Some(done)) => self.holds(cx, &done).await?,
+                (
+                    Command::Change(Change {
+                        request: Request::Target { source: ColumnSource::ColumnList, target },
+                        if_present: IfPresent::Fail,
+                        ..
+                    }),
+                    _,
+                ) => table.load().await?.is_some_and(|found| is_as_stated(&found, target)),
+                _ => false,
+            };
+            if is_done {
+                self.run.effects.push(Effect::Stated(table.identifier()));
+                self.finished.push(table.title);
+                return Ok(());
+            }
+        }
+        let outcome = dispatch(cx, command).await?;
+        self.changed.extend(outcome.effects.iter().filter_map(|effect| match effect {
+            Effect::Evolve(evolution) => Some(evolution.table.clone()),
+            _ => None,
+        }));
+        self.run.record(&outcome);
+        Ok(())
+    }
+
+    async fn holds(&self, cx: &StatementContext<'_>, done: &Done) -> Result<bool> {
+        for table in &done.tables {
+            let found = cx.resolver().table(table)?.load().await?;
+            if found.is_some_and(|found| done.versions.contains(&found.metadata.version())) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,29 @@
+//! The SQL functions. They need no parser hook, so they work in any DataFusion host.
+
+mod history;
+mod table;
+mod table_history;
+mod version;
+
+use std::sync::Arc;
+
+use datafusion::prelude::SessionContext;
+
+use self::table::{Function, TableFunction};
+use self::version::TableVersion;
+use super::catalogs::Catalogs;
+
+pub(super) fn register(context: &SessionContext, catalogs: &Catalogs) {
+    register_table_function(context, catalogs, Function::ExplainMigration);
+    register_table_function(context, catalogs, Function::SchemaHistory);
+    register_table_function(context, catalogs, Function::TableHistory);
+    context.register_udf(TableVersion::new(catalogs.clone()).into());
+}
+
+pub(super) fn register_evolve_table(context: &SessionContext, catalogs: &Catalogs) {
+    register_table_function(context, catalogs, Function::EvolveTable);
+}
+
+fn register_table_function(context: &SessionContext, catalogs: &Catalogs, kind: Function) {
+    context.register_udtf(kind.name(), Arc::new(TableFunction::new(kind, context, catalogs.clone())));
+}

@@ -1,0 +1,178 @@
+//! The table functions. Planning a call only parses its argument; the work is done when its rows are read.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::streaming::StreamingTable;
+use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
+use datafusion::common::Result as DataFusionResult;
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::PartitionStream;
+use datafusion::prelude::{SQLOptions, SessionContext};
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, TryFutureExt};
+
+use super::history::history_rows;
+use super::table_history;
+use crate::error::{Error, Result, invalid};
+use crate::evolve::syntax::{Command, Statement, Subject, TypedName, table_name};
+use crate::session::engine::catalogs::Catalogs;
+use crate::session::engine::context::Environment;
+use crate::session::engine::dispatch::dispatch;
+use crate::session::engine::permission::Write;
+use crate::session::engine::rows::plan_rows;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Function {
+    ExplainMigration,
+    EvolveTable,
+    SchemaHistory,
+    TableHistory,
+}
+
+pub(super) struct TableFunction {
+    kind: Function,
+    catalogs: Catalogs,
+    /// The state of the context that we were registered in, which holds us and so must not be held.
+    home: Box<dyn Fn() -> Option<SessionState> + Send + Sync>,
+}
+
+/// One call in one plan.
+struct Call {
+    catalogs: Catalogs,
+    state: SessionState,
+    work: Work,
+    schema: SchemaRef,
+    /// The commit of `evolve_table`, which is made once however often the plan runs.
+    commit: std::sync::OnceLock<Shared<BoxFuture<'static, Result<RecordBatch>>>>,
+}
+
+#[derive(Clone)]
+enum Work {
+    Explain(Command),
+    Evolve(Command),
+    History(TypedName),
+    TableHistory(TypedName),
+}
+
+impl Function {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ExplainMigration => "explain_migration",
+            Self::EvolveTable => "evolve_table",
+            Self::SchemaHistory => "schema_history",
+            Self::TableHistory => "table_history",
+        }
+    }
+}
+
+impl TableFunction {
+    pub fn new(kind: Function, context: &SessionContext, catalogs: Catalogs) -> Self {
+        let home = context.state_weak_ref();
+        Self { kind, catalogs, home: Box::new(move || Some(home.upgrade()?.read().clone())) }
+    }
+
+    fn plan(&self, args: &TableFunctionArgs) -> Result<Call> {
+        let name = self.kind.name();
+        let text = match args.exprs() {
+            [only] => only.as_literal().and_then(|value| value.try_as_str()?),
+            _ => None,
+        };
+        let Some(text) = text else {
+            let example = if matches!(self.kind, Function::SchemaHistory | Function::TableHistory) {
+                "orders"
+            } else {
+                "ALTER TABLE orders .."
+            };
+            invalid!("{name} takes one string, as in {name}('{example}').");
+        };
+        // Behind FFI, the caller's session is not a `SessionState`.
+        let Some(state) = args.session().as_any().downcast_ref::<SessionState>().cloned().or_else(&self.home) else {
+            invalid!("The session that {name} belongs to is closed.");
+        };
+        let (work, example) = match self.kind {
+            Function::SchemaHistory => (Work::History(table_name(text)?), history_rows(None)?),
+            Function::TableHistory => (Work::TableHistory(table_name(text)?), table_history::rows(&[])),
+            _ => (self.statement(text, &state)?, plan_rows(&[], true)),
+        };
+        Ok(Call { catalogs: self.catalogs.clone(), state, work, schema: example.schema(), commit: Default::default() })
+    }
+
+    fn statement(&self, text: &str, state: &SessionState) -> Result<Work> {
+        let name = self.kind.name();
+        let Ok([statement]) = <[Statement; 1]>::try_from(Statement::split(text)?) else {
+            invalid!("{name} takes exactly one statement.");
+        };
+        let session = Environment::new(SessionContext::new_with_state(state.clone()), self.catalogs.clone());
+        let explain = |subject| Work::Explain(Command::ExplainMigration { verbose: true, subject, into: None });
+        Ok(match (session.begin().parse(&statement)?, self.kind) {
+            (command @ (Command::Change(_) | Command::Migrate(_)), Function::EvolveTable) => Work::Evolve(command),
+            (Command::Change(change), _) => explain(Subject::Change(change)),
+            (Command::Migrate(migrate), _) => explain(Subject::Migrate(migrate)),
+            _ => invalid!(
+                "{name} takes ALTER TABLE, CREATE TABLE or CREATE OR EVOLVE TABLE on an Iceberg table, or MIGRATE."
+            ),
+        })
+    }
+}
+
+impl TableFunctionImpl for TableFunction {
+    fn call_with_args(&self, args: TableFunctionArgs) -> DataFusionResult<Arc<dyn TableProvider>> {
+        let call = self.plan(&args)?;
+        Ok(Arc::new(StreamingTable::try_new(call.schema.clone(), vec![Arc::new(call)])?))
+    }
+}
+
+impl Call {
+    fn start(&self, options: SQLOptions) -> BoxFuture<'static, Result<RecordBatch>> {
+        let context = SessionContext::new_with_state(self.state.clone());
+        let (session, work) =
+            (Environment { options, ..Environment::new(context, self.catalogs.clone()) }, self.work.clone());
+        Box::pin(async move {
+            let cx = session.begin();
+            match work {
+                Work::History(table) => {
+                    history_rows(Some(cx.resolver().table(&table)?.require().await?.metadata.definition()))
+                }
+                Work::TableHistory(table) => {
+                    let table = cx.resolver().table(&table)?.require().await?;
+                    Ok(table_history::rows(&table_history::changes(&table).await?))
+                }
+                Work::Explain(command) | Work::Evolve(command) => {
+                    Ok(plan_rows(&dispatch(&cx, command).await?.plans, true))
+                }
+            }
+        })
+    }
+}
+
+impl PartitionStream for Call {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let options = *context.session_config().get_extension::<SQLOptions>().unwrap_or_default();
+        let (start, may_commit) = (|| self.start(options), Write::Definition.is_allowed(&options));
+        let rows = match self.work {
+            Work::Evolve(_) if may_commit => self.commit.get_or_init(|| start().shared()).clone().boxed(),
+            _ => start(),
+        };
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows.map_err(Error::into).into_stream()))
+    }
+}
+
+impl fmt::Debug for TableFunction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.kind.name())
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Call").finish_non_exhaustive()
+    }
+}

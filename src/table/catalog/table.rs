@@ -1,0 +1,106 @@
+//! A loaded table, and where its files are.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::TableName;
+use crate::error::Result;
+use crate::evolve::model::Assignment;
+use crate::table::io::{FileAccess, redact};
+use crate::table::metadata::TableMetadata;
+
+/// A table as it was at one moment.
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub name: TableName,
+    pub metadata: Arc<TableMetadata>,
+    /// Where `metadata` is stored, as the table's own metadata log would spell it.
+    pub metadata_location: String,
+    /// Reaches the table's files: with its credentials, and relative locations resolved.
+    pub files: FileAccess,
+    /// The folder that it was found in, if its catalog keeps tables by folder.
+    pub folder: Option<String>,
+    /// It is not in its catalog yet, and its first commit creates it.
+    pub is_staged: bool,
+    /// In a dry run, the values that earlier statements would have written.
+    pub rehearsed: Arc<[Assignment]>,
+}
+
+impl Table {
+    pub(crate) fn new(
+        name: &TableName,
+        metadata: TableMetadata,
+        metadata_location: String,
+        files: &FileAccess,
+    ) -> Self {
+        let files = files.clone().with_table_location(metadata.location());
+        Self {
+            name: name.clone(),
+            metadata: Arc::new(metadata),
+            metadata_location,
+            files,
+            folder: None,
+            is_staged: false,
+            rehearsed: Arc::default(),
+        }
+    }
+
+    pub(super) fn staged(name: &TableName, metadata: TableMetadata, files: &FileAccess) -> Self {
+        Self { is_staged: true, ..Self::new(name, metadata, String::new(), files) }
+    }
+
+    /// Whether `later` is this table, and not a new one under its name. One of format 1 may have gained its UUID since.
+    pub(crate) fn is_same_table(&self, later: &Self) -> bool {
+        self.metadata.uuid().is_none_or(|uuid| Some(uuid) == later.metadata.uuid())
+    }
+
+    /// Whether nothing was committed between the two. Not every catalog tells where the metadata is.
+    pub(crate) fn is_same_version(&self, later: &Self) -> bool {
+        let updated = |table: &Self| table.metadata.get::<i64>("last-updated-ms").ok();
+        self.is_same_table(later)
+            && self.metadata_location == later.metadata_location
+            && updated(self) == updated(later)
+    }
+
+    /// The `OLD=NEW` that leads from the stored location to the table's folder, and serves its neighbours too.
+    pub(crate) fn rebase(&self) -> Option<String> {
+        let (mut old, mut new) = (self.metadata.location(), self.folder.as_deref()?);
+        if self.files.absolute(old).ok()? == new {
+            return None;
+        }
+        for _ in 0..=self.name.namespace.len() {
+            let ((above_old, old_name), (above_new, new_name)) = old.rsplit_once('/').zip(new.rsplit_once('/'))?;
+            // Neither may shrink to a bare scheme, or to nothing.
+            if old_name != new_name
+                || [above_old, above_new].iter().any(|above| above.is_empty() || above.ends_with('/'))
+            {
+                break;
+            }
+            (old, new) = (above_old, above_new);
+        }
+        Some(format!("{}={}", redact(old), redact(new)))
+    }
+
+    /// The metadata files that a commit of `next` pushes out of the log, if the table wants them deleted.
+    pub(super) fn expired_by(&self, next: &TableMetadata) -> Vec<String> {
+        if !deletes_old_versions(next) {
+            return vec![];
+        }
+        let (Ok(mut before), Ok(kept)) = (self.metadata.previous_files(), next.previous_files()) else { return vec![] };
+        let kept: HashSet<_> = kept.iter().collect();
+        before.retain(|file| !kept.contains(file) && file.contains(".metadata.json"));
+        before
+    }
+}
+
+pub(super) fn deletes_old_versions(metadata: &TableMetadata) -> bool {
+    metadata.property("write.metadata.delete-after-commit.enabled") == Some(true)
+}
+
+/// A location as it is stored in a table: a URL without a trailing slash, whatever the working directory is later.
+pub(super) fn stored_form(location: &str) -> Result<String> {
+    let unmoved = FileAccess::default();
+    let absolute = unmoved.absolute(location)?;
+    let scheme = if unmoved.is_local(location)? { "file://" } else { "" };
+    Ok(format!("{scheme}{}", absolute.trim_end_matches('/')))
+}

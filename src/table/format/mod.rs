@@ -1,0 +1,37 @@
+//! Iceberg's files below the metadata, and the values in them.
+
+mod arrow;
+mod avro;
+mod cast;
+mod content_file;
+mod failure;
+mod field_path;
+mod literal;
+mod manifest;
+mod manifest_list;
+mod manifest_writer;
+mod metrics;
+mod panics;
+mod parquet;
+mod reshape;
+mod transform;
+
+pub(crate) use arrow::{
+    arrow_schema, arrow_type, column_type, default_value, element_field, entries_field, entry_fields, list_item,
+    nullable_schema, struct_fields, variant_fields,
+};
+pub(crate) use cast::{OnMisfit, cast_exactly, is_inexact, text_misfit};
+pub(crate) use content_file::{ColumnStats, ContentFile, FileKey};
+pub(crate) use failure::{abridge, cause};
+pub(crate) use field_path::{FieldIndex, FieldPath, visit_values};
+pub(crate) use literal::{Literal, ticks_per_hour, unscaled};
+pub(crate) use manifest::Manifest;
+pub(crate) use manifest_list::{CONCURRENT_READS, encrypted, live_files, manifests, refuse_encrypted};
+pub(crate) use manifest_writer::{EntryStatus, ManifestWriter};
+pub(crate) use metrics::{NanCounts, column_stats, group_range};
+pub(crate) use panics::decoding;
+#[cfg(feature = "cli")]
+pub use panics::hide_decoder_panics;
+pub(crate) use parquet::{Leaves, ParquetFile};
+pub(crate) use reshape::{Part, Reshape, masked};
+pub(crate) use transform::{apply_transform, partition_text, result_type, source_range};

@@ -1,0 +1,31 @@
+//! Locations to bytes: local disks, object stores and web servers.
+
+mod access;
+mod aws;
+mod cloud;
+mod create;
+mod disk;
+mod expiring;
+mod file_io;
+pub(crate) mod google;
+mod host_store;
+mod http;
+mod location;
+mod properties;
+mod routes;
+mod runtime;
+mod tls;
+mod vended;
+
+pub(crate) use access::found;
+pub use access::{Children, FileAccess};
+pub(crate) use aws::Aws;
+pub(crate) use cloud::endpoint;
+pub(crate) use create::Race;
+pub(crate) use expiring::Expiring;
+pub(crate) use http::{Redirects, RequestSigner, Timeouts, Transport, causes, http_client, may_have_arrived};
+pub(crate) use location::{is_relative, redact};
+pub(crate) use properties::Properties;
+pub(crate) use runtime::{detach, in_parallel, runtime, spawn};
+pub(crate) use tls::Tls;
+pub(crate) use vended::{StorageCredential, Vendor};

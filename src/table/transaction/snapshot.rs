@@ -1,0 +1,62 @@
+//! What a transaction does to the data of a branch.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use iceberg::spec::ManifestFile;
+
+use super::summary::Changes;
+use crate::evolve::model::Definition;
+use crate::table::format::{ContentFile, FileKey};
+
+/// One new snapshot.
+#[derive(Clone, Debug)]
+pub(crate) struct SnapshotUpdate {
+    /// The same in every attempt, so that the table itself can show whether an earlier one landed.
+    pub snapshot_id: i64,
+    /// They have one head, and all move to the snapshot.
+    pub branches: Vec<String>,
+    pub edits: Vec<Arc<ManifestEdit>>,
+}
+
+/// Files that come, and files of one manifest that go.
+#[derive(Debug)]
+pub(crate) struct ManifestEdit {
+    pub(super) added: Vec<ContentFile>,
+    /// The definition that `added` were written under.
+    pub(super) definition: Definition,
+    /// The manifest, and the files that leave it.
+    pub(super) removed: Option<(ManifestFile, HashSet<FileKey>)>,
+    /// The manifests that earlier attempts wrote for it, by snapshot and format version.
+    pub(super) written: Mutex<HashMap<(i64, u8), Written>>,
+}
+
+/// The manifests that stand for an edit, and what they change.
+pub(super) type Written = (Vec<ManifestFile>, Changes);
+
+impl SnapshotUpdate {
+    /// Adds `files`, which were written under `definition`, to `main`.
+    pub fn append(definition: &Definition, files: Vec<ContentFile>) -> Self {
+        let edits = vec![Arc::new(ManifestEdit::adding(definition, files))];
+        Self { snapshot_id: Self::new_id(), branches: vec!["main".into()], edits }
+    }
+
+    pub fn new_id() -> i64 {
+        rand::random_range(1..=i64::MAX)
+    }
+}
+
+impl ManifestEdit {
+    pub fn adding(definition: &Definition, added: Vec<ContentFile>) -> Self {
+        Self { added, definition: definition.clone(), removed: None, written: Mutex::default() }
+    }
+
+    pub fn replacing(
+        definition: &Definition,
+        listed: &ManifestFile,
+        removed: HashSet<FileKey>,
+        added: Vec<ContentFile>,
+    ) -> Self {
+        Self { removed: Some((listed.clone(), removed)), ..Self::adding(definition, added) }
+    }
+}

@@ -1,0 +1,200 @@
+//! The sum of a run's statements, table by table.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::effect::{Effect, Evolution, TableIdentifier};
+use crate::error::{Result, invalid};
+use crate::evolve::model::{Allowance, Hazard, NAME_MAPPING, PlannedStep, Step, Target};
+use crate::evolve::syntax::Expected;
+use crate::table::metadata::TableMetadata;
+
+/// Its parts can run in the order of these fields, and the alterations also first of all.
+#[derive(Debug, Default)]
+pub(crate) struct NetChange {
+    pub new_schemas: Vec<TableIdentifier>,
+    /// Each under its first name, with what it must be like.
+    pub drops: Vec<(TableIdentifier, Expected)>,
+    pub renames: Vec<Rename>,
+    /// Each under its last name.
+    pub creations: Vec<(TableIdentifier, Box<Target>)>,
+    pub alterations: Vec<Alteration>,
+    pub dropped_schemas: Vec<TableIdentifier>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rename {
+    pub from: TableIdentifier,
+    pub to: TableIdentifier,
+    /// The table's place among the alterations.
+    pub table: usize,
+}
+
+/// A table that exists before and after, and is changed or renamed.
+#[derive(Debug)]
+pub(crate) struct Alteration {
+    pub old_name: TableIdentifier,
+    pub new_name: TableIdentifier,
+    pub before: Arc<TableMetadata>,
+    pub after: Arc<TableMetadata>,
+    pub statements: Vec<Alter>,
+    /// The versions at which its statements count as done.
+    pub ends: Vec<String>,
+}
+
+/// One `ALTER TABLE`.
+#[derive(Debug)]
+pub(crate) struct Alter {
+    pub rows: Vec<PlannedStep>,
+    pub allow: Vec<Allowance>,
+}
+
+/// One table, followed through its names.
+#[derive(Default)]
+struct TrackedTable {
+    old_name: Option<TableIdentifier>,
+    /// `None` once it is dropped.
+    name: Option<TableIdentifier>,
+    /// With the version of a table that was there before the run.
+    expected: Expected,
+    before: Option<Arc<TableMetadata>>,
+    after: Option<Arc<TableMetadata>>,
+    location: Option<String>,
+    statements: Vec<Alter>,
+}
+
+#[derive(Default)]
+struct TrackedTables {
+    all: Vec<TrackedTable>,
+    by_name: HashMap<TableIdentifier, usize>,
+}
+
+impl NetChange {
+    /// The effects must be those of plans that can run.
+    pub fn of(effects: &[Effect]) -> Result<Self> {
+        let (mut net, mut tables) = (Self::default(), TrackedTables::default());
+        for effect in effects {
+            match effect {
+                Effect::Stated(_) => {}
+                Effect::Unsavable(why) => invalid!("{why}"),
+                Effect::CreateSchema(schema) => offset(schema, &mut net.new_schemas, &mut net.dropped_schemas),
+                Effect::DropSchema(schema) => offset(schema, &mut net.dropped_schemas, &mut net.new_schemas),
+                Effect::Evolve(evolution) => tables.evolve(evolution),
+                Effect::Rename { from, to, metadata } => {
+                    let table = tables.find(from, Some(metadata.version()), Some(metadata));
+                    tables.rename(table, Some(to));
+                    net.renames.push(Rename { from: from.clone(), to: to.clone(), table });
+                }
+                Effect::Drop { table, plan, is_empty } => {
+                    let table = tables.find(table, plan.base_version.clone(), None);
+                    tables.all[table].expected.is_empty = *is_empty;
+                    tables.rename(table, None);
+                }
+            }
+        }
+        let places = tables.all.into_iter().map(|tracked| net.add(tracked)).collect_vec();
+        // A table that is created or dropped has only one name that matters.
+        let renames = std::mem::take(&mut net.renames).into_iter();
+        net.renames = renames.filter_map(|rename| Some(Rename { table: places[rename.table]?, ..rename })).collect();
+        Ok(net)
+    }
+
+    /// Gives the table's place among the alterations, if it is one.
+    fn add(
+        &mut self,
+        TrackedTable { old_name, name, expected, before, after, location, statements }: TrackedTable,
+    ) -> Option<usize> {
+        match (old_name, name, before, after) {
+            (Some(old_name), None, ..) => self.drops.push((old_name, expected)),
+            (None, Some(name), _, Some(after)) => self.creations.push((name, stating(&after, location))),
+            (Some(old_name), Some(new_name), Some(before), Some(after)) => {
+                let ends = vec![after.version()];
+                self.alterations.push(Alteration { old_name, new_name, before, after, statements, ends });
+                return Some(self.alterations.len() - 1);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let has_no_table = self.drops.is_empty() && self.creations.is_empty() && self.alterations.is_empty();
+        has_no_table && self.new_schemas.is_empty() && self.dropped_schemas.is_empty()
+    }
+
+    /// Whether another table has the name until it is dropped or renamed.
+    pub fn frees(&self, name: &TableIdentifier) -> bool {
+        self.drops.iter().any(|(dropped, _)| dropped == name) || self.renames.iter().any(|rename| rename.from == *name)
+    }
+}
+
+/// Adds `schema` to `list`, unless that only takes back what `opposite` does.
+fn offset(schema: &TableIdentifier, list: &mut Vec<TableIdentifier>, opposite: &mut Vec<TableIdentifier>) {
+    match opposite.iter().position(|other| other == schema) {
+        Some(index) => drop(opposite.remove(index)),
+        None => list.push(schema.clone()),
+    }
+}
+
+fn stating(table: &TableMetadata, location: Option<String>) -> Box<Target> {
+    let mut target = Target { location, ..Target::from(table.definition()) };
+    let mapping = table.definition().properties.get(NAME_MAPPING);
+    target.properties.extend(mapping.map(|mapping| (NAME_MAPPING.into(), mapping.clone())));
+    Box::new(target)
+}
+
+impl TrackedTables {
+    /// The table of this name. If it is met for the first time, it is as `version` and `metadata` say.
+    fn find(
+        &mut self,
+        name: &TableIdentifier,
+        version: Option<String>,
+        metadata: Option<&Arc<TableMetadata>>,
+    ) -> usize {
+        *self.by_name.entry(name.clone()).or_insert_with(|| {
+            let (old_name, name) = (version.is_some().then(|| name.clone()), Some(name.clone()));
+            let (before, after) = (metadata.cloned(), metadata.cloned());
+            let expected = Expected { version, is_empty: false };
+            self.all.push(TrackedTable { old_name, name, expected, before, after, ..TrackedTable::default() });
+            self.all.len() - 1
+        })
+    }
+
+    fn evolve(&mut self, Evolution { table, plan, allow, before, after, .. }: &Evolution) {
+        let table = self.find(table, plan.base_version.clone(), before.as_ref());
+        let tracked = &mut self.all[table];
+        tracked.after = after.clone();
+        match &plan.steps[..] {
+            [PlannedStep { step: Step::CreateTable(target), .. }] => tracked.location = target.location.clone(),
+            rows => tracked.statements.push(Alter::new(rows.to_vec(), allow)),
+        }
+    }
+
+    fn rename(&mut self, table: usize, to: Option<&TableIdentifier>) {
+        if let Some(from) = std::mem::replace(&mut self.all[table].name, to.cloned()) {
+            self.by_name.remove(&from);
+        }
+        self.by_name.extend(to.map(|to| (to.clone(), table)));
+    }
+}
+
+impl Alter {
+    /// Keeps only the consent that the reviewer saw a need for, so that a hazard which arises later stops the plan.
+    pub(super) fn new(rows: Vec<PlannedStep>, allow: &[Allowance]) -> Self {
+        let is_needed = |hazard: Hazard| hazard.needs_allow() && rows.iter().any(|row| row.hazards.contains(&hazard));
+        Self { allow: allow.iter().filter(|entry| is_needed(entry.hazard)).cloned().collect(), rows }
+    }
+
+    /// A restore names its field, since a namesake may come and go without changing the table's version.
+    pub fn steps(&self) -> Vec<Step> {
+        let mut steps = self.rows.iter().map(|row| row.step.clone()).collect_vec();
+        for (step, row) in steps.iter_mut().zip(&self.rows) {
+            if let Step::RestoreColumn { field_id, .. } = step {
+                *field_id = row.field_id.or(*field_id);
+            }
+        }
+        steps
+    }
+}
