@@ -12,7 +12,6 @@ mod reading;
 mod rewriting;
 mod shell;
 mod simulation;
-mod slt;
 mod support;
 mod syntax;
 mod targets;

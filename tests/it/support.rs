@@ -10,6 +10,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_evolve::{Catalog, Result, Session};
 use serde_json::Value;
+use walkdir::WalkDir;
 
 /// A path in this repository.
 pub fn project(path: &str) -> PathBuf {
@@ -26,6 +27,18 @@ pub fn seeds(default: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("SEEDS") else { return default };
     let (first, end) = range.split_once("..").expect("SEEDS is a range such as 0..100");
     first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// Whether a test should store what it finds as its expected result, as `BLESS=1` asks.
+pub fn is_blessing() -> bool {
+    std::env::var("BLESS").is_ok_and(|value| value == "1")
+}
+
+/// The files at any depth whose names end in `suffix`, sorted. A missing folder has none.
+pub fn files_under(folder: &Path, suffix: &str) -> Vec<PathBuf> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir()).map(|entry| entry.into_path());
+    files.filter(|path| path.to_str().unwrap().ends_with(suffix)).collect()
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {

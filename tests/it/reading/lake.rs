@@ -15,7 +15,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::cells;
+use crate::support::{cells, files_under};
 
 #[derive(Clone)]
 pub struct Lake {
@@ -123,12 +123,6 @@ pub fn batch_of(schema: SchemaRef, rows: &[Value]) -> RecordBatch {
 
 pub fn text_rows(batches: &[RecordBatch]) -> Vec<String> {
     cells(batches).iter().map(|row| row.join(" ")).sorted().collect()
-}
-
-pub fn files_under(folder: &Path, suffix: &str) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let files = paths.flat_map(|path| if path.is_dir() { files_under(&path, suffix) } else { vec![path] });
-    files.filter(|path| path.to_str().unwrap().ends_with(suffix)).sorted().collect()
 }
 
 /// JSON with every number as a float and every object's keys in order, so that engines can be compared.

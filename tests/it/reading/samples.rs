@@ -9,8 +9,8 @@ use datafusion::arrow::datatypes::FieldRef;
 use datafusion::prelude::{ParquetReadOptions, SessionConfig};
 use itertools::Itertools;
 
-use super::lake::{Lake, files_under, text_rows};
-use crate::support::{python, sample};
+use super::lake::{Lake, text_rows};
+use crate::support::{files_under, python, sample};
 
 /// Makes a metadata file the only version of the table `name`.
 fn register(lake: &Lake, name: &str, metadata: &Path) {
