@@ -1,4 +1,4 @@
-//! What happened between two schemas of one table, told by field ID.
+//! The changes between two schemas of one table, matched by field ID.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ pub(crate) struct Difference {
     pub field_id: Option<i32>,
 }
 
-/// One thing about a column, as a plan spells it.
+/// Reads one attribute of a column, as a plan spells it.
 type Attribute = fn(&Column) -> Option<String>;
 
 const OPS: [&str; 10] = [
@@ -33,14 +33,14 @@ const OPS: [&str; 10] = [
     "set_identifier_fields",
 ];
 
-/// In a plan's order. `existed` tells a restored field from a new one.
+/// The changes from `old` to `new`, in a plan's order. `existed` tells a restored field from a new one.
 pub(crate) fn differences(old: &Schema, new: &Schema, existed: &dyn Fn(i32) -> bool) -> Vec<Difference> {
     let mut found = vec![];
     compare(&Path::default(), &old.columns, &new.columns, existed, &mut found);
     if old.identifier_ids != new.identifier_ids {
         let key = |schema: &Schema| {
-            Some(schema.identifier_ids.iter().filter_map(|id| schema.path(*id)).join(", "))
-                .filter(|key| !key.is_empty())
+            let key = schema.identifier_ids.iter().filter_map(|id| schema.path(*id)).join(", ");
+            (!key.is_empty()).then_some(key)
         };
         found.push(Difference {
             op: "set_identifier_fields",

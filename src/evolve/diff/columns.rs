@@ -13,7 +13,7 @@ use crate::evolve::model::{
     Column, Constant, Definition, Dropped, Fit, Name, Origin, Path, Position, Step, Target, Type,
 };
 
-/// `format` is the one that the table will have.
+/// The column steps from `current` to `target`. `format` is the one that the table will have.
 pub(super) fn diff(current: &Definition, target: &Target, format: u8, table_is_new: bool) -> Result<Vec<Step>> {
     let fields = || target.columns.iter().flat_map(Column::walk);
     let by_id = target.by_field_id && !table_is_new;
@@ -61,7 +61,9 @@ impl Steps {
     }
 
     fn append(&mut self, mut other: Self) {
-        self.kinds().into_iter().zip(other.kinds()).for_each(|(own, more)| own.append(more));
+        for (own, more) in self.kinds().into_iter().zip(other.kinds()) {
+            own.append(more);
+        }
     }
 
     /// Whether the steps inside a column make it another type, and have no `USING` of their own for that.
@@ -73,11 +75,11 @@ impl Steps {
     }
 }
 
-/// A field, or the table itself.
+/// The holder of some sibling columns: a field, or the table itself.
 #[derive(Default)]
 struct Parent {
     id: Option<i32>,
-    /// Drops run before the renames, and all other steps after those of their parents.
+    /// Its path before any rename. Drops run before the renames, and all other steps after those of their parents.
     before_renames: Path,
     path: Path,
 }
@@ -88,7 +90,7 @@ struct Differ<'a> {
     follows_hints: bool,
     using: Usings<'a>,
     add_only: bool,
-    /// Set if columns match by field ID.
+    /// The table's field IDs, if columns match by ID.
     current_ids: Option<HashSet<i32>>,
     dropped: Dropped,
 }
@@ -135,17 +137,19 @@ impl Differ<'_> {
         // Columns that stay, and new ones placed after them, are in the right order; the rest move last.
         let reorders = !keeps_others && self.target.fit != Fit::Data;
         let mut in_place = stay_in_place(&matches.iter().flatten().map(|found| found.index).collect_vec()).into_iter();
-        let (mut anchor, mut anchor_is_last) = (None, kept.is_empty());
+        let mut anchor = None;
+        let mut anchor_is_last = kept.is_empty();
         for (index, column) in wanted.iter().enumerate() {
             let hints = deeper_hints.get(&index).map_or(&[][..], Vec::as_slice);
             let Some(found) = matches[index] else {
                 let position = (reorders && !anchor_is_last).then(|| after(anchor));
-                names[index] = self.newcomer(parent, column, hints, position, steps)?;
+                names[index] = self.add_or_restore(parent, column, hints, position, steps)?;
                 anchor = Some(names[index]);
                 continue;
             };
             if in_place.next() == Some(true) {
-                (anchor, anchor_is_last) = (Some(names[index]), kept.last() == Some(&found.index));
+                anchor = Some(names[index]);
+                anchor_is_last = kept.last() == Some(&found.index);
             } else if reorders {
                 let position = after(index.checked_sub(1).map(|previous| names[previous]));
                 steps.moves.push(Step::MoveColumn { path: parent.path.child(names[index]), position });
@@ -156,7 +160,7 @@ impl Differ<'_> {
     }
 
     /// Adds or restores `wanted`, and returns the name it gets.
-    fn newcomer<'a>(
+    fn add_or_restore<'a>(
         &'a self,
         parent: &Parent,
         wanted: &'a Column,
@@ -172,13 +176,15 @@ impl Differ<'_> {
             if self.target.fit == Fit::Data {
                 column_to_hold(&mut column, self.format);
             }
-            column.required &= match self.target.fit {
+            let may_be_required = match self.target.fit {
                 Fit::Records => !self.follows_hints,
                 Fit::Declared => !self.add_only,
                 Fit::Exact | Fit::Data => true,
             };
+            column.required &= may_be_required;
             steps.fills.extend(self.using.fills(&path));
-            if self.using.get(|| path.clone()).is_some() && std::mem::take(&mut column.required) {
+            if self.using.get(|| path.clone()).is_some() && column.required {
+                column.required = false;
                 steps.nullability.push(Step::SetNullability { path, required: true });
             }
             steps.additions.push(Step::AddColumn { parent: parent.path.clone(), column, position });
@@ -245,7 +251,8 @@ impl Differ<'_> {
         let path = || parent.path.child(name);
         let mut default = current.default();
         let unstated = wanted.unstated();
-        let (using, mut converts) = (self.using.get(path).filter(|_| !self.add_only), false);
+        let using = if self.add_only { None } else { self.using.get(path) };
+        let mut converts = false;
         if current.ty.nests_like(&wanted.ty) {
             let parent = Parent {
                 id: Some(current.id),
@@ -263,7 +270,7 @@ impl Differ<'_> {
             return Ok(());
         }
         let new_type = if converts { Some(wanted.as_declared().ty) } else { self.new_type(&current.ty, wanted)? };
-        let fill = using.filter(|_| new_type.is_none() && wanted.required);
+        let fill = if new_type.is_none() && wanted.required { using } else { None };
         if let (Some(to), Some(using)) = (&new_type, using) {
             default = current.converted(to).default();
             steps.types.push(Step::ConvertColumn { path: path(), to: to.clone(), using: using.clone() });
@@ -320,8 +327,8 @@ impl Differ<'_> {
         let enters =
             |(path, _): &Hint, child: &Column| path.len() > 1 && path[0].as_str().eq_ignore_ascii_case(&child.name);
         if let Some((path, _)) = hints.iter().find(|hint| !current.children().iter().any(|child| enters(hint, child))) {
-            let (path, children) =
-                (parent.path.child(path[0].as_str()), current.children().iter().map(|child| &child.name).join(" or "));
+            let path = parent.path.child(path[0].as_str());
+            let children = current.children().iter().map(|child| &child.name).join(" or ");
             invalid!(
                 "Cannot rename {path}. Inside {}, the path goes through {children}, and then names the field.",
                 parent.path

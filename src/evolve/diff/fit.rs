@@ -5,7 +5,10 @@ use crate::evolve::model::{Column, Type};
 
 /// Fails if the source has no type for the column, or for a field in it.
 pub(super) fn check_is_typed(source: &Column) -> Result<()> {
-    source.walk().find_map(|field| field.unstated().refusal.clone()).map_or(Ok(()), |why| Err(Error::Invalid(why)))
+    match source.walk().find_map(|field| field.unstated().refusal.clone()) {
+        Some(why) => Err(Error::Invalid(why)),
+        None => Ok(()),
+    }
 }
 
 /// A wider decimal than `current`, if that is all it takes to hold numbers that the source has as text.
@@ -15,7 +18,7 @@ pub(super) fn decimal_to_hold(current: &Type, source: &Column) -> Option<Type> {
     (fraction <= scale && precision <= 38).then_some(Type::Decimal { precision, scale })
 }
 
-/// `None` if `current` holds every value of `source`. Otherwise the type to change to, legal or not.
+/// The type to change `current` to, legal or not, so that it holds every value of `source`. `None` if it does already.
 pub(super) fn type_to_hold(current: &Type, source: &Type) -> Option<Type> {
     use Type::*;
     let whole_digits = match source {
@@ -52,7 +55,11 @@ pub(super) fn column_to_hold(source: &mut Column, format: u8) {
     match &mut source.ty {
         ty @ Type::TimestampNs if format < 3 => *ty = Type::Timestamp,
         ty @ Type::TimestamptzNs if format < 3 => *ty = Type::Timestamptz,
-        ty => ty.children_mut().iter_mut().for_each(|child| column_to_hold(child, format)),
+        ty => {
+            for child in ty.children_mut().iter_mut() {
+                column_to_hold(child, format);
+            }
+        }
     }
     if let Type::Map(entry) = &mut source.ty {
         entry[0].required = true;

@@ -15,7 +15,7 @@ pub(super) fn names_columns(target: &Target) -> bool {
         || target.sort_order.as_ref().is_some_and(|terms| !terms.is_empty())
 }
 
-/// `schema` is the one that the column steps leave, here and below.
+/// The step that sets the key, if that differs. `schema` is the one that the column steps leave, here and below.
 pub(super) fn key(schema: &Schema, target: &Target) -> Result<Option<Step>> {
     let paths = match &target.key {
         Some(paths) => &paths[..],
@@ -34,7 +34,8 @@ pub(super) struct PartitionSteps {
     pub additions: Vec<Step>,
 }
 
-/// `successors` has the new ID of each converted field, which keeps its part in the spec.
+/// The steps that change the partition spec. `successors` has the new ID of each converted field, which keeps its part
+/// in the spec.
 pub(super) fn partitioning(
     current: &Definition,
     schema: &Schema,
@@ -82,7 +83,8 @@ pub(super) fn partitioning(
 
 pub(super) fn sort_order(reshaped: &Definition, target: &Target) -> Result<Option<Step>> {
     let Some(wanted) = &target.sort_order else { return Ok(None) };
-    let (mut fields, mut terms) = (vec![], vec![]);
+    let mut fields = vec![];
+    let mut terms = vec![];
     for wanted in wanted {
         let (source_id, source) = resolve(&reshaped.schema, &wanted.term.source, "SORTED BY")?;
         let transform = wanted.term.transform.clone();
@@ -100,7 +102,9 @@ pub(super) fn sort_order(reshaped: &Definition, target: &Target) -> Result<Optio
 
 /// The field's ID, and its path in the stored spelling.
 pub(super) fn resolve(schema: &Schema, path: &Path, clause: &str) -> Result<(i32, Path)> {
-    let (mut siblings, mut id, mut stored) = (&schema.columns[..], 0, Path::default());
+    let mut siblings = &schema.columns[..];
+    let mut id = 0;
+    let mut stored = Path::default();
     for name in path.names() {
         let Some(column) = name.pick(siblings, |column| &column.name) else {
             let advice = suggestion(name.as_str(), siblings.iter().map(|column| column.name.as_str()));
@@ -108,7 +112,9 @@ pub(super) fn resolve(schema: &Schema, path: &Path, clause: &str) -> Result<(i32
                 "{clause} names {path}, which is not a column of the target.{advice}"
             )));
         };
-        (siblings, id, stored) = (column.ty.children(), column.id, stored.child(&column.name));
+        siblings = column.ty.children();
+        id = column.id;
+        stored = stored.child(&column.name);
     }
     Ok((id, stored))
 }

@@ -1,4 +1,4 @@
-//! Which of a struct's fields each wanted field is. Renames are never guessed.
+//! Matches a target's fields with those of a struct in the table. Renames are never guessed.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::error::{Error, Result, invalid, suggestion};
 use crate::evolve::model::{Column, Name, NameIndex, Origin, Path};
 
-/// One entry of `RENAME (..)`, with what is left of its path at some depth.
+/// One entry of `RENAME (..)`, with the rest of its path below some depth.
 pub(super) type Hint<'a> = (&'a [Name], &'a Name);
 
 /// The fields of one struct, in the table and in the target.
@@ -123,7 +123,8 @@ impl<'a> Siblings<'a> {
         let mut next = 0;
         for (wanted, column) in self.wanted.columns.iter().enumerate() {
             // Most columns follow the one that they followed, and so need no search.
-            let in_order = self.current.columns.get(next).filter(|current| current.name == column.name).map(|_| next);
+            let in_order =
+                self.current.columns.get(next).is_some_and(|current| current.name == column.name).then_some(next);
             if self.matches[wanted].is_none()
                 && may_match(column)
                 && let Some(current) = in_order.or_else(|| self.current.find_text(&column.name, column.any_case))
@@ -137,12 +138,17 @@ impl<'a> Siblings<'a> {
             if self.matches[wanted].is_some() && !self.renamed[wanted] {
                 continue;
             }
-            if self.wanted.namesakes(&column.name).len() > 1 {
+            if self.wanted.find_any_case(&column.name).len() > 1 {
                 invalid!("The target lists {} twice, letter case aside. Keep one.", self.path(&column.name));
             }
-            let unlisted = self.current.namesakes(&column.name).into_iter().find(|current| !self.is_listed(*current));
-            if let Some(other) = unlisted.filter(|_| self.matches[wanted].is_none() && may_match(column)) {
-                let (new, old) = (Name::exact(&column.name), Name::exact(&self.current.columns[other].name));
+            let unlisted =
+                self.current.find_any_case(&column.name).into_iter().find(|current| !self.is_listed(*current));
+            if let Some(other) = unlisted
+                && self.matches[wanted].is_none()
+                && may_match(column)
+            {
+                let new = Name::exact(&column.name);
+                let old = Name::exact(&self.current.columns[other].name);
                 invalid!(
                     "{} differs from the column {old} only by letter case. To change the spelling, write {new} with \
                      RENAMED FROM {old}, or add RENAME ({} TO {new}).",
@@ -154,16 +160,22 @@ impl<'a> Siblings<'a> {
         Ok(())
     }
 
-    /// Returns the wanted field for each old name, in lower case.
+    /// Refuses two hints for one old or new name. Returns the wanted field for each old name, in lower case.
     fn check_hints_are_distinct(&self, renames: &[(Name, usize)]) -> Result<HashMap<String, usize>> {
-        let (mut by_old, mut by_new) = (HashMap::new(), HashMap::new());
+        let mut by_old = HashMap::new();
+        let mut by_new = HashMap::new();
         let new_name = |wanted: usize| Name::exact(&self.wanted.columns[wanted].name);
         for (old, wanted) in renames {
-            if let Some(other) = by_old.insert(old.as_str().to_lowercase(), *wanted).filter(|other| other != wanted) {
-                let (first, second) = (new_name(other), new_name(*wanted));
+            if let Some(other) = by_old.insert(old.as_str().to_lowercase(), *wanted)
+                && other != *wanted
+            {
+                let first = new_name(other);
+                let second = new_name(*wanted);
                 invalid!("Both {first} and {second} are renamed from {}. Keep one hint.", self.path(old.as_str()));
             }
-            if let Some(other) = by_new.insert(*wanted, old).filter(|other| *other != old) {
+            if let Some(other) = by_new.insert(*wanted, old)
+                && other != old
+            {
                 invalid!(
                     "Both {other} and {old} are renamed to {}. Keep one hint.",
                     self.path(new_name(*wanted).as_str())
@@ -186,19 +198,21 @@ impl<'a> Siblings<'a> {
             return Err(Error::NotFound(format!("{}: the table has neither column.{advice}", refusal())));
         };
         let old_name = &self.current.columns[current].name;
-        if self.wanted.namesakes(old_name).iter().any(|other| *other != wanted) {
+        if self.wanted.find_any_case(old_name).iter().any(|other| *other != wanted) {
             invalid!(
                 "{}: the target still lists {old}. Rename in one statement, and reuse the name in the next.",
                 refusal()
             );
         }
-        self.displaced.extend(self.current.namesakes(new.as_str()).into_iter().filter(|other| *other != current));
+        self.displaced.extend(self.current.find_any_case(new.as_str()).into_iter().filter(|other| *other != current));
         self.pair(wanted, current, true);
         Ok(())
     }
 
     fn pair(&mut self, wanted: usize, current: usize, renamed: bool) {
-        (self.matches[wanted], self.claims[current], self.renamed[wanted]) = (Some(current), Some(wanted), renamed);
+        self.matches[wanted] = Some(current);
+        self.claims[current] = Some(wanted);
+        self.renamed[wanted] = renamed;
     }
 
     fn path(&self, name: &str) -> Path {
@@ -221,7 +235,7 @@ impl<'a> Index<'a> {
         Self { columns, by_name }
     }
 
-    fn namesakes(&self, name: &str) -> SmallVec<[usize; 2]> {
+    fn find_any_case(&self, name: &str) -> SmallVec<[usize; 2]> {
         self.by_name.find(0, name, |index| (0, &self.columns[index].name))
     }
 
@@ -230,12 +244,12 @@ impl<'a> Index<'a> {
     }
 
     fn find_text(&self, name: &str, any_case: bool) -> Option<usize> {
-        let namesakes = self.namesakes(name);
-        let exact = namesakes.iter().find(|index| self.columns[**index].name == name);
-        exact.or(namesakes.first().filter(|_| any_case)).copied()
+        let same_name = self.find_any_case(name);
+        let exact = same_name.iter().find(|index| self.columns[**index].name == name);
+        if any_case { exact.or(same_name.first()).copied() } else { exact.copied() }
     }
 
-    /// For a stored name among a target's columns, which may have been typed without quotes.
+    /// Finds a stored name in any letter case, since a target's columns may have been typed without quotes.
     fn find_loosely(&self, name: &Name) -> Option<usize> {
         self.find_text(name.as_str(), true)
     }

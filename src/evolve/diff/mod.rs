@@ -76,7 +76,9 @@ fn steps(current: &Definition, target: &Target, table_is_new: bool) -> Result<Ve
     let partitioning = layout::partitioning(current, &reshaped.schema, &successors, target)?;
 
     let mut steps = Vec::with_capacity(columns.len());
-    steps.extend((format != current.format_version).then_some(Step::UpgradeFormat(format)));
+    if format != current.format_version {
+        steps.push(Step::UpgradeFormat(format));
+    }
     steps.extend(partitioning.removals);
     steps.extend(columns);
     steps.extend(layout::key(&reshaped.schema, target)?);

@@ -1,4 +1,4 @@
-//! What only a target knows about the steps that were worked out from it.
+//! Notes for the steps of a plan that only its target can give.
 
 use itertools::Itertools;
 
@@ -29,7 +29,8 @@ fn remarks(column: &Column) -> impl Iterator<Item = String> {
 }
 
 fn find<'a>(columns: &'a [Column], path: &Path) -> Option<&'a Column> {
-    let (mut siblings, mut found) = (columns, None);
+    let mut siblings = columns;
+    let mut found = None;
     for name in path.folded() {
         found = siblings.iter().find(|column| column.name.to_lowercase() == name);
         siblings = found?.ty.children();

@@ -1,4 +1,4 @@
-//! What an engine's `SHOW CREATE TABLE` does not show of a table is no difference.
+//! Completes a target that another engine's `SHOW CREATE TABLE` printed, so that what it omits is no difference.
 
 use std::borrow::Cow;
 
@@ -24,7 +24,9 @@ pub(super) fn complete<'a>(table: &Definition, target: &'a Target) -> Cow<'a, Ta
         let [shown, printed] = [shown.collect_vec(), printed.iter().collect()].map(|fields| {
             fields.iter().map(|field| (field.term.source.folded(), field.descending, field.nulls_first)).collect_vec()
         });
-        target.sort_order.take_if(|_| shown == printed);
+        if shown == printed {
+            target.sort_order = None;
+        }
     }
     target.properties.retain(|key, printed| {
         let stored = table.properties.get(key);

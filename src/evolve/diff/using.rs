@@ -14,7 +14,8 @@ impl<'a> Usings<'a> {
         if target.using.is_empty() {
             return Ok(Self::default());
         }
-        let (schema, mut by_path) = (Schema { columns: target.columns.clone(), ..Schema::default() }, BTreeMap::new());
+        let schema = Schema { columns: target.columns.clone(), ..Schema::default() };
+        let mut by_path = BTreeMap::new();
         for (path, using) in &target.using {
             let (_, path) = resolve(&schema, path, "USING")?;
             if by_path.insert(path.folded(), (path.clone(), using)).is_some() {

@@ -1,11 +1,11 @@
-//! What happened between two definitions of one table, in a plan's words.
+//! The changes between two definitions of one table, with a plan's op names.
 
 use itertools::Itertools;
 
 use super::changes::{Difference, differences};
 use crate::evolve::model::{Definition, FORMAT_VERSION, Lineage, PartitionField};
 
-/// In a plan's order. Without `old`, the table was created.
+/// The changes from `old` to `new`, in a plan's order. Without `old`, the table was created.
 pub(crate) fn definition_differences(old: Option<&Definition>, new: &Definition) -> Vec<Difference> {
     let blank = Definition::blank(new.format_version);
     let mut found = match old {
@@ -20,12 +20,15 @@ pub(crate) fn definition_differences(old: Option<&Definition>, new: &Definition)
     let old = old.unwrap_or(&blank);
     found.extend(partitioning(old, new));
     if old.sort_order != new.sort_order {
-        let order =
-            |definition: &Definition| Some(definition.sort_terms().iter().join(", ")).filter(|terms| !terms.is_empty());
+        let order = |definition: &Definition| {
+            let terms = definition.sort_terms();
+            (!terms.is_empty()).then(|| terms.iter().join(", "))
+        };
         found.push(difference("set_sort_order", None, order(old), order(new)));
     }
     for key in old.properties.keys().merge(new.properties.keys()).dedup().filter(|key| !Lineage::owns(key)) {
-        let (before, after) = (old.properties.get(key).cloned(), new.properties.get(key).cloned());
+        let before = old.properties.get(key).cloned();
+        let after = new.properties.get(key).cloned();
         found.push(difference(
             if after.is_some() { "set_property" } else { "remove_property" },
             Some(key),
@@ -37,11 +40,12 @@ pub(crate) fn definition_differences(old: Option<&Definition>, new: &Definition)
     found
 }
 
-/// To the schema, a conversion is a drop and an add.
+/// Merges the drop and the add that a conversion makes in the schema into one `convert_column`.
 fn with_conversions(mut found: Vec<Difference>, old: &Definition, new: &Definition) -> Vec<Difference> {
     for bound in Lineage::of(&new.properties).unwrap_or_default().0.into_values() {
         let place = |op, id| found.iter().position(|change| change.op == op && change.field_id == id);
-        let (dropped, added) = (place("delete_column", bound.replaces), place("add_column", Some(bound.field.id)));
+        let dropped = place("delete_column", bound.replaces);
+        let added = place("add_column", Some(bound.field.id));
         if let Some((dropped, added)) = dropped.zip(added) {
             let before = bound.replaces.and_then(|id| old.schema.field(id));
             found[added].op = "convert_column";

@@ -5,14 +5,14 @@ use serde_json::Value;
 use super::{Constant, Name, Path, Type, Unstated};
 use crate::error::{Error, Result, invalid};
 
-/// How deep types may nest.
+/// The deepest nesting of types.
 pub(crate) const MAX_DEPTH: usize = 100;
-/// How many fields a schema may have, nested ones included.
+/// The most fields in a schema, nested ones included.
 pub(crate) const MAX_FIELDS: usize = 100_000;
 /// The limit of Java's JSON parser on a value.
 pub(crate) const LONGEST_TEXT: usize = 20_000_000;
 
-/// Java counts in UTF-16, which never takes more units than UTF-8 does.
+/// Whether `text` is longer than [`LONGEST_TEXT`]. Java counts in UTF-16, which never takes more units than UTF-8 does.
 pub(crate) fn is_too_long(text: &str) -> bool {
     text.len() > LONGEST_TEXT && text.encode_utf16().count() > LONGEST_TEXT
 }
@@ -30,19 +30,19 @@ pub struct Column {
     pub required: bool,
     /// The comment.
     pub comment: Option<String>,
-    /// What rows older than the column read as, in Iceberg's JSON form.
+    /// The value of rows older than the column, in Iceberg's JSON form.
     pub(crate) initial_default: Option<Box<Value>>,
-    /// What a writer stores when given no value, in Iceberg's JSON form.
+    /// The value that a writer stores when given none, in Iceberg's JSON form.
     pub(crate) write_default: Option<Box<Value>>,
-    /// In a target: the name was typed without quotes.
+    /// In a target: whether the name was typed without quotes, and so matches in any letter case.
     pub(crate) any_case: bool,
     /// In a target: where the column comes from.
     pub(crate) origin: Origin,
-    /// In a target: what its source leaves open.
+    /// In a target: the attributes that its source leaves open.
     pub(crate) unstated: Option<Box<Unstated>>,
 }
 
-/// How a target's column finds the table's.
+/// The way in which a target's column is matched with the table's.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Origin {
     #[default]
@@ -98,7 +98,7 @@ impl Column {
         Self { origin: Origin::Restored, ..self }
     }
 
-    /// What a writer stores when given no value.
+    /// The value that a writer stores when given none.
     pub fn default(&self) -> Option<Constant> {
         Constant::from_json(self.write_default.as_deref()?, &self.ty)
     }
@@ -117,7 +117,7 @@ impl Column {
         }
     }
 
-    /// What a conversion to `ty` makes of it. It has no initial default, as every file gets its values.
+    /// This column after a conversion to `ty`. It has no initial default, as every file gets its values.
     pub(crate) fn converted(&self, ty: &Type) -> Self {
         let write_default = self.default().and_then(|default| default.to_json(ty).ok()).map(Box::new);
         Self { initial_default: None, write_default, ..self.with_type(ty.clone()) }
@@ -128,10 +128,13 @@ impl Column {
         Name { text: self.name.clone(), any_case: self.any_case }
     }
 
-    /// As `ADD COLUMN` would declare it: without IDs or hints, and with one default for old and new rows.
+    /// This column as `ADD COLUMN` would declare it: without IDs or hints, and with one default for old and new rows.
     pub(crate) fn as_declared(&self) -> Self {
         fn clear(column: &mut Column) {
-            (column.id, column.any_case, column.origin, column.unstated) = (0, false, Origin::SameName, None);
+            column.id = 0;
+            column.any_case = false;
+            column.origin = Origin::SameName;
+            column.unstated = None;
             column.write_default = column.default().and_then(|default| default.to_json(&column.ty).ok()).map(Box::new);
             column.initial_default = column.write_default.clone();
             column.ty.children_mut().iter_mut().for_each(clear);

@@ -1,9 +1,13 @@
 //! Default values: as SQL spells them, and as Iceberg stores them for a type.
 
+use bigdecimal::BigDecimal;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 use serde_json::Value;
 
 use super::Type;
+
+/// The longest text, and the greatest exponent, of a decimal. Rescaling `1e999999999` would take gigabytes.
+const MAX_DIGITS: usize = 1_000;
 
 /// A SQL literal. Its meaning depends on the column it is for: `'2024-01-31'` is a date for a `DATE`.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +67,7 @@ impl Constant {
     }
 }
 
-/// How a value of the type is written.
+/// Advice on how to write a value of the type, for an error.
 fn spelling(ty: &Type) -> String {
     let example = match ty {
         Type::Decimal { precision, scale } => return format!("at most {precision} digits, {scale} after the point"),
@@ -110,26 +114,23 @@ fn fits_microseconds(time: &impl Timelike) -> bool {
 
 /// The number with exactly `scale` decimals, if that loses no digit.
 fn decimal(text: &str, precision: u8, scale: u8) -> Option<String> {
-    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let fraction =
-        if whole.ends_with(|c: char| c.is_ascii_digit()) { fraction.trim_end_matches('0') } else { fraction };
-    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-    let shift = i64::from(scale) + i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
-    let factor = 10i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
-    let unscaled =
-        if shift >= 0 { digits.checked_mul(factor)? } else { (digits % factor == 0).then(|| digits / factor)? };
-    if unscaled.unsigned_abs() >= 10u128.checked_pow(precision.into())? {
+    // `BigDecimal` also takes `1_000` and `.-5`, which a float's syntax rules out.
+    if text.len() > MAX_DIGITS || text.parse::<f64>().is_err() {
         return None;
     }
-    let digits = format!("{:0width$}", unscaled.unsigned_abs(), width = usize::from(scale) + 1);
-    let (whole, fraction) = digits.split_at(digits.len() - usize::from(scale));
-    Some(format!("{}{whole}{}{fraction}", if unscaled < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" }))
+    let number: BigDecimal = text.parse().ok()?;
+    if number.fractional_digit_count().unsigned_abs() > MAX_DIGITS as u64 {
+        return None;
+    }
+    let scaled = number.with_scale(scale.into());
+    (scaled == number && scaled.digits() <= precision.into()).then(|| scaled.to_plain_string())
 }
 
 fn timestamp(text: &str, ty: &Type) -> Option<String> {
     let zone = if is_zoned(ty) { "+00:00" } else { "" };
-    ticks(text, ty).and(Some(format!("{}{zone}", instant(text, ty)?.format("%Y-%m-%dT%H:%M:%S%.f"))))
+    // The type must be able to hold it.
+    ticks(text, ty)?;
+    Some(format!("{}{zone}", instant(text, ty)?.format("%Y-%m-%dT%H:%M:%S%.f")))
 }
 
 /// The days, microseconds or nanoseconds from 1970 to a date or timestamp, if it is one of type `ty`.
@@ -143,10 +144,11 @@ pub(crate) fn ticks(text: &str, ty: &Type) -> Option<i64> {
     }
 }
 
-/// In UTC, if the type has a zone.
+/// Parses a date or timestamp. The result is in UTC if the type has a zone.
 fn instant(text: &str, ty: &Type) -> Option<NaiveDateTime> {
     let iso = text.replacen(' ', "T", 1);
-    let with_offset = || DateTime::parse_from_str(&iso, "%Y-%m-%dT%H:%M:%S%.f%#z").ok().filter(|_| is_zoned(ty));
+    let with_offset =
+        || if is_zoned(ty) { DateTime::parse_from_str(&iso, "%Y-%m-%dT%H:%M:%S%.f%#z").ok() } else { None };
     (iso.parse::<NaiveDateTime>().ok())
         .or_else(|| Some(text.parse::<NaiveDate>().ok()?.into()))
         .or_else(|| Some(with_offset()?.naive_utc()))
@@ -154,4 +156,28 @@ fn instant(text: &str, ty: &Type) -> Option<NaiveDateTime> {
 
 fn is_zoned(ty: &Type) -> bool {
     matches!(ty, Type::Timestamptz | Type::TimestamptzNs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decimal;
+
+    #[test]
+    fn a_decimal_gets_its_scale_only_if_no_digit_is_lost() {
+        for (text, precision, scale, stored) in [
+            ("0", 2, 2, "0.00"),
+            ("-0.0", 1, 0, "0"),
+            ("-.5", 2, 2, "-0.50"),
+            ("+12.", 4, 2, "12.00"),
+            ("001.2500", 3, 2, "1.25"),
+            ("1.5E3", 4, 0, "1500"),
+            ("100e-10", 9, 9, "0.000000010"),
+        ] {
+            assert_eq!(decimal(text, precision, scale).as_deref(), Some(stored), "{text}");
+        }
+        let huge = ["1e999999999", "1e-999999999", "100e9223372036854775807", &"9".repeat(1_000_000)];
+        for text in ["1.234", "100", "", ".", "1_0", ".-5", "1e", "NaN", "inf"].into_iter().chain(huge) {
+            assert_eq!(decimal(text, 4, 2), None, "{text:.20}");
+        }
+    }
 }

@@ -22,7 +22,9 @@ pub(crate) fn from_deep_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Stri
 }
 
 fn nesting(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0usize, 0, false);
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut in_string = false;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {

@@ -1,4 +1,4 @@
-//! What a table is, apart from its data.
+//! A table's definition: all of it but its data.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,11 +7,11 @@ use super::{
     History, NO_PARTITION_ID, PartitionField, Path, Schema, SortField, SortTerm, Spec, StoredSchema, Term, Transform,
 };
 
-/// Set like a property, but stored as the table's format.
+/// The key that is set like a property, but stored as the table's format.
 pub(crate) const FORMAT_VERSION: &str = "format-version";
 /// The property that gives field IDs to the columns of imported files.
 pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
-/// How the properties that this crate keeps for itself begin.
+/// The prefix of the properties that this crate keeps for itself.
 pub(crate) const OWN_PREFIX: &str = "evolve.";
 
 /// A table's format, schema, partitioning, sort order and properties.
@@ -33,7 +33,7 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// What a new table starts from.
+    /// The empty definition that a new table starts from.
     pub(crate) fn blank(format_version: u8) -> Self {
         Self {
             format_version,
@@ -45,7 +45,7 @@ impl Definition {
         }
     }
 
-    /// With its schema and spec in its history, as a commit would leave it.
+    /// This definition with its schema and spec added to its history, as a commit would leave it.
     pub(crate) fn stored(mut self) -> Self {
         let history = &mut self.history;
         history.current_schema_id = history.find_schema(&self.schema).unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! The columns that a table once had, as its stored schemas remember them.
+//! The columns that a table once had, as found in its stored schemas.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use itertools::Itertools;
 use super::{Column, Definition, Name, Schema, StoredSchema};
 use crate::error::Result;
 
-/// Schema IDs, in the order in which they were last current. A schema that is not listed came later.
+/// The property that lists schema IDs in the order in which they were last current. A schema that is not listed came
+/// later.
 ///
 /// Iceberg reuses a schema's ID when a table returns to it, so the stored order can hide which column
 /// was dropped last. The property is written only by a drop for which it would.
@@ -21,7 +22,7 @@ type Parent = Option<i32>;
 #[derive(Default)]
 pub(crate) struct Dropped {
     by_id: HashMap<i32, (Parent, Column)>,
-    /// By lower-case name, the one dropped last first.
+    /// Field IDs by parent and lower-case name, the most recently dropped first.
     by_name: HashMap<(Parent, String), Vec<i32>>,
 }
 
@@ -47,7 +48,7 @@ impl Dropped {
         self.all_named(parent, name).next()
     }
 
-    /// The one dropped last comes first.
+    /// The dropped fields of this name, the most recently dropped first.
     pub fn all_named(&self, parent: Parent, name: &Name) -> impl Iterator<Item = &Column> {
         let ids = self.by_name.get(&(parent, name.as_str().to_lowercase())).into_iter().flatten();
         ids.map(|id| &self.by_id[id].1).filter(|column| name.any_case || column.name == name.as_str())
@@ -63,7 +64,7 @@ impl Dropped {
 }
 
 impl Definition {
-    /// False only if no dropped field has one of these names. Parses no old schema but the first.
+    /// Whether a dropped field may have one of these names; `false` is certain. Parses no old schema but the first.
     pub(crate) fn may_have_dropped(&self, names: &[&str]) -> bool {
         let history = &self.history;
         // A table that still has every ID that it gave out has dropped nothing.
@@ -80,31 +81,26 @@ impl Definition {
             && old_schemas().any(|stored| names.len() > 16 || stored.may_mention(names))
     }
 
-    /// Sees to it that the fields with these IDs, which `before` had and this lacks, count as dropped last.
+    /// Records that the fields with these IDs, which `before` had and this lacks, were dropped last.
     pub(crate) fn note_drops(&mut self, before: &Definition, ids: &HashSet<i32>) -> Result<()> {
         let left = before.history.current_schema_id;
         let order = self.schemas_by_age().iter().map(|stored| stored.id).collect_vec();
         if ids.is_empty() || order.last().is_none_or(|last| *last == left) {
             return Ok(());
         }
-        let remembered = Dropped::of(self)?;
-        let is_remembered = |column: &&Column| {
-            let (parent, _) = remembered.by_id.get(&column.id)?;
-            Some(remembered.last_named(*parent, &Name::any_case(&column.name))? == *column)
+        let dropped = Dropped::of(self)?;
+        let is_found = |column: &&Column| {
+            let (parent, _) = dropped.by_id.get(&column.id)?;
+            Some(dropped.last_named(*parent, &Name::any_case(&column.name))? == *column)
         };
-        if !before
-            .schema
-            .fields()
-            .filter(|field| ids.contains(&field.id))
-            .all(|field| is_remembered(&field) == Some(true))
-        {
+        if !before.schema.fields().filter(|field| ids.contains(&field.id)).all(|field| is_found(&field) == Some(true)) {
             let order = order.into_iter().filter(|id| *id != left).chain([left]).join(",");
             self.properties.insert(SCHEMA_ORDER.into(), order);
         }
         Ok(())
     }
 
-    /// Oldest first.
+    /// The stored schemas, in the order in which they were last current.
     fn schemas_by_age(&self) -> Vec<&Arc<StoredSchema>> {
         let listed = self.properties.get(SCHEMA_ORDER).into_iter().flat_map(|order| order.split(','));
         let ranks: HashMap<i32, usize> = listed.filter_map(|id| id.parse().ok()).zip(0..).collect();

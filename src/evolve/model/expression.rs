@@ -9,7 +9,7 @@ use super::{Column, Name};
 pub struct Expression(pub(crate) String);
 
 impl Expression {
-    /// The columns whose names are words of it, among them all that it reads.
+    /// The columns whose names occur in the expression as words. They include all that it reads.
     pub(crate) fn mentioned(&self, columns: &[Column]) -> Vec<Column> {
         let sql = self.0.to_lowercase();
         let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';

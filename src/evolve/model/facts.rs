@@ -1,4 +1,4 @@
-//! What a plan needs to know about a table's data. The planner asks; the scan answers.
+//! The facts about a table's data that a plan needs. The planner asks; the scan answers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,7 +27,7 @@ pub(crate) enum Question {
     /// Data files from which no value of this field can be had: neither a column, by ID or name mapping,
     /// nor an identity partition value. A file that lacks the field's parent too does not count.
     FilesLacking(i32),
-    /// The rows of those files.
+    /// The rows of the files that [`Question::FilesLacking`] counts.
     RowsLacking(i32),
     /// Data files with a date in this field that the timestamp type it has after the plan cannot hold.
     FilesOutOfRange(i32),
@@ -46,7 +46,7 @@ impl Count {
         matches!(self, Self::Exactly(0) | Self::AtMost(0))
     }
 
-    /// `1 file`, `at most 3 files`, `an unknown number of files`.
+    /// The count with its noun: `1 file`, `at most 3 files`, `an unknown number of files`.
     pub fn of(self, noun: &str) -> String {
         let counted = |count| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         match self {
@@ -57,20 +57,20 @@ impl Count {
     }
 }
 
-/// A count, and that of each branch on which it is not zero.
+/// A count for the whole table, and for each branch on which it is not zero.
 #[derive(Clone, Debug)]
 pub(crate) struct Answer {
     pub count: Count,
     pub branches: BTreeMap<String, Count>,
 }
 
-/// The answers so far, and the questions that planning has asked in vain.
+/// The answers so far, and the questions that planning has asked and that are still open.
 #[derive(Debug, Default)]
 pub(crate) struct Facts {
-    /// What came of trying the plan's recipe.
+    /// The result of running the plan's `USING`s over the data.
     pub trial: Option<Trial>,
-    /// What earlier statements of a dry run would have written.
-    pub rehearsed: Arc<[Assignment]>,
+    /// The assignments that earlier statements of a dry run would have written.
+    pub dry_run_assignments: Arc<[Assignment]>,
     table_is_empty: bool,
     has_proof: AtomicBool,
     answers: BTreeMap<Question, Answer>,
@@ -82,7 +82,7 @@ pub(crate) struct Facts {
 #[derive(Debug, Default)]
 pub(crate) struct OpenQuestions {
     pub all: BTreeSet<Question>,
-    /// Those of them that decide whether a step can run.
+    /// The open questions that decide whether a step can run.
     pub proofs: BTreeSet<Question>,
 }
 
@@ -111,13 +111,15 @@ impl Facts {
         self.answers.get(&question).map(|answer| answer.count).unwrap_or_else(|| {
             let mut open = self.open.lock().expect("no panic holds the lock");
             open.all.insert(question);
-            open.proofs.extend(is_proof.then_some(question));
+            if is_proof {
+                open.proofs.insert(question);
+            }
             Count::Unknown
         })
     }
 
-    /// `, on the branch audit`: where what was counted is. Nothing if that is only `main`.
-    pub fn whereabouts(&self, question: Question) -> String {
+    /// The branches on which the count is not zero, as in `, on the branch audit`. Empty if that is only `main`.
+    pub fn on_branches(&self, question: Question) -> String {
         match &self.by_branch(question).into_keys().collect::<Vec<_>>()[..] {
             [] => String::new(),
             [only] if only == "main" => String::new(),

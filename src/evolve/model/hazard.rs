@@ -1,4 +1,4 @@
-//! What can go wrong with a legal step, and the user's consent to it.
+//! Hazards of legal steps, and the user's consent to them.
 
 use std::str::FromStr;
 
@@ -84,7 +84,8 @@ impl FromStr for Hazard {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let (name, names) = (name.trim(), Self::ALL.map(Self::name));
+        let name = name.trim();
+        let names = Self::ALL.map(Self::name);
         Self::ALL.into_iter().find(|hazard| hazard.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
             Error::Invalid(format!(
                 "{name:?} is not a hazard.{} They are {}.",

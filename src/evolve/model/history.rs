@@ -1,4 +1,4 @@
-//! What a table remembers of its earlier definitions.
+//! The ID counters, schemas and partition specs that a table keeps from its earlier definitions.
 
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +18,7 @@ pub(crate) struct History {
     pub last_partition_id: i32,
     pub current_schema_id: i32,
     pub current_spec_id: i32,
-    /// In the order they were added.
+    /// The schemas, in the order they were added.
     pub schemas: Vec<Arc<StoredSchema>>,
     pub specs: Vec<Spec>,
 }
@@ -59,7 +59,7 @@ impl StoredSchema {
         parsed.map_err(|fault| Error::Invalid(format!("schema {} is not valid: {fault}", self.id)))
     }
 
-    /// False only if no field has one of these names in any letter case. Much cheaper than parsing.
+    /// Whether a field may have one of these names in any letter case; `false` is certain. Much cheaper than parsing.
     pub fn may_mention(&self, names: &[&str]) -> bool {
         let Ok(json) = str::from_utf8(&self.json) else { return true };
         let json = if json.is_ascii() { json.to_ascii_lowercase() } else { json.to_lowercase() };
@@ -69,11 +69,13 @@ impl StoredSchema {
 }
 
 impl History {
-    /// The stored schema that equals `schema`.
+    /// The ID of the stored schema that equals `schema`.
     pub fn find_schema(&self, schema: &Schema) -> Option<i32> {
-        let has_new_field = schema.fields().any(|field| field.id > self.last_column_id);
+        if schema.fields().any(|field| field.id > self.last_column_id) {
+            return None;
+        }
         let is_same = |stored: &&Arc<StoredSchema>| stored.schema().is_ok_and(|stored| **stored == *schema);
-        self.schemas.iter().filter(|_| !has_new_field).find(is_same).map(|stored| stored.id)
+        self.schemas.iter().find(is_same).map(|stored| stored.id)
     }
 
     pub fn next_schema_id(&self) -> i32 {

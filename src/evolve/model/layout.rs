@@ -171,7 +171,7 @@ pub struct Term {
 /// One entry of `PARTITIONED BY`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PartitionTerm {
-    /// What to partition by.
+    /// The transform and column to partition by.
     pub term: Term,
     /// The name after `AS`.
     pub name: Option<Name>,
@@ -180,7 +180,7 @@ pub struct PartitionTerm {
 /// One entry of `SORTED BY`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SortTerm {
-    /// What to sort by.
+    /// The transform and column to sort by.
     pub term: Term,
     /// Whether large values come first.
     pub descending: bool,
@@ -189,7 +189,8 @@ pub struct SortTerm {
 }
 
 impl PartitionField {
-    /// How a step names this field, whose term is `term`. Default names differ between tables; terms do not.
+    /// The reference by which a step names this field, whose term is `term`. Default names differ between tables; terms
+    /// do not.
     pub(crate) fn reference(&self, term: Term) -> PartitionRef {
         match term.transform {
             Transform::Identity if term.source.names().len() == 1 => PartitionRef::Name(Name::exact(&self.name)),

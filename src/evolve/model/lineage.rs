@@ -1,19 +1,19 @@
-//! The `USING` that gave a field its first values, which a table keeps for the files of late writers.
+//! Column lineage: the `USING` that gave each field its first values, kept for the files of late writers.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{BoundUsing, from_deep_json, quote};
 use crate::error::{Error, Result};
 
-/// A field's ID follows. The value is a [`BoundUsing`], as JSON.
+/// The prefix of a lineage property, which a field ID follows. The value is a [`BoundUsing`], as JSON.
 const USING: &str = "evolve.using.";
-/// How many statements have rewritten the table. It keeps the files of one that committed from being taken for
-/// those of a run that was killed.
+/// The property that counts the statements that have rewritten the table. It keeps the files of one that committed from
+/// being taken for those of a run that was killed.
 pub(crate) const REWRITES: &str = "evolve.rewrites";
 
 type Properties = BTreeMap<String, String>;
 
-/// Formulas by field ID, and so oldest first.
+/// The stored `USING`s by field ID, and so oldest first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Lineage(pub BTreeMap<i32, BoundUsing>);
 
@@ -36,7 +36,7 @@ impl Lineage {
         entries(properties).next().is_none()
     }
 
-    /// Keeps the formulas of the fields that are `wanted`, and of all that those were made from.
+    /// Keeps the `USING`s of the fields that are `wanted`, and of all that those were made from.
     pub fn needed_for(mut self, wanted: impl Fn(i32) -> bool) -> Self {
         let mut inputs = BTreeSet::new();
         for id in self.0.keys().rev().copied().collect::<Vec<_>>() {
@@ -55,9 +55,8 @@ impl Lineage {
     }
 
     pub fn store(&self, properties: &mut Properties) {
-        let entry = |(id, bound)| {
-            (format!("{USING}{id}"), serde_json::to_string(bound).expect("a formula has only string keys"))
-        };
+        let entry =
+            |(id, bound)| (format!("{USING}{id}"), serde_json::to_string(bound).expect("a USING has only string keys"));
         properties.retain(|key, _| !key.starts_with(USING));
         properties.extend(self.0.iter().map(entry));
     }

@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 #[derive(Clone, Debug, Eq)]
 pub struct Name {
     pub(crate) text: String,
-    /// Typed without quotes, so it matches an existing name in any letter case.
+    /// Whether it was typed without quotes, and so matches an existing name in any letter case.
     pub(crate) any_case: bool,
 }
 
@@ -55,7 +55,7 @@ impl From<&str> for Name {
     }
 }
 
-/// The way from a table to one of its columns. It enters a list by `element`, a map by `key` or `value`.
+/// The path from a table to one of its columns. It enters a list by `element`, a map by `key` or `value`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Path(pub(crate) Vec<Name>);
 
@@ -83,12 +83,12 @@ impl Path {
         self.0.iter().map(|name| name.text.to_lowercase()).collect()
     }
 
-    /// As Iceberg spells it in properties and partition names: dotted, and never quoted.
+    /// The path as Iceberg spells it in properties and partition names: dotted, and never quoted.
     pub(crate) fn dotted(&self) -> String {
         self.0.iter().map(Name::as_str).collect::<Vec<_>>().join(".")
     }
 
-    /// For result rows: dotted, with quotes only where a name holds a dot or a quote.
+    /// The path for result rows: dotted, with quotes only where a name holds a dot or a quote.
     pub(crate) fn plain(&self) -> String {
         let names =
             self.0.iter().map(|name| if name.text.contains(['.', '"']) { name.to_string() } else { name.text.clone() });

@@ -45,12 +45,12 @@ impl NameIndex {
         column: impl Fn(usize) -> (usize, &'a str),
     ) -> SmallVec<[usize; 2]> {
         let hash = self.hash(scope, name);
-        let is_namesake = |position: &usize| {
+        let has_same_name = |position: &usize| {
             let (its_scope, its_name) = column(*position);
             its_scope == scope && (its_name == name || folded(its_name) == folded(name))
         };
         let candidates = self.entries.iter_hash(hash).filter(|entry| entry.hash == hash);
-        let mut found: SmallVec<_> = candidates.map(|entry| entry.position).filter(is_namesake).collect();
+        let mut found: SmallVec<_> = candidates.map(|entry| entry.position).filter(has_same_name).collect();
         found.sort_unstable();
         found
     }

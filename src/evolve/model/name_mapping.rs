@@ -55,11 +55,11 @@ impl NameMapping {
     }
 
     /// Adds the fields that this mapping does not find by the names they have in `columns`.
-    pub fn collect_strays(&self, columns: &[Column], strays: &mut HashSet<i32>) {
+    pub fn collect_unmapped(&self, columns: &[Column], unmapped: &mut HashSet<i32>) {
         for column in columns {
             match self.get(&column.name).filter(|entry| entry.id == Some(column.id)) {
-                Some(entry) => entry.collect_strays(column.ty.children(), strays),
-                None => strays.extend(column.walk().map(|field| field.id)),
+                Some(entry) => entry.collect_unmapped(column.ty.children(), unmapped),
+                None => unmapped.extend(column.walk().map(|field| field.id)),
             }
         }
     }

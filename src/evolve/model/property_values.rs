@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-/// What a property's value must be. Java trims none, and ignores the letter case of words.
+/// The values that a property may have. Java trims none, and ignores the letter case of words.
 #[derive(Clone, Copy)]
 enum Domain {
     /// From this number up to the greatest `INT`.
@@ -13,18 +13,18 @@ enum Domain {
     Probability,
     MetricsMode,
     Location,
-    /// Java has given the property up for `write.data.path`, and fails where it is set.
+    /// No value. Java has given the property up for `write.data.path`, and fails where it is set.
     Retired,
 }
 
 use Domain::*;
 
-/// Java reads any other word as false, and says nothing.
+/// The two words for a boolean. Java silently reads any other as false.
 const BOOLEAN: Domain = OneOf(&["true", "false"]);
 const DISTRIBUTION: Domain = OneOf(&["none", "hash", "range"]);
 const AVRO_CODEC: Domain = OneOf(&["uncompressed", "snappy", "gzip", "zstd"]);
 
-/// What is wrong with this value of the property `key`, as a sentence, if Java would fail on it or misread it.
+/// The reason, as a sentence, why Java would fail on this value of the property `key` or misread it.
 pub(crate) fn why_invalid(key: &str, value: &str) -> Option<String> {
     domain(key).filter(|domain| !domain.has(value)).map(|domain| format!("It must be {}.", domain.describe(value)))
 }
@@ -75,7 +75,7 @@ fn domain(key: &str) -> Option<Domain> {
     })
 }
 
-/// The settings that follow `write.` for data files, and `write.delete.` for delete files.
+/// The domain of a setting that follows `write.` for data files, and `write.delete.` for delete files.
 fn of_files(setting: &str) -> Option<Domain> {
     Some(match setting {
         "format.default" => OneOf(&["parquet", "avro", "orc"]),
@@ -100,7 +100,7 @@ fn of_files(setting: &str) -> Option<Domain> {
     })
 }
 
-/// The other settings that follow `write.`.
+/// The domain of any other setting that follows `write.`.
 fn of_writes(setting: &str) -> Option<Domain> {
     Some(match setting {
         "delete.mode" | "update.mode" | "merge.mode" => OneOf(&["copy-on-write", "merge-on-read"]),

@@ -1,4 +1,4 @@
-//! What a plan does to the data, and what came of trying that. The planner asks; the rewrite answers.
+//! A plan's rewrite of data files, and the result of its trial. The planner asks; the rewrite answers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,9 +13,9 @@ pub(crate) type StepIndex = usize;
 /// The part of a plan that rewrites data files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RewriteSpec {
-    /// What earlier statements have left undone in some files. Each reads what those before it gave.
-    pub overdue: Vec<Assignment>,
-    /// The statement's own. They all read the row as it was.
+    /// The assignments of earlier statements that some files still lack. Each reads the results of those before it.
+    pub catch_ups: Vec<Assignment>,
+    /// The statement's own assignments. They all read the row as it was.
     pub assignments: Vec<Assignment>,
     /// The fields that no file may keep.
     pub purged: BTreeMap<i32, StepIndex>,
@@ -23,10 +23,11 @@ pub(crate) struct RewriteSpec {
     pub may_lose: BTreeSet<StepIndex>,
 }
 
-/// One field, and how it gets its values.
+/// One field, and the `USING` that gives it values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Assignment {
-    /// `None` if an earlier statement of a dry run stands for it, so that it is no reason to rewrite a file.
+    /// The step that asks for it. `None` for that of an earlier statement of a dry run, which is no reason to rewrite a
+    /// file.
     pub step: Option<StepIndex>,
     pub rows: Rows,
     pub bound: BoundUsing,
@@ -43,7 +44,7 @@ pub(crate) enum Rows {
 /// A `USING`, bound to field IDs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BoundUsing {
-    /// As it was when it got its values.
+    /// The field, as it was when it got its values.
     pub field: Column,
     #[serde(rename = "using", with = "sql")]
     pub expression: Expression,
@@ -54,23 +55,23 @@ pub(crate) struct BoundUsing {
     pub replaces: Option<i32>,
 }
 
-/// What a recipe does to the table's files.
+/// The result of running a rewrite's `USING`s over the table's files.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trial {
     pub stats: RewriteStats,
-    /// How many snapshots and tags may hold what is purged.
+    /// The numbers of snapshots and of tags that may still hold purged values.
     pub holders: (u64, u64),
 }
 
-/// What was found in some of the files.
+/// The counts, and the first failure, of a rewrite of some files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RewriteStats {
-    /// For each step that rewrites any of them.
+    /// The counts of each step that rewrites any of the files.
     pub steps: BTreeMap<StepIndex, StepStats>,
     pub failure: Option<Failure>,
 }
 
-/// The files that one step rewrites.
+/// The counts of the files that one step rewrites.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StepStats {
     pub files: u64,
@@ -94,26 +95,26 @@ pub(crate) struct Failure {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Cause {
-    /// The expression or the cast failed so.
+    /// The expression or the cast failed with this error.
     Error(String),
-    /// The field at this path is `NOT NULL`.
+    /// The field at this path is `NOT NULL`, and got a null.
     Null(String),
 }
 
 impl RewriteSpec {
-    /// In the order in which they are made.
+    /// The catch-ups and the statement's own assignments, in the order in which they are made.
     pub fn all_assignments(&self) -> impl DoubleEndedIterator<Item = &Assignment> {
-        self.overdue.iter().chain(&self.assignments)
+        self.catch_ups.iter().chain(&self.assignments)
     }
 
     /// Whether the plan cannot run, whatever the other files hold.
     pub fn blocks_commit(&self, stats: &RewriteStats) -> bool {
-        let loses = |(step, step_stats): (&StepIndex, &StepStats)| step_stats.lost > 0 && !self.may_lose.contains(step);
+        let loses = |(step, stats): (&StepIndex, &StepStats)| stats.lost > 0 && !self.may_lose.contains(step);
         stats.failure.is_some() || stats.steps.iter().any(loses)
     }
 
-    /// What a dry run pretends to have written once it has rehearsed this.
-    pub fn rehearsed(&self) -> Arc<[Assignment]> {
+    /// The assignments that a dry run carries on to its later statements, in place of the files that it does not write.
+    pub fn for_dry_run(&self) -> Arc<[Assignment]> {
         let pretend = |done: &Assignment| Assignment {
             step: None,
             rows: if done.rows == Rows::All { Rows::InFilesWithoutField } else { done.rows },
@@ -133,11 +134,16 @@ impl BoundUsing {
 impl RewriteStats {
     pub fn add(&mut self, other: &Self) {
         for (step, more) in &other.steps {
-            let StepStats { files, rows, bytes, values, lost } = self.steps.entry(*step).or_default();
-            (*files, *rows, *bytes) = (*files + more.files, *rows + more.rows, *bytes + more.bytes);
-            (*values, *lost) = (*values + more.values, *lost + more.lost);
+            let own = self.steps.entry(*step).or_default();
+            own.files += more.files;
+            own.rows += more.rows;
+            own.bytes += more.bytes;
+            own.values += more.values;
+            own.lost += more.lost;
         }
-        self.failure = self.failure.take().or_else(|| other.failure.clone());
+        if self.failure.is_none() {
+            self.failure = other.failure.clone();
+        }
     }
 }
 

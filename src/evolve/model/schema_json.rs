@@ -16,7 +16,7 @@ impl Schema {
         json
     }
 
-    /// `out` must take any write.
+    /// Writes what [`Self::to_json`] gives. `out` must never fail.
     pub(crate) fn write_json(&self, id: i32, out: &mut impl io::Write) {
         #[derive(Serialize)]
         #[serde(tag = "type", rename = "struct", rename_all = "kebab-case")]

@@ -29,8 +29,8 @@ pub(crate) fn quote(text: &str) -> String {
     delimit(text, '\'')
 }
 
-/// Line ends and other control characters take the standard's `U&` escapes, so that neither an editor
-/// nor a comment marker can change them.
+/// Puts `text` between two `mark`s. Line ends and other control characters take the standard's `U&` escapes, so that
+/// neither an editor nor a comment marker can change them.
 fn delimit(text: &str, mark: char) -> String {
     let is_hidden = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}');
     let escaped = text.contains(is_hidden);
@@ -55,7 +55,7 @@ fn write_name(f: &mut Formatter, name: &str) -> fmt::Result {
 }
 
 impl Name {
-    /// In quotes, even if it needs none.
+    /// The name in quotes, even if it needs none.
     pub(crate) fn quoted(&self) -> String {
         delimit(&self.text, '"')
     }
@@ -126,7 +126,7 @@ impl Column {
         self.ty.to_string() + &self.attributes()
     }
 
-    /// What follows the type, with a space before each attribute.
+    /// The SQL that follows the type, with a space before each attribute.
     pub(crate) fn attributes(&self) -> String {
         let mut sql = String::new();
         if self.required {
@@ -174,7 +174,10 @@ impl Display for Term {
 impl Display for PartitionTerm {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "{}", self.term)?;
-        self.name.iter().try_for_each(|name| write!(f, " AS {name}"))
+        if let Some(name) = &self.name {
+            write!(f, " AS {name}")?;
+        }
+        Ok(())
     }
 }
 

@@ -62,7 +62,7 @@ pub enum Step {
         /// Whether it becomes `NOT NULL`.
         required: bool,
     },
-    /// Changes what writers store when given no value. Existing rows keep theirs.
+    /// Changes the value that writers store when given none. Existing rows keep theirs.
     SetDefault {
         /// The column.
         path: Path,
@@ -133,7 +133,7 @@ pub enum Step {
     },
     /// Gives converted and filled columns their values in the files of writers that had an older schema.
     CatchUp {
-        /// Expressions that take the place of those which the table remembers. Mostly none.
+        /// Expressions that replace those in the table's lineage. Usually empty.
         using: Vec<(Path, Expression)>,
     },
 }
@@ -147,7 +147,7 @@ pub enum Position {
     After(Name),
 }
 
-/// How a step names a partition field.
+/// The way in which a step names a partition field.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PartitionRef {
     /// By its name or, failing that, as the identity of the top-level column of that name.

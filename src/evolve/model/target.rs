@@ -7,12 +7,12 @@ use super::{
     PartitionTerm, Path, SortTerm, Term, Transform,
 };
 
-/// What `EVOLVE TO` and its clauses say. A part that is not set is left alone.
+/// The wanted table, as `EVOLVE TO` and its clauses state it. A part that is not set is left alone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Target {
     pub(crate) columns: Vec<Column>,
     pub(crate) fit: Fit,
-    /// Columns match by their `id`, not by name.
+    /// Whether columns match by their `id`, and not by name.
     pub(crate) by_field_id: bool,
     pub(crate) keep_other_columns: bool,
     pub(crate) add_only: bool,
@@ -20,22 +20,22 @@ pub struct Target {
     pub(crate) printed_by: Option<Engine>,
     /// `RENAME (..)`; each path is spelled as the table has it now.
     pub(crate) renames: Vec<(Path, Name)>,
-    /// Each path is spelled as the target has it.
+    /// The `USING`s; each path is spelled as the target has it.
     pub(crate) using: Vec<(Path, Expression)>,
-    /// `None` clears the key of an exact, whole list, and otherwise leaves it.
+    /// The wanted key. `None` clears the key of an exact, whole list, and otherwise leaves it.
     pub(crate) key: Option<Vec<Path>>,
     pub(crate) partitioning: Option<Vec<PartitionTerm>>,
     pub(crate) sort_order: Option<Vec<SortTerm>>,
-    /// With `format-version`, and the table's `COMMENT` under `comment`.
+    /// The wanted properties, with `format-version`, and the table's `COMMENT` under `comment`.
     pub(crate) properties: BTreeMap<String, String>,
     pub(crate) drop_other_properties: bool,
     pub(crate) location: Option<String>,
-    /// For a target built in code. A statement keeps its own beside its target.
+    /// The `ALLOW (..)` of a target built in code. A statement keeps its own beside its target.
     pub(crate) allow: Vec<Allowance>,
     pub(crate) expect_version: Option<String>,
 }
 
-/// How much a target's columns say.
+/// The attributes that a target's columns state, and so how closely the table must follow them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Fit {
     /// Names, types, nullability, defaults, comments, order and key.
@@ -130,14 +130,16 @@ impl From<&Definition> for Target {
             let term = definition.term(&field.transform, field.source_id);
             PartitionTerm { name: (field.name != term.default_name(true)).then(|| Name::exact(&field.name)), term }
         });
-        let (partitioning, sort_order) = (partitioning.collect::<Vec<_>>(), definition.sort_terms());
+        let partitioning = partitioning.collect::<Vec<_>>();
+        let sort_order = definition.sort_terms();
         let is_known = |term: &Term| !matches!(term.transform, Transform::Other(_));
         let mut properties = definition.properties.clone();
         properties.retain(|key, _| key != NAME_MAPPING && !key.starts_with(OWN_PREFIX));
         properties.insert(FORMAT_VERSION.into(), definition.format_version.to_string());
+        let key = definition.key();
         Self {
             columns: definition.schema.columns.iter().map(Column::as_declared).collect(),
-            key: Some(definition.key()).filter(|key| !key.is_empty()),
+            key: (!key.is_empty()).then_some(key),
             partitioning: partitioning.iter().all(|field| is_known(&field.term)).then_some(partitioning),
             sort_order: sort_order.iter().all(|field| is_known(&field.term)).then_some(sort_order),
             properties,

@@ -1,23 +1,23 @@
-//! What a source of a schema leaves open, so that a table need not change for it.
+//! The attributes that a source of a schema leaves open, so that a table need not change for them.
 
 use std::mem::discriminant;
 
 use super::{Column, Type};
 
-/// What a source leaves open about one column of a target. The column itself says what a new one gets.
+/// The attributes that a source leaves open for one column of a target. The column itself says what a new one gets.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Unstated {
-    /// An existing column of one of these types stays, whatever its length or its children.
+    /// Types that an existing column may keep, whatever its length or its children.
     pub types: Vec<Type>,
-    /// So does a decimal with room for this many digits before and after the point.
+    /// The digits, before and after the point, that an existing decimal needs room for to keep its type.
     pub digits: Option<(u8, u8)>,
-    /// So does a column of any type.
+    /// Whether an existing column may keep any type.
     pub any_type: bool,
     pub nullability: bool,
     pub default: bool,
-    /// The source gives no type that a new column could have. This is the error.
+    /// The error for a new column, if the source gives no type that it could have.
     pub refusal: Option<String>,
-    /// For the note of the step that adds the column.
+    /// A sentence for the note of the step that adds the column.
     pub remark: Option<String>,
 }
 
@@ -51,19 +51,19 @@ impl Column {
         self.unstated.get_or_insert_default()
     }
 
-    /// The source's type may as well be one of these.
+    /// Also accepts an existing column of one of these types.
     pub(crate) fn or_types(mut self, types: impl IntoIterator<Item = Type>) -> Self {
         self.unstated_mut().types.extend(types);
         self
     }
 
-    /// The source's type may as well be a decimal with room for these digits.
+    /// Also accepts an existing decimal with room for these digits.
     pub(crate) fn or_decimal(mut self, whole: u8, fraction: u8) -> Self {
         self.unstated_mut().digits = Some((whole, fraction));
         self
     }
 
-    /// The source does not say whether it is `NOT NULL`.
+    /// Also accepts an existing column that is `NOT NULL`.
     pub(crate) fn or_required(mut self) -> Self {
         self.unstated_mut().nullability = true;
         self
@@ -84,5 +84,5 @@ pub(crate) enum Engine {
     Flink,
 }
 
-/// What Spark prints in place of a property whose key or value looks like a secret or a URL.
+/// The text that Spark prints in place of a property whose key or value looks like a secret or a URL.
 pub(crate) const REDACTED: &str = "*********(redacted)";

@@ -5,7 +5,7 @@ use serde_saphyr::{Error, NonFiniteFloatPolicy, budget, options};
 
 use super::{MAX_DEPTH, MAX_FIELDS};
 
-/// Each level of struct takes two levels of YAML: the field list and the field.
+/// The deepest nesting of YAML. Each level of struct takes two levels of YAML: the field list and the field.
 const MAX_YAML_DEPTH: usize = 2 * (MAX_DEPTH + 5);
 const MAX_NODES: usize = 20 * MAX_FIELDS;
 

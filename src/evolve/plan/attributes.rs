@@ -60,12 +60,14 @@ impl Draft<'_> {
 
     pub(super) fn set_default(&mut self, path: &Path, value: &Option<Constant>) -> Result<Option<Row>> {
         let node = self.column_at(path)?;
-        let (path, field) = (self.tree.path(node), self.tree.field(node));
+        let path = self.tree.path(node);
+        let field = self.tree.field(node);
         let json = match value.as_ref().map(|value| value.to_json(&field.ty)).transpose() {
             Ok(json) => json,
             Err(why) => invalid!("The default of {path} is wrong: {why}."),
         };
-        let (old, new) = (field.default(), json.as_ref().and_then(|json| Constant::from_json(json, &field.ty)));
+        let old = field.default();
+        let new = json.as_ref().and_then(|json| Constant::from_json(json, &field.ty));
         if old == new {
             return Ok(None);
         }
@@ -101,7 +103,8 @@ impl Draft<'_> {
         let old = std::mem::replace(&mut self.key, ids);
         let spell = |ids: &[i32]| ids.iter().map(|id| self.last_path(*id)).collect::<Vec<_>>();
         let text = |paths: &[Path]| (!paths.is_empty()).then(|| paths.iter().join(", "));
-        let (old_paths, new_paths) = (spell(&old), spell(&self.key));
+        let old_paths = spell(&old);
+        let new_paths = spell(&self.key);
         let mut row = Row::new(Step::SetIdentifierFields(new_paths.clone())).values(text(&old_paths), text(&new_paths));
         if new_paths.is_empty() {
             row.remark("The table has no PRIMARY KEY any more, which writers that upsert may need.");

@@ -6,7 +6,7 @@ use super::tree::{Node, ROOT, Shape};
 use crate::error::{Error, Result, invalid, suggestion};
 use crate::evolve::model::{Column, Hazard, Name, Path, Position, Question, Step, check_size};
 
-/// Iceberg keeps the IDs above this for its metadata columns.
+/// The highest ID of a column. Iceberg keeps those above for its metadata columns.
 const HIGHEST_FIELD_ID: i32 = i32::MAX - 200;
 
 impl Draft<'_> {
@@ -64,7 +64,8 @@ impl Draft<'_> {
 
     pub(super) fn delete_column(&mut self, path: &Path) -> Result<Row> {
         let node = self.column_at(path)?;
-        let (path, column) = (self.tree.path(node), self.tree.column(node));
+        let path = self.tree.path(node);
+        let column = self.tree.column(node);
         let mut row = self.column_row(Step::DeleteColumn(path.clone()), node).values(Some(column.declaration()), None);
         if self.refuse_collection_child(&mut row, node, "be dropped") {
             return Ok(row);
@@ -74,15 +75,19 @@ impl Draft<'_> {
 
     /// Removes the field for the next row, and gives the steps that bring it back.
     pub(super) fn take_out(&mut self, node: Node) -> Vec<Step> {
-        let (path, column, position) = (self.tree.path(node), self.tree.column(node), Some(self.tree.position(node)));
+        let path = self.tree.path(node);
+        let column = self.tree.column(node);
+        let position = Some(self.tree.position(node));
         let mut undo = if column.id > self.before.history.last_column_id {
             vec![Step::AddColumn { parent: path.parent(), column: Box::new(column.as_declared()), position }]
         } else {
             // It can only be found again under the name that a stored schema has for it.
             let stored = path.parent().child(self.stored_names.get(&node).unwrap_or(&column.name));
-            let rename =
-                (stored != path).then(|| Step::RenameColumn { path: stored.clone(), to: Name::exact(&column.name) });
-            [Step::RestoreColumn { path: stored, field_id: None, position }].into_iter().chain(rename).collect()
+            let mut steps = vec![Step::RestoreColumn { path: stored.clone(), field_id: None, position }];
+            if stored != path {
+                steps.push(Step::RenameColumn { path: stored, to: Name::exact(&column.name) });
+            }
+            steps
         };
         for property in self.take_column_properties(node) {
             undo.push(Step::SetProperty { key: property.key, value: property.value });
@@ -94,7 +99,8 @@ impl Draft<'_> {
 
     pub(super) fn rename_column(&mut self, path: &Path, to: &Name) -> Result<Option<Row>> {
         let node = self.column_at(path)?;
-        let (path, from) = (self.tree.path(node), self.tree.field(node).name.clone());
+        let path = self.tree.path(node);
+        let from = self.tree.field(node).name.clone();
         if from == to.as_str() {
             return Ok(None);
         }
@@ -123,7 +129,8 @@ impl Draft<'_> {
         if previous == self.tree.previous(node) {
             return Ok(None);
         }
-        let (path, old) = (self.tree.path(node), self.tree.position(node));
+        let path = self.tree.path(node);
+        let old = self.tree.position(node);
         let mut row = self.column_row(Step::MoveColumn { path: path.clone(), position: position.clone() }, node);
         if self.refuse_collection_child(&mut row, node, "be moved") {
             return Ok(Some(row));
@@ -145,7 +152,8 @@ impl Draft<'_> {
     /// The row of a step on the column at `node`.
     pub(super) fn column_row(&self, step: Step, node: Node) -> Row {
         let mut row = Row::new(step).named(self.tree.path(node).plain());
-        (row.node, row.planned.field_id) = (Some(node), Some(self.tree.field(node).id));
+        row.node = Some(node);
+        row.planned.field_id = Some(self.tree.field(node).id);
         if self.tree.is_in_map_key(node) {
             row.block("A map's key cannot change. Give the map its new type and a USING.");
         }
@@ -167,8 +175,8 @@ impl Draft<'_> {
 
     /// Whether the column is proved to have a value in every row, and every file to be able to give it.
     fn has_no_null(&self, column: &Column) -> bool {
-        let (nulls, lacking) =
-            (self.facts.prove(Question::Nulls(column.id)), self.facts.prove(Question::FilesLacking(column.id)));
+        let nulls = self.facts.prove(Question::Nulls(column.id));
+        let lacking = self.facts.prove(Question::FilesLacking(column.id));
         nulls.is_zero() && (lacking.is_zero() || column.initial_default.is_some())
     }
 
@@ -196,7 +204,7 @@ impl Draft<'_> {
         }
     }
 
-    /// Returns the new node, and its position in the stored spelling.
+    /// Inserts `column`, and returns the new node and its position in the stored spelling.
     fn insert(
         &mut self,
         parent: Node,
@@ -206,17 +214,13 @@ impl Draft<'_> {
         self.check_name_is_free(parent, &column.name, None)?;
         let previous = position.as_ref().map(|position| self.anchor(parent, position)).transpose()?;
         let node = self.tree.append(parent, &column);
-        Ok((
-            node,
-            previous.map(|previous| {
-                self.tree.place(node, previous);
-                self.tree.position(node)
-            }),
-        ))
+        let Some(previous) = previous else { return Ok((node, None)) };
+        self.tree.place(node, previous);
+        Ok((node, Some(self.tree.position(node))))
     }
 
     fn check_name_is_free(&self, parent: Node, name: &str, except: Option<Node>) -> Result<()> {
-        let Some(taken) = self.tree.namesakes(parent, name).into_iter().find(|node| Some(*node) != except) else {
+        let Some(taken) = self.tree.find_any_case(parent, name).into_iter().find(|node| Some(*node) != except) else {
             return Ok(());
         };
         let existing = self.tree.path(taken);
@@ -231,7 +235,8 @@ impl Draft<'_> {
         }))
     }
 
-    /// Siblings before their children, as Java does. A REST server numbers a new table so, whatever it is sent.
+    /// Gives the fields new IDs: siblings before their children, as Java does. A REST server numbers a new table so,
+    /// whatever it is sent.
     pub(super) fn number(&mut self, fields: &mut [Column]) -> Result<()> {
         for field in fields.iter_mut() {
             field.id = self.next_column_id()?;

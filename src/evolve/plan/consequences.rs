@@ -1,4 +1,4 @@
-//! What the steps mean for the table's layout, and which of them look like a rename.
+//! Warnings about the table's layout, and about steps that look like a rename.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -10,8 +10,8 @@ use super::tree::Node;
 use crate::evolve::model::{Count, Hazard, Name, Question, Step, Transform};
 
 impl Draft<'_> {
-    pub(super) fn weigh_consequences(&mut self, consent: &Consent) {
-        self.weigh_data();
+    pub(super) fn note_consequences(&mut self, consent: &Consent) {
+        self.check_data();
         self.warn_of_old_specs();
         self.count_files_in_old_layout();
         self.pair_likely_renames(consent);
@@ -23,8 +23,8 @@ impl Draft<'_> {
             for (field, index) in spec.fields.iter().filter_map(|field| Some((field, *drops.get(&field.source_id)?))) {
                 let row = &mut self.rows[index];
                 if !row.is_blocked() && field.transform != Transform::Void {
-                    let (name, files) =
-                        (Name::exact(&field.name), self.facts.estimate(Question::FilesInSpec(spec.id)).of("file"));
+                    let name = Name::exact(&field.name);
+                    let files = self.facts.estimate(Question::FilesInSpec(spec.id)).of("file");
                     let cause =
                         format!("The older partition field {name} (spec {}, {files}) loses its column", spec.id);
                     row.warn(Hazard::BreaksReaders, format!("{cause}, on which some engines fail."));
@@ -54,7 +54,9 @@ impl Draft<'_> {
         };
         if !old.is_zero() {
             last.remark(format!("The old partitioning stays in {}.", old.of("file")));
-            rows.iter_mut().for_each(|row| row.flag(Hazard::OldLayout));
+            for row in rows.iter_mut() {
+                row.flag(Hazard::OldLayout);
+            }
         }
     }
 
@@ -75,7 +77,8 @@ impl Draft<'_> {
         let mut pairs = vec![];
         for same_type in [true, false] {
             unpaired.retain(|&(add, node)| {
-                let (parent, ty) = (self.tree.parent(node), self.tree.column(node).ty);
+                let parent = self.tree.parent(node);
+                let ty = self.tree.column(node).ty;
                 let old_types = if same_type { vec![ty] } else { ty.narrower() };
                 let drop = old_types.iter().find_map(|ty| drops.get_mut(&(parent, ty.to_string()))?.pop_front());
                 let Some(drop) = drop else { return true };
@@ -94,8 +97,8 @@ impl Draft<'_> {
                 }
                 _ => (format!("write RENAMED FROM {old}"), format!("give {new} RENAMED FROM {old}")),
             };
-            let (on_add, on_drop) =
-                (format!("If this is {old} renamed, {on_add}."), format!("If it became {new}, {on_drop}."));
+            let on_add = format!("If this is {old} renamed, {on_add}.");
+            let on_drop = format!("If it became {new}, {on_drop}.");
             for (row, hint) in [(add, on_add), (drop, on_drop)] {
                 self.rows[row].remark(hint);
                 if same_type {

@@ -8,24 +8,26 @@ use super::properties::COLUMN_PREFIXES;
 use super::row::Row;
 use super::tree::{Node, ROOT};
 use crate::error::Result;
-use crate::evolve::model::{Expression, Hazard, Name, PartitionField, Path, Step, Transform, Type, check_size};
+use crate::evolve::model::{Column, Expression, Hazard, Name, PartitionField, Path, Step, Transform, Type, check_size};
 
 impl Draft<'_> {
     pub(super) fn convert_column(&mut self, path: &Path, to: &Type, using: &Expression) -> Result<Row> {
         let old = self.column_at(path)?;
-        let (path, column) = (self.tree.path(old), self.tree.column(old));
+        let path = self.tree.path(old);
+        let column = self.tree.column(old);
         let mut converted = column.converted(to);
         check_size(std::slice::from_ref(&converted))?;
         let step = Step::ConvertColumn { path: path.clone(), to: to.clone(), using: using.clone() };
-        let types = [&column, &converted].map(|column| column.as_declared().ty.to_string());
-        let mut row = self.column_row(step, old).values(Some(types[0].clone()), Some(types[1].clone()));
+        let type_of = |column: &Column| Some(column.as_declared().ty.to_string());
+        let mut row = self.column_row(step, old).values(type_of(&column), type_of(&converted));
         if self.refuse_field_of_collection(&mut row, old) {
             return Ok(row);
         }
         converted.id = self.next_column_id()?;
         self.number(converted.ty.children_mut())?;
 
-        let (parent, previous) = (self.tree.parent(old), self.tree.previous(old));
+        let parent = self.tree.parent(old);
+        let previous = self.tree.previous(old);
         let is_source = |field: &PartitionField| column.walk().any(|source| source.id == field.source_id);
         // Format 1 would keep the old field as a void, and Java writes no row under a spec that lacks a source.
         if self.final_format == 1 && self.partitioning.iter().any(is_source) {
@@ -38,7 +40,8 @@ impl Draft<'_> {
         let restore = self.take_out(old);
         let new = self.tree.append(parent, &converted);
         self.tree.place(new, previous);
-        (row.node, row.replaced) = (Some(new), Some(old));
+        row.node = Some(new);
+        row.replaced = Some(old);
         self.keep_column_properties(&restore);
         let (leave_roles, resume_roles) = self.hand_over_roles(old, new)?;
 
@@ -64,8 +67,10 @@ impl Draft<'_> {
 
     /// The field that the table had before this plan, of which the one with this ID is a conversion.
     fn original_of(&self, id: i32) -> Option<i32> {
-        let is_stored = id <= self.before.history.last_column_id;
-        is_stored.then_some(id).or_else(|| self.successors.iter().find(|(_, new)| **new == id).map(|(old, _)| *old))
+        if id <= self.before.history.last_column_id {
+            return Some(id);
+        }
+        self.successors.iter().find(|(_, new)| **new == id).map(|(old, _)| *old)
     }
 
     /// Sets those properties again that a drop took, and whose fields the new type has too.
@@ -82,41 +87,51 @@ impl Draft<'_> {
 
     /// Moves the key, spec and sort order to the new fields. Gives what an undo does before and after its restore.
     fn hand_over_roles(&mut self, old: Node, new: Node) -> Result<(Vec<Step>, Vec<Step>)> {
-        let mut heirs = HashMap::new();
-        self.pair_by_name(old, new, &mut heirs);
-        let heir = |id: &mut i32| *id = heirs.get(id).copied().unwrap_or(*id);
-        self.key.iter_mut().for_each(heir);
+        let mut new_ids = HashMap::new();
+        self.pair_by_name(old, new, &mut new_ids);
+        let renumber = |id: &mut i32| *id = new_ids.get(id).copied().unwrap_or(*id);
+        self.key.iter_mut().for_each(renumber);
         self.key.sort_unstable();
-        self.sort_order.iter_mut().for_each(|field| heir(&mut field.source_id));
-        self.successors.values_mut().for_each(heir);
+        for field in self.sort_order.iter_mut() {
+            renumber(&mut field.source_id);
+        }
+        self.successors.values_mut().for_each(renumber);
 
         let is_there = |id: i32| self.tree.by_id(id).is_some();
-        let key = self.key.iter().all(|id| is_there(*id)).then_some(Part::Key);
-        let order = self.sort_order.iter().all(|field| is_there(field.source_id)).then_some(Part::SortOrder);
-        let (mut moved, mut leave) = (key.into_iter().chain(order).collect::<Vec<_>>(), vec![]);
+        let mut moved = vec![];
+        if self.key.iter().all(|id| is_there(*id)) {
+            moved.push(Part::Key);
+        }
+        if self.sort_order.iter().all(|field| is_there(field.source_id)) {
+            moved.push(Part::SortOrder);
+        }
+        let mut leave = vec![];
         for index in 0..self.partitioning.len() {
             let field = self.partitioning[index].clone();
-            if let Some(source_id) = heirs.get(&field.source_id).filter(|_| field.transform != Transform::Void) {
+            if let Some(source_id) = new_ids.get(&field.source_id)
+                && field.transform != Transform::Void
+            {
                 let new_field = self.replace_partition_field(index, *source_id)?;
                 leave.push(Step::RemovePartitionField(self.reference(&new_field)));
                 moved.push(Part::PartitionField(field.field_id));
             }
         }
-        heirs.retain(|old, _| *old <= self.before.history.last_column_id);
-        self.successors.extend(heirs);
+        new_ids.retain(|old, _| *old <= self.before.history.last_column_id);
+        self.successors.extend(new_ids);
         Ok((leave, moved.into_iter().filter_map(|part| self.take_own_orphan(part)).collect()))
     }
 
-    fn pair_by_name(&self, old: Node, new: Node, heirs: &mut HashMap<i32, i32>) {
-        heirs.insert(self.tree.field(old).id, self.tree.field(new).id);
+    fn pair_by_name(&self, old: Node, new: Node, new_ids: &mut HashMap<i32, i32>) {
+        new_ids.insert(self.tree.field(old).id, self.tree.field(new).id);
         for child in self.tree.children(old) {
-            if let Ok(heir) = self.tree.child(new, &Name::any_case(&self.tree.field(child).name)) {
-                self.pair_by_name(child, heir, heirs);
+            if let Ok(new_child) = self.tree.child(new, &Name::any_case(&self.tree.field(child).name)) {
+                self.pair_by_name(child, new_child, new_ids);
             }
         }
     }
 
-    /// Another source gives other values, so the field needs an ID of its own.
+    /// Replaces a partition field with one on `source_id`. Another source gives other values, so it needs an ID of its
+    /// own.
     fn replace_partition_field(&mut self, index: usize, source_id: i32) -> Result<PartitionField> {
         let old = self.partitioning[index].clone();
         let is_named_after_source = self.before.schema.path(old.source_id).is_some_and(|it| it.dotted() == old.name);
@@ -139,7 +154,8 @@ impl Draft<'_> {
             let Some(row) = self.rows.iter().position(|row| row.replaced.is_some() && holds_source(row)) else {
                 continue;
             };
-            let (term, ty) = (self.spell(transform, source_id), self.tree.column(source).ty);
+            let term = self.spell(transform, source_id);
+            let ty = self.tree.column(source).ty;
             if !transform.accepts(&ty) {
                 self.rows[row]
                     .block(format!("{term} is not defined for {ty}. Change the {part} in the same statement."));
@@ -159,9 +175,10 @@ impl Draft<'_> {
         })
     }
 
-    /// `Add USING .. to convert it.` The expression is made from the path by which a `USING` reads the field.
+    /// Advice such as `Add USING .. to convert it.`
     pub(super) fn suggest_using(&self, node: Node, purpose: &str, expression: impl Fn(&Path) -> String) -> String {
-        let (path, holder) = (self.tree.path(node), self.holder_of(node));
+        let path = self.tree.path(node);
+        let holder = self.holder_of(node);
         let old = |node| self.before.schema.path(self.tree.field(node).id).unwrap_or_else(|| self.tree.path(node));
         if holder != node {
             let column = self.tree.path(holder);

@@ -1,4 +1,4 @@
-//! What the column steps mean for the table's values, its readers and its writers.
+//! The effects of the column steps on the table's values, its readers and its writers.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +9,7 @@ use super::tree::Node;
 use crate::evolve::model::{Count, Hazard, Question, Step, Type};
 
 impl Draft<'_> {
-    pub(super) fn weigh_data(&mut self) {
+    pub(super) fn check_data(&mut self) {
         let mut rows = std::mem::take(&mut self.rows);
         let restores = rows.iter().filter(|row| matches!(row.planned.step, Step::RestoreColumn { .. }));
         let restored: HashSet<Node> = restores.filter_map(|row| row.node).collect();
@@ -34,15 +34,17 @@ impl Draft<'_> {
                 _ => {}
             }
         }
-        let renamed = rows.iter().filter(|row| matches!(row.planned.step, Step::RenameColumn { .. }));
-        let taken: HashSet<_> = renamed.filter(|_| !dropped.is_empty()).filter_map(|row| row.node).map(place).collect();
-        for row in rows.iter_mut().filter(|_| !taken.is_empty()) {
-            row.is_displaced = row.dropped().is_some_and(|node| taken.contains(&place(node)));
+        if !dropped.is_empty() {
+            let renamed = rows.iter().filter(|row| matches!(row.planned.step, Step::RenameColumn { .. }));
+            let taken: HashSet<_> = renamed.filter_map(|row| row.node).map(place).collect();
+            for row in &mut rows {
+                row.is_displaced = row.dropped().is_some_and(|node| taken.contains(&place(node)));
+            }
         }
         self.rows = rows;
     }
 
-    /// Higher IDs are this plan's own, so no file has them.
+    /// The table's highest field ID before this plan. No file has a higher one.
     fn last_old_id(&self) -> i32 {
         self.before.history.last_column_id
     }
@@ -58,7 +60,8 @@ impl Draft<'_> {
         }
     }
 
-    /// A column takes the name of one that is dropped, which was likely copied into it by hand.
+    /// Compares the values of a renamed column with those of the dropped one whose name it takes, and which was likely
+    /// copied into it by hand.
     fn swap(&self, row: &mut Row, old: Node, new: Node) {
         let ids = [old, new].map(|node| self.tree.field(node).id);
         if ids.iter().any(|id| *id > self.last_old_id()) {
@@ -73,7 +76,8 @@ impl Draft<'_> {
             if let (Count::Exactly(had) | Count::AtMost(had), Count::Exactly(has) | Count::AtMost(has)) = (old, new)
                 && has < had
             {
-                let (new, old) = (new.of("value"), old.of("value"));
+                let new = new.of("value");
+                let old = old.of("value");
                 row.remark(format!(
                     "On the branch {branch} it has fewer values than the column it replaces: {new}, against {old}."
                 ));
@@ -129,9 +133,9 @@ impl Draft<'_> {
             row.warn(Hazard::BreaksWriters, "Writers must now give it a value.");
         }
         let value = if field.initial_default.is_some() { "its default" } else { "NULL" };
-        let [lacking, all, values] =
-            [Question::FilesLacking(field.id), Question::DataFiles, Question::Values(field.id)]
-                .map(|question| self.facts.estimate(question));
+        let lacking = self.facts.estimate(Question::FilesLacking(field.id));
+        let all = self.facts.estimate(Question::DataFiles);
+        let values = self.facts.estimate(Question::Values(field.id));
         match lacking {
             _ if self.is_assigned(node) => row.remark("Its data comes back, and then all its nulls are filled."),
             _ if matches!(all, Count::Exactly(1..)) && (lacking == all || values.is_zero()) => {
@@ -148,13 +152,14 @@ impl Draft<'_> {
         }
     }
 
-    /// A `DATE` reaches further than either timestamp does.
+    /// Blocks the widening of dates that the timestamp cannot hold: a `DATE` reaches further than either timestamp.
     fn widen_dates(&self, row: &mut Row, node: Node) {
         let field = self.tree.field(node);
         if field.id > self.last_old_id() || row.planned.old_value != Some(Type::Date.to_string()) {
             return;
         }
-        let (question, ty) = (Question::FilesOutOfRange(field.id), &field.ty);
+        let question = Question::FilesOutOfRange(field.id);
+        let ty = &field.ty;
         let fix = if *ty == Type::TimestampNs { "TIMESTAMP reaches further." } else { "Change those dates first." };
         match self.facts.prove(question) {
             none if none.is_zero() => {}
@@ -162,7 +167,8 @@ impl Draft<'_> {
                 "Its files have no bounds, so nothing proves that its dates fit {ty}. Convert it with USING."
             )),
             files => {
-                let (files, place) = (files.of("file"), self.facts.whereabouts(question));
+                let files = files.of("file");
+                let place = self.facts.on_branches(question);
                 row.block(format!("It has dates that {ty} cannot hold, in {files}{place}. {fix}"));
             }
         }
@@ -170,20 +176,21 @@ impl Draft<'_> {
 
     fn require(&self, row: &mut Row, node: Node) {
         let field = self.tree.field(node);
-        let is_rehearsed = self.facts.rehearsed.iter().any(|done| done.bound.field.walk().any(|it| it.id == field.id));
+        let is_from_dry_run =
+            self.facts.dry_run_assignments.iter().any(|done| done.bound.field.walk().any(|it| it.id == field.id));
         // The step that gives it values fails on a null.
         if self.is_assigned(node) {
             return row.warn(Hazard::BreaksWriters, "Writers must now give it a value.");
-        } else if is_rehearsed {
+        } else if is_from_dry_run {
             let note = "A dry run cannot look for nulls in the values that an earlier statement would write.";
             return row.warn(Hazard::BreaksWriters, note);
         }
         let fill = |purpose| self.suggest_using(node, purpose, |old| format!("coalesce({old}, ..)"));
-        let (nulls, lacking) =
-            (self.facts.prove(Question::Nulls(field.id)), self.facts.prove(Question::FilesLacking(field.id)));
+        let nulls = self.facts.prove(Question::Nulls(field.id));
+        let lacking = self.facts.prove(Question::FilesLacking(field.id));
         match nulls {
             Count::Exactly(1..) => {
-                let place = self.facts.whereabouts(Question::Nulls(field.id));
+                let place = self.facts.on_branches(Question::Nulls(field.id));
                 let fix = fill(if nulls == Count::Exactly(1) { "fill it" } else { "fill them" });
                 row.block(format!("It has {}{place}. {fix}", nulls.of("null")));
             }
@@ -192,7 +199,7 @@ impl Draft<'_> {
             _ if !lacking.is_zero() && field.initial_default.is_none() => row.block(format!(
                 "It is missing from {}{}, which other engines could then not read. {}",
                 lacking.of("file"),
-                self.facts.whereabouts(Question::FilesLacking(field.id)),
+                self.facts.on_branches(Question::FilesLacking(field.id)),
                 fill("rewrite them")
             )),
             _ => row.warn(Hazard::BreaksWriters, "It has no null; writers must now give it a value."),

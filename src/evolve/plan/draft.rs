@@ -12,7 +12,7 @@ use crate::evolve::model::{Definition, Dropped, Facts, Hazard, PartitionField, S
 pub(super) struct Draft<'a> {
     pub before: &'a Definition,
     pub facts: &'a Facts,
-    /// The table is being created, which changes how fields are numbered and partition fields named.
+    /// Whether the table is being created, which changes how fields are numbered and partition fields named.
     pub is_new: bool,
     /// The format that the last step leaves. A commit upgrades first, wherever the statement does.
     pub final_format: u8,
@@ -24,7 +24,7 @@ pub(super) struct Draft<'a> {
     pub properties: BTreeMap<String, String>,
     pub last_column_id: i32,
     pub last_partition_id: i32,
-    /// Earlier columns that the steps may restore, or add a namesake of.
+    /// Dropped columns that the steps may restore, or whose names they may reuse.
     pub dropped: Dropped,
     /// The stored name of each field that a step has renamed.
     pub stored_names: HashMap<Node, String>,
@@ -67,9 +67,11 @@ impl<'a> Draft<'a> {
             rows: Vec::with_capacity(steps.len()),
         };
         for step in steps {
-            let row = draft.apply(step)?;
-            draft.assigned.extend(row.as_ref().filter(|row| row.assignment.is_some()).and_then(|row| row.node));
-            draft.rows.extend(row);
+            let Some(row) = draft.apply(step)? else { continue };
+            if row.assignment.is_some() {
+                draft.assigned.extend(row.node);
+            }
+            draft.rows.push(row);
         }
         Ok(draft)
     }
@@ -148,19 +150,20 @@ impl<'a> Draft<'a> {
         let columns = self.tree.into_columns();
         check_size(&columns)?;
         let mut history = self.before.history.clone();
-        (history.last_column_id, history.last_partition_id) = (self.last_column_id, self.last_partition_id);
+        history.last_column_id = self.last_column_id;
+        history.last_partition_id = self.last_partition_id;
         let Self { format_version, partitioning, sort_order, properties, .. } = self;
         let schema = Arc::new(Schema { columns, identifier_ids: self.key });
         Ok((Definition { format_version, schema, partitioning, sort_order, properties, history }, self.rows))
     }
 
-    /// The last row that `is_it`. The state at the end is that row's doing.
+    /// The last row that `is_it` accepts. The state at the end is that row's doing.
     pub fn last_row(&mut self, is_it: impl Fn(&Row) -> bool) -> Option<&mut Row> {
         self.rows.iter_mut().rev().find(|row| is_it(row))
     }
 }
 
-/// Old schemas are only parsed if a step may concern a column in them.
+/// The table's dropped columns, if a step may concern one. Otherwise no old schema is parsed.
 fn dropped_of_interest(before: &Definition, steps: &[Step]) -> Result<Dropped> {
     let plain = steps.iter().map(|step| if let Step::IfNeeded(step) = step { step } else { step });
     let added = plain.clone().filter_map(|step| match step {

@@ -1,4 +1,4 @@
-//! What Iceberg's specification allows, but its Java library or this crate could not read.
+//! Checks for what Iceberg's specification allows, but its Java library or this crate could not read.
 
 use std::cell::LazyCell;
 
@@ -43,7 +43,9 @@ impl Draft<'_> {
                     | Step::ConvertColumn { .. },
                     Some(node),
                 ) => {
-                    self.tree.subtree(node).into_iter().for_each(|node| check_field(row, self.tree.field(node)));
+                    for node in self.tree.subtree(node) {
+                        check_field(row, self.tree.field(node));
+                    }
                 }
                 _ => {}
             }
@@ -51,22 +53,23 @@ impl Draft<'_> {
     }
 
     fn check_avro_names_of_columns(&mut self) {
-        let (tree, nodes) = (&self.tree, self.tree.subtree(ROOT));
+        let tree = &self.tree;
+        let nodes = self.tree.subtree(ROOT);
         // Two names can only meet if one of them looks escaped already.
         if !nodes.iter().map(|node| &tree.field(*node).name).any(|name| name.contains("_x") || name.starts_with('_')) {
             return;
         }
         let by_name =
             nodes.into_iter().into_group_map_by(|node| (tree.parent(*node), avro_name(&tree.field(*node).name)));
-        for twins in by_name.into_values().filter(|twins| twins.len() > 1).sorted() {
-            let is_to_blame = |row: &&mut Row| match (&row.planned.step, row.node) {
+        for clashing in by_name.into_values().filter(|clashing| clashing.len() > 1).sorted() {
+            let is_cause = |row: &&mut Row| match (&row.planned.step, row.node) {
                 (Step::AddColumn { .. } | Step::ConvertColumn { .. }, Some(node)) => {
-                    twins.iter().any(|twin| tree.ancestry(*twin).contains(&node))
+                    clashing.iter().any(|field| tree.ancestry(*field).contains(&node))
                 }
-                (_, node) => row.names_a_column() && node.is_some_and(|node| twins.contains(&node)),
+                (_, node) => row.names_a_column() && node.is_some_and(|node| clashing.contains(&node)),
             };
-            if let Some(row) = self.rows.iter_mut().rev().find(is_to_blame) {
-                let paths = twins.iter().map(|node| tree.path(*node)).join(" and ");
+            if let Some(row) = self.rows.iter_mut().rev().find(is_cause) {
+                let paths = clashing.iter().map(|node| tree.path(*node)).join(" and ");
                 row.block(format!(
                     "Spark and Trino store {paths} under one name in their files, and then fail. Choose another name."
                 ));
@@ -76,11 +79,11 @@ impl Draft<'_> {
 
     fn check_avro_names_of_partition_fields(&mut self) {
         let by_name = self.partitioning.iter().cloned().into_group_map_by(|field| avro_name(&field.name));
-        for (_, twins) in
-            by_name.into_iter().filter(|(_, twins)| twins.len() > 1).sorted_by_key(|(name, _)| name.clone())
+        for (_, clashing) in
+            by_name.into_iter().filter(|(_, clashing)| clashing.len() > 1).sorted_by_key(|(name, _)| name.clone())
         {
-            let names = twins.iter().map(|field| Name::exact(&field.name)).join(" and ");
-            if let Some(row) = self.last_row(|row| twins.iter().any(|field| names_partition_field(row, field))) {
+            let names = clashing.iter().map(|field| Name::exact(&field.name)).join(" and ");
+            if let Some(row) = self.last_row(|row| clashing.iter().any(|field| names_partition_field(row, field))) {
                 row.block(format!(
                     "Spark and Trino store {names} under one name in their manifests, and then fail. Choose another with AS."
                 ));

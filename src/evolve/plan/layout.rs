@@ -217,7 +217,7 @@ impl Draft<'_> {
         }
     }
 
-    /// From format 2 on, a field that was used before keeps its ID.
+    /// A stored partition field with this source and transform. From format 2 on, such a field keeps its ID.
     fn earlier_field(&self, source_id: i32, transform: &Transform, name: Option<&Name>) -> Option<PartitionField> {
         let stored = self.before.history.specs.iter().flat_map(|spec| &spec.fields).chain(&self.before.partitioning);
         let is_unused = |id| self.live_field(|field| field.field_id == id).is_none();
@@ -240,7 +240,7 @@ impl Draft<'_> {
             && self.tree.by_dotted_name(ROOT, name).iter().all(|node| *node == source)
     }
 
-    /// A void field gives way, as it does in Java.
+    /// Frees `name` for a partition field, or fails. A void field gives way, as it does in Java.
     pub(super) fn claim_name(&mut self, name: &str) -> Result<()> {
         if name.is_empty() {
             invalid!("A partition field's name cannot be empty.");

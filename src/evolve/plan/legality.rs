@@ -12,7 +12,7 @@ use super::row::Row;
 use super::tree::{Node, ROOT, Shape, Tree};
 use crate::evolve::model::{Name, PartitionField, Step, Transform, Type};
 
-/// Engines offer these beside a table's own columns.
+/// The columns that engines offer beside a table's own.
 const METADATA_COLUMNS: [&str; 7] =
     ["_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number"];
 
@@ -72,16 +72,17 @@ impl Draft<'_> {
         }
     }
 
-    /// Java indexes fields by their dotted names, and cannot load a schema that has one twice.
+    /// Blocks two fields with one dotted name. Java indexes fields by their dotted names, and cannot load a schema that
+    /// has one twice.
     fn check_dotted_names(&mut self) {
         let nodes = self.tree.subtree(ROOT);
         if !nodes.iter().any(|node| self.tree.field(*node).name.contains('.')) {
             return;
         }
         let by_name = nodes.into_iter().into_group_map_by(|node| self.tree.path(*node).dotted());
-        for twins in by_name.into_values().filter(|twins| twins.len() > 1).sorted() {
-            let paths = twins.iter().map(|node| self.tree.path(*node)).join(" and ");
-            if let Some(row) = self.row_that_named(&twins) {
+        for clashing in by_name.into_values().filter(|clashing| clashing.len() > 1).sorted() {
+            let paths = clashing.iter().map(|node| self.tree.path(*node)).join(" and ");
+            if let Some(row) = self.row_that_named(&clashing) {
                 row.block(format!("Other engines cannot tell {paths} apart. Choose another name."));
             }
         }
@@ -96,7 +97,9 @@ impl Draft<'_> {
         let drops = self.drops_by_field_id();
         let mut users_by_row = BTreeMap::<usize, Vec<String>>::new();
         for (id, user) in users {
-            drops.get(&id).into_iter().for_each(|row| users_by_row.entry(*row).or_default().push(user.clone()));
+            if let Some(row) = drops.get(&id) {
+                users_by_row.entry(*row).or_default().push(user.clone());
+            }
         }
         for (row, users) in users_by_row {
             let users = users.into_iter().unique().collect_vec();
@@ -108,7 +111,8 @@ impl Draft<'_> {
 
     fn check_key(&mut self) {
         for node in self.key.iter().filter_map(|id| self.tree.by_id(*id)).collect_vec() {
-            let (path, ancestry) = (self.tree.path(node), self.tree.ancestry(node).collect_vec());
+            let path = self.tree.path(node);
+            let ancestry = self.tree.ancestry(node).collect_vec();
             let ty = &self.tree.field(node).ty;
             let why = if ty.is_nested() || matches!(ty, Type::Float | Type::Double | Type::Variant) {
                 format!("{path} cannot be in the key, as it is {}. Choose another column.", self.tree.column(node).ty)
@@ -122,7 +126,7 @@ impl Draft<'_> {
             } else {
                 continue;
             };
-            let is_to_blame = |row: &Row| match row.planned.step {
+            let is_cause = |row: &Row| match row.planned.step {
                 Step::SetIdentifierFields(_) => true,
                 Step::ConvertColumn { .. } => row.node.is_some_and(|node| ancestry.contains(&node)),
                 Step::SetNullability { required, .. } => {
@@ -130,12 +134,14 @@ impl Draft<'_> {
                 }
                 _ => false,
             };
-            self.last_row(is_to_blame).into_iter().for_each(|row| row.block(&why));
+            if let Some(row) = self.last_row(is_cause) {
+                row.block(&why);
+            }
         }
     }
 
-    /// Java binds every stored spec to the current schema on load, and fails if a partition field is
-    /// named like any column but its own source.
+    /// Blocks a partition field and a column with one name. Java binds every stored spec to the current schema on load,
+    /// and fails if a partition field is named like any column but its own source.
     fn check_partition_names(&mut self) {
         let stored = self.before.history.specs.iter().flat_map(|spec| &spec.fields).map(|field| (field.clone(), false));
         let fields = self.partitioning.iter().map(|field| (field.clone(), true)).chain(stored).collect_vec();
@@ -165,7 +171,8 @@ impl Draft<'_> {
         }
     }
 
-    /// A date and the timestamp at its start fall in the same year, month and day, but are not equal.
+    /// Blocks the widening of a date whose partition values would change. A date and the timestamp at its start fall in
+    /// the same year, month and day, but are not equal.
     fn check_partition_values(&mut self) {
         let stored = self.before.history.specs.iter().flat_map(|spec| &spec.fields).chain(&self.before.partitioning);
         let by_value = stored.filter(|field| !field.transform.is_time() && field.transform != Transform::Void);
@@ -185,8 +192,10 @@ impl Draft<'_> {
 
     fn check_time_transforms(&mut self) {
         let is_added = |field: &&PartitionField| field.transform.is_time() && !self.before.partitioning.contains(field);
-        let is_stored = self.before.history.specs.iter().any(|spec| spec.fields == self.partitioning);
-        let added = self.partitioning.iter().filter(is_added).filter(|_| !is_stored);
+        if self.before.history.specs.iter().any(|spec| spec.fields == self.partitioning) {
+            return;
+        }
+        let added = self.partitioning.iter().filter(is_added);
         for field in added.duplicates_by(|field| field.source_id).cloned().collect_vec() {
             let source = self.last_path(field.source_id);
             if let Some(row) = self.last_row(|row| names_partition_field(row, &field)) {
@@ -197,9 +206,9 @@ impl Draft<'_> {
 
     /// The last row that gave one of `nodes` its path.
     fn row_that_named(&mut self, nodes: &[Node]) -> Option<&mut Row> {
-        let lineages = nodes.iter().flat_map(|node| self.tree.ancestry(*node)).collect_vec();
+        let ancestors = nodes.iter().flat_map(|node| self.tree.ancestry(*node)).collect_vec();
         self.last_row(|row| {
-            (row.names_a_column() || row.replaced.is_some()) && row.node.is_some_and(|node| lineages.contains(&node))
+            (row.names_a_column() || row.replaced.is_some()) && row.node.is_some_and(|node| ancestors.contains(&node))
         })
     }
 }
@@ -210,12 +219,13 @@ pub(super) fn names_partition_field(row: &Row, field: &PartitionField) -> bool {
 }
 
 fn check_name(tree: &Tree, row: &mut Row, node: Node) {
-    let (parent, name) = (tree.parent(node), &tree.field(node).name);
+    let parent = tree.parent(node);
+    let name = &tree.field(node).name;
     if name.is_empty() {
         row.block("A column's name cannot be empty.");
     } else if parent == ROOT && METADATA_COLUMNS.iter().any(|reserved| reserved.eq_ignore_ascii_case(name)) {
         row.block(format!("Iceberg has a metadata column {name}. Choose another name."));
-    } else if tree.namesakes(parent, name).len() > 1 {
+    } else if tree.find_any_case(parent, name).len() > 1 {
         row.block(format!(
             "{} has two fields named {}, letter case aside. Rename one.",
             tree.path(parent),

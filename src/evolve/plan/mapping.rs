@@ -8,7 +8,8 @@ use crate::evolve::model::MappedField;
 use crate::evolve::model::{Hazard, NAME_MAPPING, Name, Question};
 
 impl Draft<'_> {
-    /// A renamed field keeps its old names, a new one gets an entry, and a dropped one's entry stays.
+    /// Updates the mapping property. A renamed field keeps its old names, a new one gets an entry, and a dropped one's
+    /// entry stays.
     pub(super) fn update_name_mapping(&mut self) {
         let Some(json) = self.properties.get(NAME_MAPPING) else { return };
         let rows = self.rows.iter_mut().filter(|row| row.names_a_column());
@@ -22,7 +23,10 @@ impl Draft<'_> {
                 let why = format!(
                     "The property {NAME_MAPPING} cannot follow, as it is not valid: {fault}. Mend or unset it."
                 );
-                return rows.into_values().for_each(|row| row.block(&why));
+                for row in rows.into_values() {
+                    row.block(&why);
+                }
+                return;
             }
         };
         if self.is_new {
@@ -45,7 +49,8 @@ impl Draft<'_> {
     }
 }
 
-/// A new table's mapping has another table's IDs. Each entry goes to the column that has one of its names.
+/// Renumbers the mapping of a new table, which has another table's IDs. Each entry goes to the column that has one of
+/// its names.
 fn adopt(tree: &Tree, entries: &mut Vec<MappedField>, parent: Node) {
     let mut taken = HashSet::new();
     entries.retain_mut(|entry| {
@@ -61,12 +66,12 @@ struct Update<'a> {
     tree: &'a Tree<'a>,
     /// The fields that a step has given a name.
     named: HashSet<Node>,
-    /// Those that took it from another entry.
+    /// The named fields that took their name from another entry.
     reused: HashSet<Node>,
 }
 
 impl Update<'_> {
-    /// `is_new`: the parent had no entry, so all its children need one.
+    /// Updates the entries of the children of `parent`. If it `is_new`, it had no entry, so all its children need one.
     fn level(&mut self, entries: &mut Vec<MappedField>, parent: Node, is_new: bool) {
         let by_id: HashMap<_, _> = entries.iter().enumerate().map(|(index, entry)| (entry.field_id, index)).collect();
         let names = entries

@@ -91,11 +91,11 @@ fn finish(mut draft: Draft, consent: &Consent) -> Result<Planned> {
     draft.adopt_stored_spec();
     draft.check_legality();
     draft.check_for_engines();
-    draft.weigh_consequences(consent);
+    draft.note_consequences(consent);
     draft.update_name_mapping();
     let rewrite = draft.rewrite(consent)?;
-    draft.weigh_trial();
-    draft.remember()?;
+    draft.note_trial();
+    draft.store_lineage()?;
     let (before, dropped) = (draft.before, draft.drops_by_field_id().into_keys().collect());
     let (mut after, rows) = draft.into_parts()?;
     after.note_drops(before, &dropped)?;

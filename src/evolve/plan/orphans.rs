@@ -8,7 +8,7 @@ use super::draft::Draft;
 use super::tree::Node;
 use crate::evolve::model::{Name, PartitionTerm, Step, Transform};
 
-/// Something that refers to columns.
+/// A part of a definition that refers to columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Part {
     Key,
@@ -17,7 +17,7 @@ pub(super) enum Part {
 }
 
 impl Draft<'_> {
-    /// To be called before the column at `node` is dropped by the next row.
+    /// Records the parts that use the column at `node`. Call it before the next row drops that column.
     pub(super) fn note_orphans(&mut self, node: Node) {
         let ids: HashSet<i32> = self.tree.subtree(node).into_iter().map(|node| self.tree.field(node).id).collect();
         let mut parts = vec![];
@@ -29,7 +29,8 @@ impl Draft<'_> {
         }
         for field in &self.partitioning {
             if ids.contains(&field.source_id) && field.transform != Transform::Void {
-                let (term, name) = (self.spell(&field.transform, field.source_id), Some(Name::exact(&field.name)));
+                let term = self.spell(&field.transform, field.source_id);
+                let name = Some(Name::exact(&field.name));
                 parts.push((
                     Part::PartitionField(field.field_id),
                     Step::AddPartitionField(PartitionTerm { term, name }),
@@ -43,11 +44,13 @@ impl Draft<'_> {
 
     /// The step that states `part` as it was, if the row that is being planned has orphaned it.
     pub(super) fn take_own_orphan(&mut self, part: Part) -> Option<Step> {
-        self.orphans.get(&part).filter(|(row, _)| *row == self.rows.len())?;
+        if self.orphans.get(&part)?.0 != self.rows.len() {
+            return None;
+        }
         self.orphans.remove(&part).map(|(_, step)| step)
     }
 
-    /// If a drop has orphaned `part`, makes that drop's undo put it back, and says so.
+    /// If a drop has orphaned `part`, makes that drop's undo put it back. Returns whether it did.
     pub(super) fn leave_to_drop(&mut self, part: Part) -> bool {
         let Some((row, step)) = self.orphans.remove(&part) else { return false };
         self.rows[row].planned.undo.get_or_insert_default().push(step);

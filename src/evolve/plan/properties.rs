@@ -8,7 +8,7 @@ use crate::evolve::model::{NAME_MAPPING, Step, why_invalid};
 
 const METRICS: &str = "write.metadata.metrics.column.";
 
-/// Keys that end in a column's dotted name.
+/// The prefixes of the keys that end in a column's dotted name.
 pub(crate) const COLUMN_PREFIXES: [&str; 6] = [
     METRICS,
     "write.parquet.bloom-filter-enabled.column.",
@@ -18,7 +18,7 @@ pub(crate) const COLUMN_PREFIXES: [&str; 6] = [
     "write.parquet.stats-enabled.column.",
 ];
 
-/// Iceberg reports these as properties, but derives them from the table.
+/// The keys that Iceberg reports as properties, but derives from the table.
 const DERIVED: [&str; 9] = [
     "format-version",
     "uuid",
@@ -56,7 +56,8 @@ impl Draft<'_> {
         if let Some(why) = value.and_then(|value| why_not_storable(key, value)) {
             row.block(why);
         }
-        match value.filter(|_| key.ends_with("parquet.compression-codec")).map(|it| it.to_lowercase()).as_deref() {
+        let codec = if key.ends_with("parquet.compression-codec") { value } else { None };
+        match codec.map(|codec| codec.to_lowercase()).as_deref() {
             Some("brotli") => row.remark("Spark cannot read or write such files unless a Brotli codec is installed."),
             Some("lzo") => {
                 row.remark("Spark needs an LZO codec for such files, and datafusion-evolve cannot read or write them.")
@@ -94,32 +95,36 @@ impl Draft<'_> {
         taken
     }
 
-    /// Stores them again, under the names that their columns have now.
+    /// Stores the properties again, under the names that their columns have now.
     pub(super) fn put_column_properties(&mut self, properties: Vec<ColumnProperty>) {
         for ColumnProperty { prefix, column, value, .. } in properties {
             self.properties.insert(format!("{prefix}{}", self.tree.path(column).dotted()), value);
         }
     }
 
-    /// Java writes no file while the least of these counts is above the greatest.
+    /// Blocks a `min-record-count` above the `max-record-count`, with which Java writes no file.
     pub(super) fn check_record_counts(&mut self) {
-        let (mut least, mut greatest) = (100, 10_000);
+        let mut least = 100;
+        let mut greatest = 10_000;
         // Delete files inherit the settings of data files.
         for files in ["write", "write.delete"] {
             let keys = ["min", "max"].map(|end| format!("{files}.parquet.row-group-check-{end}-record-count"));
             let [min, max] = keys.each_ref().map(|key| self.properties.get(key)?.parse::<i32>().ok());
-            (least, greatest) = (min.unwrap_or(least), max.unwrap_or(greatest));
-            let is_to_blame = |row: &Row| match &row.planned.step {
+            least = min.unwrap_or(least);
+            greatest = max.unwrap_or(greatest);
+            let is_cause = |row: &Row| match &row.planned.step {
                 Step::SetProperty { key, .. } | Step::RemoveProperty(key) => keys.contains(key) && !row.is_blocked(),
                 _ => false,
             };
-            if let Some(row) = self.last_row(is_to_blame).filter(|_| least > greatest) {
+            if least > greatest
+                && let Some(row) = self.last_row(is_cause)
+            {
                 row.block(format!("The min-record-count, {least}, cannot be above the max-record-count, {greatest}."));
             }
         }
     }
 
-    /// Java refuses every later change of properties while a metrics key names no column.
+    /// Blocks a metrics key that names no column, as Java then refuses every later change of properties.
     pub(super) fn check_metrics_keys(&mut self) {
         for row in &mut self.rows {
             if let Step::SetProperty { key, .. } = &row.planned.step
@@ -133,7 +138,7 @@ impl Draft<'_> {
     }
 }
 
-/// Covers the values on which other engines would fail.
+/// The reason why a property cannot be set. It covers the values on which other engines would fail.
 fn why_not_storable(key: &str, value: &str) -> Option<String> {
     Some(match key {
         "" => "A property's key cannot be empty.".into(),

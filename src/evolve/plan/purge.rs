@@ -10,9 +10,10 @@ use crate::evolve::model::{Hazard, Name, Path, Step};
 
 impl Draft<'_> {
     pub(super) fn purge_column(&mut self, path: &Path, drop: bool) -> Result<Row> {
-        let mut row = match drop {
-            true => self.delete_column(path)?,
-            false => Row::new(Step::DeleteColumn(path.clone())).named(path.plain()),
+        let mut row = if drop {
+            self.delete_column(path)?
+        } else {
+            Row::new(Step::DeleteColumn(path.clone())).named(path.plain())
         };
         let Step::DeleteColumn(path) = row.planned.step.clone() else { return Ok(row) };
         let just_dropped = row.node.into_iter().flat_map(|node| self.tree.subtree(node));
@@ -26,7 +27,8 @@ impl Draft<'_> {
             return Err(Error::NotFound(format!("Cannot purge {path}: the table has dropped no such column.{advice}")));
         }
         row.planned.field_id = row.planned.field_id.or(row.purged.iter().max().copied());
-        (row.planned.step, row.planned.undo) = (Step::PurgeColumn { path, drop }, None);
+        row.planned.step = Step::PurgeColumn { path, drop };
+        row.planned.undo = None;
         row.warn(Hazard::Irreversible, "Cannot be undone.");
         Ok(row)
     }
@@ -40,11 +42,11 @@ impl Draft<'_> {
         let children = |parent: Option<i32>, name: &Name| {
             let live =
                 parent.map_or(Some(ROOT), |id| self.tree.by_id(id)).and_then(|it| self.tree.child(it, name).ok());
-            let is_namesake = |node: &usize| {
+            let has_same_name = |node: &usize| {
                 self.tree.id_of_parent(self.tree.parent(*node)) == parent
                     && name.pick(&[self.tree.field(*node)], |field| &field.name).is_some()
             };
-            let nodes = live.into_iter().chain(removed.iter().copied().filter(is_namesake));
+            let nodes = live.into_iter().chain(removed.iter().copied().filter(has_same_name));
             let dropped = self.dropped.all_named(parent, name).map(|field| field.id);
             let named = nodes.map(|node| self.tree.field(node).id).chain(dropped);
             named.flat_map(|id| lineage.ancestry(id)).map(Some).collect_vec()

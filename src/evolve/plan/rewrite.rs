@@ -1,4 +1,4 @@
-//! The steps that give fields values, and the recipe that carries them out.
+//! The steps that give fields values, and the rewrite that carries them out.
 
 use std::collections::BTreeSet;
 
@@ -37,7 +37,7 @@ impl Draft<'_> {
         Ok(row)
     }
 
-    /// `using` takes the place of what the table remembers of those columns.
+    /// Plans `CATCH UP`. `using` replaces the expressions of those columns in the table's lineage.
     pub(super) fn catch_up(&mut self, using: &[(Path, Expression)]) -> Result<Row> {
         let mut lineage = self.lineage()?;
         for (path, using) in using {
@@ -98,44 +98,52 @@ impl Draft<'_> {
         self.tree.ancestry(node).find(|node| !self.tree.is_in_collection(*node)).unwrap_or(node)
     }
 
-    /// `None` if no file need be touched. Adds a `catch_up`, since a rewrite must not hide that a file is behind.
+    /// The plan's rewrite, or `None` if no file need be touched. Adds a `catch_up`, since a rewrite must not hide that
+    /// a file is behind.
     pub(super) fn rewrite(&mut self, consent: &Consent) -> Result<Option<RewriteSpec>> {
         if !self.rows.iter().any(Row::rewrites) {
             return Ok(None);
         }
         let mut rewrite = RewriteSpec::default();
         for (index, row) in self.rows.iter().enumerate() {
-            let is_kept = row.node.is_some_and(|node| self.tree.holds(node));
-            rewrite.assignments.extend(row.assignment.as_deref().filter(|_| is_kept).cloned());
+            if row.node.is_some_and(|node| self.tree.holds(node)) {
+                rewrite.assignments.extend(row.assignment.as_deref().cloned());
+            }
             rewrite.purged.extend(row.purged.iter().map(|id| (*id, index)));
         }
-        rewrite.overdue = self.overdue(&rewrite.assignments)?;
+        rewrite.catch_ups = self.plan_catch_ups(&rewrite.assignments)?;
         let may_lose = |(_, row): &(StepIndex, &Row)| row.rewrites() && row.is_allowed(Hazard::LosesValues, consent);
         rewrite.may_lose = self.rows.iter().enumerate().filter(may_lose).map(|(index, _)| index).collect();
         Ok(Some(rewrite))
     }
 
-    fn overdue(&mut self, assignments: &[Assignment]) -> Result<Vec<Assignment>> {
-        let rehearsed = &self.facts.rehearsed;
-        let inputs: BTreeSet<_> = rehearsed.iter().chain(assignments).flat_map(|own| own.bound.inputs()).collect();
+    fn plan_catch_ups(&mut self, assignments: &[Assignment]) -> Result<Vec<Assignment>> {
+        let dry_run_assignments = &self.facts.dry_run_assignments;
+        let inputs: BTreeSet<_> =
+            dry_run_assignments.iter().chain(assignments).flat_map(|own| own.bound.inputs()).collect();
         let mut lineage = self.lineage()?.needed_for(|id| self.tree.by_id(id).is_some() || inputs.contains(&id));
-        let is_rehearsed =
-            |id: i32| rehearsed.iter().any(|done| done.rows == Rows::InFilesWithoutField && done.bound.field.id == id);
-        lineage.0.retain(|id, _| !is_rehearsed(*id));
+        let is_from_dry_run = |id: i32| {
+            dry_run_assignments.iter().any(|done| done.rows == Rows::InFilesWithoutField && done.bound.field.id == id)
+        };
+        lineage.0.retain(|id, _| !is_from_dry_run(*id));
 
-        let step = (!lineage.0.is_empty()).then(|| {
+        let step = if lineage.0.is_empty() {
+            None
+        } else {
             let typed = self.rows.iter().position(|row| matches!(row.planned.step, Step::CatchUp { .. }));
             let step = typed.unwrap_or(self.rows.len());
-            self.rows.extend(typed.is_none().then(|| Row::new(Step::CatchUp { using: vec![] }).undone_by([])));
+            if typed.is_none() {
+                self.rows.push(Row::new(Step::CatchUp { using: vec![] }).undone_by([]));
+            }
             self.rows[step].columns = lineage.0.keys().map(|id| self.last_path(*id)).collect();
-            step
-        });
+            Some(step)
+        };
         let late = lineage.0.into_values().map(|bound| Assignment { step, rows: Rows::InFilesWithoutField, bound });
-        Ok(late.chain(rehearsed.iter().cloned()).collect())
+        Ok(late.chain(dry_run_assignments.iter().cloned()).collect())
     }
 
-    /// Stores the formulas of the new fields, and forgets those that no field needs any more.
-    pub(super) fn remember(&mut self) -> Result<()> {
+    /// Stores the `USING`s of the new fields, and removes those that no field needs any more.
+    pub(super) fn store_lineage(&mut self) -> Result<()> {
         let rewrites = self.rows.iter().any(Row::rewrites);
         if rewrites {
             let count = self.properties.get(REWRITES).and_then(|count| count.parse().ok()).unwrap_or(0u64);

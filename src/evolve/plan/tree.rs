@@ -25,7 +25,7 @@ pub(super) enum Shape {
 pub(super) struct Tree<'a> {
     slots: Vec<Slot<'a>>,
     by_id: HashMap<i32, Node, RandomState>,
-    /// Other engines allow siblings that differ only by case.
+    /// The fields by parent and name. Other engines allow siblings that differ only by case.
     by_name: NameIndex,
 }
 
@@ -41,7 +41,7 @@ struct Slot<'a> {
 
 /// A field's own attributes. The type is only meaningful for a leaf.
 enum Field<'a> {
-    /// As the table has it, which for most fields is how they stay.
+    /// The field as the table has it. Most fields stay so.
     Stored(&'a Column),
     Changed(Box<Column>),
 }
@@ -135,7 +135,7 @@ impl<'a> Tree<'a> {
         self.slots[node].field.get()
     }
 
-    /// For anything but the name and ID.
+    /// The field's own attributes, to change any but its name and ID.
     pub fn field_mut(&mut self, node: Node) -> &mut Column {
         let field = &mut self.slots[node].field;
         if let Field::Stored(stored) = field {
@@ -160,7 +160,8 @@ impl<'a> Tree<'a> {
     /// The top-level columns.
     pub fn into_columns(mut self) -> Vec<Column> {
         // Freed first, since this is when a plan takes the most memory.
-        (self.by_id, self.by_name) = (HashMap::default(), NameIndex::with_capacity(0));
+        self.by_id = HashMap::default();
+        self.by_name = NameIndex::with_capacity(0);
         let mut columns = Vec::with_capacity(self.children(ROOT).count());
         columns.extend(self.children(ROOT).map(|node| self.column(node)));
         columns
@@ -221,14 +222,14 @@ impl<'a> Tree<'a> {
     }
 
     /// The children of `parent` that have this name in any letter case.
-    pub fn namesakes(&self, parent: Node, name: &str) -> SmallVec<[Node; 2]> {
+    pub fn find_any_case(&self, parent: Node, name: &str) -> SmallVec<[Node; 2]> {
         self.by_name.find(parent, name, |node| (self.parent(node), &self.field(node).name))
     }
 
     pub fn child(&self, parent: Node, name: &Name) -> Result<Node> {
-        let namesakes = self.namesakes(parent, name.as_str());
-        let exact = namesakes.iter().find(|node| self.field(**node).name == name.as_str());
-        let found = exact.or(namesakes.first().filter(|_| name.any_case && namesakes.len() == 1));
+        let same_name = self.find_any_case(parent, name.as_str());
+        let exact = same_name.iter().find(|node| self.field(**node).name == name.as_str());
+        let found = if name.any_case && same_name.len() == 1 { same_name.first() } else { exact };
         found.copied().ok_or_else(|| {
             let siblings = self.children(parent).map(|child| self.field(child).name.as_str());
             let path = self.path(parent).child(name.as_str());
@@ -249,7 +250,7 @@ impl<'a> Tree<'a> {
     /// The fields that Java knows by this dotted name. It lets a path skip `element` and `value`.
     pub fn by_dotted_name(&self, parent: Node, dotted: &str) -> Vec<Node> {
         let named = |name: &str| -> Vec<Node> {
-            self.namesakes(parent, name).into_iter().filter(|node| self.field(*node).name == name).collect()
+            self.find_any_case(parent, name).into_iter().filter(|node| self.field(*node).name == name).collect()
         };
         let mut found = named(dotted);
         for (dot, _) in dotted.match_indices('.') {
@@ -257,8 +258,9 @@ impl<'a> Tree<'a> {
                 named(&dotted[..dot]).into_iter().flat_map(|child| self.by_dotted_name(child, &dotted[dot + 1..])),
             );
         }
-        if let (Shape::List | Shape::Map, Some(content), true) =
-            (self.shape(parent), self.slots[parent].last_child, found.is_empty())
+        if found.is_empty()
+            && matches!(self.shape(parent), Shape::List | Shape::Map)
+            && let Some(content) = self.slots[parent].last_child
         {
             return self.by_dotted_name(content, dotted);
         }

@@ -1,4 +1,4 @@
-//! What trying a plan on the data means for its steps.
+//! Adds the result of a trial to the steps of a plan.
 
 use datafusion::common::human_readable_size;
 
@@ -7,8 +7,8 @@ use super::row::Row;
 use crate::evolve::model::{Cause, Count, Failure, Hazard, Step, StepStats, Trial};
 
 impl Draft<'_> {
-    /// Notes the findings, and takes out a `catch_up` that has nothing to do.
-    pub(super) fn weigh_trial(&mut self) {
+    /// Notes the trial's counts and failure, and takes out a `catch_up` that has nothing to do.
+    pub(super) fn note_trial(&mut self) {
         let untried = Trial::default();
         let Trial { stats, holders } = self.facts.trial.as_ref().unwrap_or(&untried);
         for (index, row) in self.rows.iter_mut().enumerate().filter(|(_, row)| row.rewrites()) {
@@ -16,7 +16,7 @@ impl Draft<'_> {
                 (Some(failure), _) if failure.step.is_none_or(|step| step == index) => block(row, failure),
                 // The files after the one that failed were not counted.
                 (Some(_), _) => {}
-                (None, Some(step_stats)) => count(row, step_stats),
+                (None, Some(stats)) => count(row, stats),
                 (None, None) if self.facts.trial.is_some() => row.lead_with("No file is rewritten."),
                 (None, None) => {}
             }
@@ -35,17 +35,18 @@ impl Draft<'_> {
     }
 }
 
-fn count(row: &mut Row, step_stats: &StepStats) {
-    let (rows, files) = (number(step_stats.rows, "row"), number(step_stats.files, "file"));
-    let work = format!("{rows} in {files} ({})", size(step_stats.bytes));
+fn count(row: &mut Row, stats: &StepStats) {
+    let rows = number(stats.rows, "row");
+    let files = number(stats.files, "file");
+    let work = format!("{rows} in {files} ({})", size(stats.bytes));
     row.flag(Hazard::RewritesData);
     row.lead_with(match row.planned.step {
-        Step::FillColumn { .. } => format!("Gives {}, and rewrites {work}.", number(step_stats.values, "value")),
+        Step::FillColumn { .. } => format!("Gives {}, and rewrites {work}.", number(stats.values, "value")),
         Step::CatchUp { .. } => format!("Rewrites {work} from writers that had an older schema."),
         _ => format!("Rewrites {work}."),
     });
-    if step_stats.lost > 0 {
-        row.warn(Hazard::LosesValues, format!("Turns {} into NULL.", number(step_stats.lost, "value")));
+    if stats.lost > 0 {
+        row.warn(Hazard::LosesValues, format!("Turns {} into NULL.", number(stats.lost, "value")));
     }
 }
 

@@ -55,7 +55,7 @@ pub(crate) enum Command {
         table: TypedName,
         location: String,
     },
-    /// Not ours: DataFusion plans it.
+    /// A statement that DataFusion plans.
     Other(Box<DataFusionStatement>),
 }
 
@@ -64,17 +64,17 @@ pub(crate) enum Command {
 pub(crate) enum Browse {
     Use(Vec<Name>),
     Catalogs,
-    /// Of this catalog, or of the session's own.
+    /// `SHOW SCHEMAS` in this catalog, or in the session's own.
     Schemas(Option<Name>),
     Tables(Vec<Name>),
-    /// In this schema or, without one, in all of the session's own catalog.
+    /// `SHOW VIEWS` in this schema or, without one, in all of the session's own catalog.
     Views(Vec<Name>),
     Describe(TypedName),
     Properties(TypedName),
     CreateTable(TypedName),
 }
 
-/// What `EXPLAIN MIGRATION` explains.
+/// The statement that `EXPLAIN MIGRATION` previews.
 #[derive(Clone, Debug)]
 pub(crate) enum Subject {
     Change(Change),
@@ -97,7 +97,8 @@ pub(crate) struct Change {
 impl Change {
     /// A plain `ALTER TABLE`.
     pub fn new(table: TypedName, request: Request) -> Self {
-        let (if_absent, if_present) = (IfAbsent::Fail, IfPresent::Change);
+        let if_absent = IfAbsent::Fail;
+        let if_present = IfPresent::Change;
         Self { table, request, if_absent, if_present, allow: vec![], expect_version: None, renamed_from: None }
     }
 }
@@ -118,13 +119,13 @@ pub(crate) enum IfPresent {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Request {
-    /// `target` holds the clauses, and the columns too if `source` is [`ColumnSource::ColumnList`].
+    /// A wanted table. `target` holds the clauses, and the columns too if `source` is [`ColumnSource::ColumnList`].
     Target { source: ColumnSource, target: Box<Target> },
     /// Typed steps, in typed order.
     Steps(Vec<Step>),
 }
 
-/// Where a target's columns come from.
+/// The source of a target's columns.
 #[derive(Clone, Debug)]
 pub(crate) enum ColumnSource {
     ColumnList,
@@ -163,10 +164,10 @@ impl Migrate {
     }
 }
 
-/// What a table must be like to be dropped.
+/// The conditions that a table must meet to be dropped.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Expected {
     pub version: Option<String>,
-    /// It has no snapshot.
+    /// Whether it must have no snapshot.
     pub is_empty: bool,
 }

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 use super::{ParseOptions, Statement};
 use crate::error::Result;
 
-/// Covers what follows each change's table, but for `ALLOW (..)`, which one environment may need and another not.
-/// Blanks, comments and the letter case of unquoted words do not count.
+/// The checksum of `changes`. Covers what follows each change's table, but for `ALLOW (..)`, which one environment may
+/// need and another not. Blanks, comments and the letter case of unquoted words do not count.
 pub(crate) fn checksum<'a>(changes: impl IntoIterator<Item = &'a Statement>) -> Result<String> {
     let mut hash = Sha256::new();
     let mut add = |kind: char, text: &str| hash.update(format!("{kind}{}:{text}", text.len()));
@@ -31,7 +31,11 @@ pub(crate) fn checksum<'a>(changes: impl IntoIterator<Item = &'a Statement>) -> 
                 (Token::Number(digits, _), _) => add('n', digits),
                 (Token::HexStringLiteral(digits), _) => add('x', &digits.to_ascii_lowercase()),
                 // By character, since a blank is all that tells `> >` from `>>`.
-                (signs, _) => signs.to_string().chars().for_each(|sign| add('p', &sign.to_string())),
+                (signs, _) => {
+                    for sign in signs.to_string().chars() {
+                        add('p', &sign.to_string());
+                    }
+                }
             }
             cursor.advance();
         }

@@ -32,7 +32,7 @@ const CLAUSES: [&str; 13] = [
 pub(super) struct Guards {
     pub allow: Vec<Allowance>,
     pub expect_version: Option<String>,
-    /// Only after a target.
+    /// The table's `RENAMED FROM`, which only a target can have.
     pub renamed_from: Option<TypedName>,
 }
 

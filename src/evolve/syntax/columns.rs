@@ -73,7 +73,7 @@ impl Cursor<'_> {
         Ok(column)
     }
 
-    /// What follows a column's name.
+    /// Parses what follows a column's name: its type and attributes.
     pub fn declaration(&mut self, name: Name, declared_in: DeclaredIn, depth: usize) -> Result<Column> {
         self.eat_token(&Token::Colon);
         let ty = self.data_type(declared_in, depth)?;

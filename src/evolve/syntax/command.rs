@@ -127,7 +127,7 @@ impl Cursor<'_> {
         }))
     }
 
-    /// A change up to its table's name, with what it does if the table is absent and if it is present.
+    /// Parses a change up to its table's name, and gives what it does if the table is absent and if it is present.
     pub fn change_head(&mut self) -> Result<(TypedName, IfAbsent, IfPresent)> {
         let (if_absent, if_present) = if self.eat("ALTER TABLE") {
             (if self.eat("IF EXISTS") { IfAbsent::Skip } else { IfAbsent::Fail }, IfPresent::Change)

@@ -21,12 +21,12 @@ pub(super) struct Cursor<'a> {
     /// The text that the tokens are of.
     pub text: &'a str,
     end: Location,
-    /// The next token is `>>`, and its first half has been read.
+    /// Whether the next token is `>>`, and its first half has been read.
     half_read: bool,
     pub options: ParseOptions<'a>,
-    /// The statement says `USING iceberg`, so types mean what they do in Spark.
+    /// Whether the statement says `USING iceberg`, so that types mean what they do in Spark.
     pub spark: bool,
-    /// Errors must not show what they found.
+    /// Whether errors must hide the token that they found.
     pub secret: bool,
     /// How many fields the statement has declared.
     pub fields: usize,
@@ -141,7 +141,7 @@ impl<'a> Cursor<'a> {
         self.expected_with(what, "")
     }
 
-    /// `hint` is empty, or a space and a sentence.
+    /// Fails with "expected .., found ..". `hint` is empty, or a space and a sentence.
     pub fn expected_with<T>(&self, what: &str, hint: &str) -> Result<T> {
         let found = match self.peek() {
             Token::EOF => END.into(),

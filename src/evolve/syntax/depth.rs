@@ -9,9 +9,9 @@ use super::cursor::Cursor;
 use crate::error::Result;
 use crate::evolve::model::MAX_DEPTH;
 
-/// How many operators and brackets may lie between a statement and one of its values.
+/// The most operators and brackets between a statement and one of its values.
 const MAX_OPERATORS: usize = 4_096;
-/// How many joins, set operations and named queries a statement may have.
+/// The most joins, set operations and named queries in a statement.
 const MAX_JOINS: usize = 4_096;
 
 const OPERATORS: &str = "AND OR XOR NOT IS NOTNULL IN BETWEEN LIKE ILIKE RLIKE REGEXP SIMILAR MATCH AT COLLATE OPERATOR OVERLAPS MEMBER DIV";
@@ -22,14 +22,14 @@ const AFTER_FROM: &str = "SELECT WHERE GROUP ORDER WINDOW";
 enum Construct {
     #[default]
     List,
-    /// Its commas are joins.
+    /// A `FROM` clause, whose commas are joins.
     From,
     /// The `<..>` of a type.
     Type,
     Case,
 }
 
-/// What lies between a pair of brackets.
+/// The tokens between a pair of brackets.
 #[derive(Default)]
 struct Group {
     kind: Construct,
@@ -41,7 +41,7 @@ struct Group {
 }
 
 #[derive(Default)]
-struct Gauge {
+struct DepthCounter {
     group: Group,
     outer: Vec<Group>,
     joins: usize,
@@ -50,29 +50,30 @@ struct Gauge {
     open_types: usize,
     /// The length of the last run of `[]`.
     dimensions: usize,
-    /// Types may be spelled in strings too.
+    /// Whether `arrow_cast` has been seen, after which strings may spell types.
     has_arrow_cast: bool,
 }
 
 impl Cursor<'_> {
-    /// Looks at all the tokens that are left.
+    /// Fails if the tokens that are left pass a limit of depth.
     pub fn check_depth(mut self) -> Result<()> {
-        let (mut gauge, mut previous) = (Gauge::default(), self);
+        let mut counter = DepthCounter::default();
+        let mut previous = self;
         while !self.at_end() {
-            gauge.count(previous, self);
-            if gauge.prefixes > self.options.recursion_limit {
+            counter.count(previous, self);
+            if counter.prefixes > self.options.recursion_limit {
                 return self.fail(too_deep(self.options.recursion_limit));
             }
-            if gauge.open_types + gauge.dimensions > MAX_DEPTH {
+            if counter.open_types + counter.dimensions > MAX_DEPTH {
                 return self.too_deep();
             }
-            if gauge.group.depth() + gauge.outer.len() > MAX_OPERATORS {
+            if counter.group.depth() + counter.outer.len() > MAX_OPERATORS {
                 return self.fail(format!(
                     "this expression has more than {MAX_OPERATORS} operators in a row, which is the limit. \
                      Use IN (..) for a list of values, or group the terms in parentheses."
                 ));
             }
-            if gauge.joins > MAX_JOINS {
+            if counter.joins > MAX_JOINS {
                 return self.fail(format!(
                     "the statement has more than {MAX_JOINS} joins, set operations and named queries, \
                      which is the limit. Split it."
@@ -102,11 +103,13 @@ impl Group {
     }
 
     fn next_item(&mut self) {
-        (self.deepest, self.operators, self.inner) = (self.depth(), 0, 0);
+        self.deepest = self.depth();
+        self.operators = 0;
+        self.inner = 0;
     }
 }
 
-impl Gauge {
+impl DepthCounter {
     fn count(&mut self, previous: Cursor, next: Cursor) {
         match next.peek() {
             Token::LParen | Token::LBrace => {
@@ -180,7 +183,7 @@ impl Gauge {
     }
 }
 
-/// How deep the parentheses in `text` go.
+/// The depth of the parentheses in `text`.
 fn nesting(text: &str) -> usize {
     let depths = text.bytes().scan(0usize, |depth, byte| {
         *depth = (*depth + usize::from(byte == b'(')).saturating_sub(usize::from(byte == b')'));

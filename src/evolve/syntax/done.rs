@@ -14,7 +14,7 @@ pub(crate) struct Done {
 }
 
 impl Done {
-    /// With its line end. `tables` are SQL text.
+    /// The comment, with its line end. `tables` are SQL text.
     pub fn comment(tables: &[String], versions: &[String]) -> String {
         let versions = versions.iter().map(|version| quote(version)).join(" or ");
         format!("-- Done once {} has version {versions}.\n", tables.join(" or "))
@@ -38,7 +38,7 @@ impl Done {
 }
 
 impl Statement {
-    /// What a comment before the statement says of it. Any other comment is just a comment.
+    /// The `-- Done once ..` comment before the statement, if it has one. Any other comment is just a comment.
     pub(crate) fn done(&self) -> Option<Done> {
         let mut before = self.script.tokens[..self.tokens.start].iter().rev().take_while(|token| token.is_blank());
         before.find_map(|token| match token.kind() {

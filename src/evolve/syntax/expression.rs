@@ -52,7 +52,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn expression(&mut self) -> Result<(Expression, Expr)> {
-        let (start, (tokens, ends)) = (*self, self.tokens_of_item()?.into_iter().unzip::<_, _, Vec<_>, Vec<_>>());
+        let start = *self;
+        let (tokens, ends) = self.tokens_of_item()?.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
         if tokens.is_empty() {
             return self.expected("an expression");
         }
@@ -81,7 +82,8 @@ impl<'a> Cursor<'a> {
 
     /// The tokens up to the end of a list's item, each with the place after it. Strings and names are unescaped.
     fn tokens_of_item(mut self) -> Result<Vec<(TokenWithSpan, Cursor<'a>)>> {
-        let (mut tokens, mut depth) = (vec![], 0usize);
+        let mut tokens = vec![];
+        let mut depth = 0usize;
         while let Some(lexeme) = self.rest.first() {
             match self.peek() {
                 Token::Comma | Token::RParen if depth == 0 => break,
@@ -89,7 +91,8 @@ impl<'a> Cursor<'a> {
                 Token::RParen | Token::RBracket | Token::RBrace => depth = depth.saturating_sub(1),
                 _ => {}
             }
-            let (mut token, text) = (lexeme.expand(self.text), self.peek_string());
+            let mut token = lexeme.expand(self.text);
+            let text = self.peek_string();
             if let Token::Word(_) = self.peek() {
                 let name = self.name("a name")?;
                 if !name.any_case {
@@ -105,11 +108,15 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// On one line, with a space wherever the text had blanks or a comment.
+/// The tokens as SQL on one line, with a space wherever the text had blanks or a comment.
 fn spell(tokens: &[TokenWithSpan]) -> String {
-    let (mut sql, mut end) = (String::new(), None);
+    let mut sql = String::new();
+    let mut end = None;
     for TokenWithSpan { token, span } in tokens {
-        sql.extend(end.replace(span.end).is_some_and(|end| end != span.start).then_some(' '));
+        if end.is_some_and(|end| end != span.start) {
+            sql.push(' ');
+        }
+        end = Some(span.end);
         sql += &match token {
             Token::SingleQuotedString(text) => quote(text),
             Token::Word(Word { value, quote_style: Some(_), .. }) => Name::exact(value).quoted(),

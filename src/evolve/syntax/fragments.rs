@@ -65,9 +65,10 @@ impl Step {
             cursor.dotted("a table's name")?;
             return cursor.finish(vec![Self::DropTable]);
         }
-        let (request, creates) = match cursor.at_change() {
-            true => cursor.change().map(|change| (change.request, change.if_absent == IfAbsent::Create))?,
-            false => (cursor.steps()?.0, false),
+        let (request, creates) = if cursor.at_change() {
+            cursor.change().map(|change| (change.request, change.if_absent == IfAbsent::Create))?
+        } else {
+            (cursor.steps()?.0, false)
         };
         match request {
             Request::Steps(steps) => cursor.finish(steps),
@@ -97,7 +98,7 @@ impl Statement {
         self.cursor(options).creation_head().map(|(name, _)| name)
     }
 
-    /// What [`Self::created_table`] is to be.
+    /// The target of the table that [`Self::created_table`] names.
     pub(crate) fn created_target(&self, options: &ParseOptions) -> Result<Target> {
         let mut cursor = self.cursor(options);
         if cursor.creation_head().is_none_or(|(_, is_external)| is_external) {

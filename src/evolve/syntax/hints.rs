@@ -26,7 +26,7 @@ pub(super) fn with_hint(error: Error, statement: Cursor) -> Error {
     hinted.map_or(error, Error::from)
 }
 
-/// What may have been meant, if not a column.
+/// A hint at what may have been meant by a name that is no column.
 fn for_missing(column: &Column, mut cursor: Cursor) -> Option<&'static str> {
     let is_insert = cursor.at("INSERT");
     while column.relation.is_none() && !cursor.at_end() {

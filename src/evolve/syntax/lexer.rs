@@ -76,14 +76,17 @@ impl Lexeme {
 /// The tokens of `text`, blanks included.
 pub(super) fn tokenize(text: &str) -> Result<Vec<Lexeme>, TokenizerError> {
     let mut lexemes = Vec::with_capacity((text.len() / 2).min(1 << 20));
-    let (mut offset, mut at) = (0, Location::new(1, 1));
+    let mut offset = 0;
+    let mut at = Location::new(1, 1);
     while offset < text.len() {
         if let Some(lexeme @ Lexeme::Plain { length, .. }) = plain(text, offset, at) {
-            (offset, at) = (offset + usize::from(length), lexeme.span().end);
+            offset += usize::from(length);
+            at = lexeme.span().end;
             lexemes.push(lexeme);
         } else {
             let (length, tokens) = stretch(&text[offset..], at)?;
-            (offset, at) = (offset + length, tokens.last().map_or(at, |last| last.span.end));
+            offset += length;
+            at = tokens.last().map_or(at, |last| last.span.end);
             lexemes.extend(tokens.into_iter().map(|token| Lexeme::Other(Box::new(token))));
         }
     }
@@ -172,7 +175,7 @@ mod tests {
 
     use super::*;
 
-    /// Whatever can begin, end or join tokens.
+    /// A pattern of the pieces that can begin, end or join tokens.
     const PIECES: &str =
         r#"([a-eEnNqQrRuUxX_0-9é,,,   ()\n\n\r\t.;'"`$#@&\\<>=*/!%?-]|id |INT|'a,\nb'|--|/\*|\*/|/\*!|\$\$|U&){0,24}"#;
 

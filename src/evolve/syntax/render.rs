@@ -7,12 +7,13 @@ use crate::evolve::model::{
     Type, quote,
 };
 
-/// A struct whose fields are longer than this together gets a line for each.
+/// The widest that a struct's fields may be on one line. Past it, each gets its own.
 const STRUCT_WIDTH: usize = 60;
 
 /// The step as a clause of `ALTER TABLE`. Creating and dropping the table are no clauses, and only named.
 pub(crate) fn step(step: &Step) -> String {
-    let place = |position: &Option<Position>| position.iter().map(|position| format!(" {position}")).join("");
+    let place =
+        |position: &Option<Position>| position.as_ref().map(|position| format!(" {position}")).unwrap_or_default();
     match step {
         Step::CreateTable(_) => "CREATE TABLE".into(),
         Step::DropTable => "DROP TABLE".into(),
@@ -31,7 +32,7 @@ pub(crate) fn step(step: &Step) -> String {
             format!("ADD COLUMN {} {}{}", parent.child(&column.name), column.declaration(), place(position))
         }
         Step::RestoreColumn { path, field_id, position } => {
-            let field = field_id.iter().map(|id| format!(" FIELD ID {id}")).join("");
+            let field = field_id.map(|id| format!(" FIELD ID {id}")).unwrap_or_default();
             format!("RESTORE COLUMN {path}{field}{}", place(position))
         }
         Step::SetNullability { path, required: true } => format!("ALTER COLUMN {path} SET NOT NULL"),
@@ -114,16 +115,28 @@ fn body(target: &Target) -> String {
         lines.push(format!("RENAME ({})", renames.format(", ")));
     }
     lines.extend(using_clause(&target.using));
-    lines.extend(target.keep_other_columns.then(|| "KEEP OTHER COLUMNS".into()));
-    lines.extend(target.add_only.then(|| "ADD ONLY".into()));
-    lines.extend(target.location.iter().map(|location| format!("LOCATION {}", quote(location))));
+    if target.keep_other_columns {
+        lines.push("KEEP OTHER COLUMNS".into());
+    }
+    if target.add_only {
+        lines.push("ADD ONLY".into());
+    }
+    if let Some(location) = &target.location {
+        lines.push(format!("LOCATION {}", quote(location)));
+    }
     if !target.properties.is_empty() {
         let properties = target.properties.iter().map(|(key, value)| format!("{} = {}", quote(key), quote(value)));
         lines.push(block("TBLPROPERTIES (", properties, ")", 0));
     }
-    lines.extend(target.drop_other_properties.then(|| "DROP OTHER PROPERTIES".into()));
-    lines.extend((!target.allow.is_empty()).then(|| allow(&target.allow)));
-    lines.extend(target.expect_version.iter().map(|version| format!("EXPECT VERSION {}", quote(version))));
+    if target.drop_other_properties {
+        lines.push("DROP OTHER PROPERTIES".into());
+    }
+    if !target.allow.is_empty() {
+        lines.push(allow(&target.allow));
+    }
+    if let Some(version) = &target.expect_version {
+        lines.push(format!("EXPECT VERSION {}", quote(version)));
+    }
     lines.join("\n")
 }
 
@@ -132,7 +145,7 @@ fn using_clause(using: &[(Path, Expression)]) -> Option<String> {
     (!using.is_empty()).then(|| format!("USING ({})", entries.format(", ")))
 }
 
-/// Leaves out the name in `region AS region`.
+/// A partition term as SQL, without the name in `region AS region`.
 fn partition_term(field: &PartitionTerm) -> String {
     let is_implied = field.term.transform == Transform::Identity && field.term.source.names() == field.name.as_slice();
     if is_implied { field.term.to_string() } else { field.to_string() }
@@ -159,9 +172,10 @@ fn data_type(ty: &Type, level: usize) -> String {
         Type::Struct(fields) => {
             let fields: Vec<_> = fields.iter().map(|field| column(field, level + 1)).collect();
             let width: usize = fields.iter().map(|field| field.len() + 2).sum();
-            match width <= STRUCT_WIDTH {
-                true => format!("STRUCT<{}>", fields.join(", ")),
-                false => block("STRUCT<", fields.into_iter(), ">", level),
+            if width <= STRUCT_WIDTH {
+                format!("STRUCT<{}>", fields.join(", "))
+            } else {
+                block("STRUCT<", fields.into_iter(), ">", level)
             }
         }
         Type::List(field) => format!("ARRAY<{}>", element(field)),

@@ -77,12 +77,12 @@ impl Script {
         if text.starts_with("#!") {
             text.replace_range(..2, "--");
         }
-        let text = spark_text::mend(text, Self::is_sound);
+        let text = spark_text::standardize(text, Self::parses);
         Ok(Self { tokens: tokenize(&text)?, text })
     }
 
     /// Whether the first statement of `text` parses as it is.
-    fn is_sound(text: &str) -> bool {
+    fn parses(text: &str) -> bool {
         let Ok(tokens) = tokenize(text) else { return false };
         let script = Arc::new(Self { tokens, text: text.into() });
         let statements = script.statements(0..script.token_count());
@@ -127,15 +127,16 @@ impl Script {
     }
 }
 
-/// Whether more text could mend the error.
+/// Whether more text could resolve the error.
 pub(super) fn is_unclosed(error: &TokenizerError) -> bool {
     error.message.starts_with("Unterminated") || error.message.contains("EOF")
 }
 
 fn explain(error: TokenizerError, text: &str) -> Error {
-    let hint = match is_unclosed(&error) && text.contains("\\'") {
-        true => " Write a quote inside a string as '', not as \\'.",
-        false => "",
+    let hint = if is_unclosed(&error) && text.contains("\\'") {
+        " Write a quote inside a string as '', not as \\'."
+    } else {
+        ""
     };
     error_at(error.location, format!("{}.{hint}", error.message.trim_end_matches('.')))
 }
@@ -143,7 +144,7 @@ fn explain(error: TokenizerError, text: &str) -> Error {
 /// Turns ascending lines and columns into byte offsets, in one pass over the text.
 struct Offsets<'a> {
     rest: &'a str,
-    /// Where `rest` begins.
+    /// The line and column at which `rest` begins.
     location: Location,
     length: usize,
 }
@@ -161,7 +162,8 @@ impl<'a> Offsets<'a> {
         if self.location < target {
             let mut characters = self.rest.chars();
             characters.nth((target.column - self.location.column - 1) as usize);
-            (self.rest, self.location) = (characters.as_str(), target);
+            self.rest = characters.as_str();
+            self.location = target;
         }
         self.length - self.rest.len()
     }

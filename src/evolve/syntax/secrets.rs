@@ -27,11 +27,12 @@ const KEYS: [&str; 14] = [
     "connectionstring",
 ];
 
-/// A shorter text would be found in the message's own words.
+/// The length of the shortest secret to mask. A shorter text would be found in the message's own words.
 const SHORTEST: usize = 4;
 const MASK: &str = "***";
 
-/// Goes by the text and not its syntax tree, since a mistyped statement holds the same secret.
+/// Whether `text` may hold a secret. It goes by the text and not its syntax tree, since a mistyped statement holds the
+/// same secret.
 #[cfg(feature = "cli")]
 pub(crate) fn may_hold_secret(text: &str) -> bool {
     let letters = letters(text);
@@ -70,7 +71,9 @@ impl Statement {
 
     fn secrets(&self) -> Vec<String> {
         let mut cursor = self.cursor(&ParseOptions::default());
-        let (mut secrets, mut follows_key, mut is_all_secret) = (vec![], false, false);
+        let mut secrets = vec![];
+        let mut follows_key = false;
+        let mut is_all_secret = false;
         let is_ours = cursor.at("ALTER TABLE") || cursor.at("CREATE TABLE") || cursor.at("CREATE OR EVOLVE");
         let is_query = cursor.at("SELECT") || cursor.at("WITH") || cursor.at("INSERT") || cursor.at("EXPLAIN");
         // Elsewhere a name such as `token` is a column, and what follows it is no secret.
@@ -85,7 +88,9 @@ impl Statement {
                 Token::Number(digits, _) => Some(digits.clone()),
                 _ => None,
             });
-            if let Some(text) = text.filter(|_| !cursor.at("TO")) {
+            if let Some(text) = text
+                && !cursor.at("TO")
+            {
                 secrets.extend(in_url(&text).map(String::from));
                 let is_key = takes_keys && KEYS.iter().any(|key| letters(&text).contains(key));
                 // A connection string holds its key and its value.

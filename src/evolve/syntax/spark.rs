@@ -10,7 +10,8 @@ use crate::evolve::model::{
 };
 
 impl Cursor<'_> {
-    /// Looks ahead, since the clause comes after the types whose meaning it changes.
+    /// Whether the statement says `USING iceberg`. It looks ahead, since the clause comes after the types whose meaning
+    /// it changes.
     pub fn says_using_iceberg(mut self) -> bool {
         self.take_until(|next| next.at("USING iceberg"));
         self.at("USING iceberg")
@@ -30,9 +31,10 @@ impl Cursor<'_> {
 
     /// `COLLATE name`, if it comes next. Spark 4 prints it for strings.
     pub fn collation(&mut self) -> Result<()> {
-        match self.eat("COLLATE") && !self.eat("UTF8_BINARY") {
-            true => self.expected_with("UTF8_BINARY", " Iceberg compares strings by their bytes: leave out COLLATE."),
-            false => Ok(()),
+        if self.eat("COLLATE") && !self.eat("UTF8_BINARY") {
+            self.expected_with("UTF8_BINARY", " Iceberg compares strings by their bytes: leave out COLLATE.")
+        } else {
+            Ok(())
         }
     }
 
@@ -44,8 +46,7 @@ impl Cursor<'_> {
         target.properties.remove("current-snapshot-id");
         // These two are redacted too, if they name a column such as `url`. The differ then takes the table's.
         let shown = |target: &mut Target, key: &str| {
-            target.properties.get(key).filter(|text| *text != REDACTED)?;
-            target.properties.remove(key)
+            if target.properties.get(key)? == REDACTED { None } else { target.properties.remove(key) }
         };
         if let Some(text) = shown(target, "sort-order") {
             let Some(terms) = self.printed_sort_order(&text, target).or_else(|| self.sort_order(&text)) else {
@@ -57,13 +58,17 @@ impl Cursor<'_> {
         }
         if let Some(text) = shown(target, "identifier-fields") {
             let key = self.identifier_fields(&text, target);
-            key.iter().for_each(|path| require_nested(&mut target.columns, path.names()));
+            for path in key.iter() {
+                require_nested(&mut target.columns, path.names());
+            }
             if target.key.replace(key).is_some() {
                 return self
                     .fail("PRIMARY KEY and the property 'identifier-fields' are the same thing. Keep one of them.");
             }
         }
-        target.columns.iter_mut().for_each(|column| leave_open(column, false));
+        for column in target.columns.iter_mut() {
+            leave_open(column, false);
+        }
         Ok(())
     }
 
@@ -72,9 +77,11 @@ impl Cursor<'_> {
         script.cursor(self.options).list_until(&Token::EOF, Cursor::sort_term).ok()
     }
 
-    /// As Iceberg describes it: each field with its direction and its place for nulls, and no name in quotes.
+    /// Parses a sort order as Iceberg prints it: each field with its direction and its place for nulls, and no name in
+    /// quotes.
     fn printed_sort_order(&self, text: &str, target: &Target) -> Option<Vec<SortTerm>> {
-        let (mut terms, mut rest) = (vec![], text);
+        let mut terms = vec![];
+        let mut rest = text;
         while !rest.is_empty() {
             let (field, after) = rest.split_once(" NULLS ")?;
             let (nulls, after) = after.split_once(", ").unwrap_or((after, ""));
@@ -96,7 +103,7 @@ impl Cursor<'_> {
         Some(terms)
     }
 
-    /// `[a,b]`, where a name may hold a comma too.
+    /// Parses a key printed as `[a,b]`, where a name may hold a comma too.
     fn identifier_fields(&self, text: &str, target: &Target) -> Vec<Path> {
         let text = text.trim();
         let mut rest = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(text);
@@ -123,13 +130,16 @@ fn find(columns: &[Column], dotted: &str) -> Option<Vec<Name>> {
     whole.or_else(|| {
         columns.iter().find_map(|column| {
             let (name, rest) = dotted.split_at_checked(column.name.len())?;
-            let rest = rest.strip_prefix('.').filter(|_| name.eq_ignore_ascii_case(&column.name))?;
+            if !name.eq_ignore_ascii_case(&column.name) {
+                return None;
+            }
+            let rest = rest.strip_prefix('.')?;
             Some([vec![column.spelling()], find(column.ty.children(), rest)?].concat())
         })
     })
 }
 
-/// A struct's field in the key is `NOT NULL`, though Spark does not say so.
+/// Makes a struct's field in the key `NOT NULL`, which Spark does not print.
 fn require_nested(columns: &mut [Column], path: &[Name]) {
     if let [first, rest @ ..] = path
         && let Some(column) = columns.iter_mut().find(|column| column.name == first.as_str())
@@ -137,19 +147,27 @@ fn require_nested(columns: &mut [Column], path: &[Name]) {
         require_nested(column.ty.children_mut(), rest);
         let inner =
             column.ty.children_mut().iter_mut().find(|it| rest.first().is_some_and(|to| to.as_str() == it.name));
-        inner.into_iter().for_each(|field| field.required = true);
+        if let Some(field) = inner {
+            field.required = true;
+        }
     }
 }
 
-/// Spark has no UUID and no FIXED, and before version 4 prints neither a default nor a nested `NOT NULL`.
+/// Marks as unstated what Spark cannot print. Spark has no UUID and no FIXED, and before version 4 prints neither a
+/// default nor a nested `NOT NULL`.
 fn leave_open(column: &mut Column, is_nested: bool) {
-    let (nullability, default) = (is_nested && !column.required, column.write_default.is_none());
+    let nullability = is_nested && !column.required;
+    let default = column.write_default.is_none();
     let types = match column.ty {
         Type::String => vec![Type::Uuid],
         Type::Binary => vec![Type::Fixed(1)],
         _ => vec![],
     };
     let unstated = column.unstated_mut();
-    (unstated.types, unstated.nullability, unstated.default) = (types, nullability, default);
-    column.ty.children_mut().iter_mut().for_each(|child| leave_open(child, true));
+    unstated.types = types;
+    unstated.nullability = nullability;
+    unstated.default = default;
+    for child in column.ty.children_mut().iter_mut() {
+        leave_open(child, true);
+    }
 }

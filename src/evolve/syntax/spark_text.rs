@@ -5,47 +5,49 @@
 
 const MARK: &str = "USING iceberg";
 const CLUSTERED: &str = "\nCLUSTERED BY (";
-/// What stands before each string that Spark prints.
+/// The texts that can stand before a string that Spark prints.
 const BEFORE_A_STRING: [&str; 5] = ["COMMENT ", "DEFAULT ", "LOCATION ", "\n  ", " = "];
 
-/// The script with Spark's statements mended, line for line. A statement that `is_sound` keeps its strings: otherwise
-/// a value that ends in a backslash could turn the next value into SQL.
-pub(super) fn mend(script: String, is_sound: fn(&str) -> bool) -> String {
+/// The script with Spark's statements made standard SQL, line for line. A statement that `parses` keeps its strings:
+/// otherwise a value that ends in a backslash could turn the next value into SQL.
+pub(super) fn standardize(script: String, parses: fn(&str) -> bool) -> String {
     if !script.contains(MARK) {
         return script;
     }
-    let (mut mended, mut rest) = (String::with_capacity(script.len()), script.as_str());
+    let mut standardized = String::with_capacity(script.len());
+    let mut rest = script.as_str();
     while !rest.is_empty() {
         let standard = Reading::of(rest, false);
         let length = standard.as_ref().map_or(rest.len(), |reading| reading.length);
-        let (statement, standard) = (&rest[..length], standard.filter(Reading::is_sparks));
-        let may_have_escapes = statement.contains("\\'")
-            && !is_sound(standard.as_ref().map_or(statement, |reading| reading.text.as_str()));
+        let statement = &rest[..length];
+        let standard = standard.filter(Reading::is_sparks);
+        let may_have_escapes =
+            statement.contains("\\'") && !parses(standard.as_ref().map_or(statement, |reading| reading.text.as_str()));
         let escaped = may_have_escapes.then(|| Reading::of(rest, true)).flatten().filter(Reading::is_sparks);
         match escaped.or(standard) {
             Some(reading) => {
-                mended += &reading.text;
+                standardized += &reading.text;
                 rest = &rest[reading.length..];
             }
             None => {
-                mended += &rest[..length];
+                standardized += &rest[..length];
                 rest = &rest[length..];
             }
         }
     }
-    mended
+    standardized
 }
 
 /// One way to read the first statement of a text.
 #[derive(Default)]
 struct Reading {
     text: String,
-    /// How much of the text it is, with its `;`.
+    /// The length of the text that it covers, with its `;`.
     length: usize,
     is_change: Option<bool>,
     has_mark: bool,
     open_parentheses: isize,
-    /// A string or the statement begins or ends where it cannot.
+    /// Whether a string or the statement begins or ends where it cannot.
     is_garbled: bool,
 }
 
@@ -54,9 +56,10 @@ impl Reading {
         self.has_mark && !self.is_garbled
     }
 
-    /// `None` if its end cannot be told.
+    /// Reads the first statement of `script`. `None` if its end cannot be told.
     fn of(script: &str, has_escapes: bool) -> Option<Self> {
-        let (mut reading, mut rest) = (Self::default(), script);
+        let mut reading = Self::default();
+        let mut rest = script;
         while let Some(first) = rest.chars().next() {
             let through = |end: &str| Some(rest[1..].find(end)? + 1 + end.len());
             let length = match first {
@@ -108,9 +111,10 @@ impl Reading {
             || before.strip_suffix('.').is_some_and(|whole| {
                 whole.rsplit(|c| !is_in_word(c)).next().is_some_and(|it| it.parse::<u128>().is_ok())
             });
-        match word.starts_with(|c: char| c.is_ascii_digit()) && !word.bytes().all(|b| b.is_ascii_digit()) && !is_value {
-            true => self.text += &format!("`{word}`"),
-            false => self.text += word,
+        if word.starts_with(|c: char| c.is_ascii_digit()) && !word.bytes().all(|b| b.is_ascii_digit()) && !is_value {
+            self.text += &format!("`{word}`")
+        } else {
+            self.text += word
         }
     }
 

@@ -18,17 +18,17 @@ use crate::evolve::model::Name;
 #[derive(Clone)]
 pub struct Statement {
     pub(super) script: Arc<Script>,
-    /// Never empty, and neither end is blank.
+    /// Its range of the script's tokens: never empty, and neither end is blank.
     pub(super) tokens: Range<usize>,
     pub(super) bytes: Range<usize>,
 }
 
-/// What the parser needs to know of the session.
+/// The session's settings that the parser needs.
 #[derive(Clone, Copy)]
 pub(crate) struct ParseOptions<'a> {
     /// Whether unquoted names become lower case.
     pub normalize: bool,
-    /// For DataFusion's statements, and for queries inside ours.
+    /// The dialect of DataFusion's statements, and of queries inside ours.
     pub dialect: &'a dyn Dialect,
     pub recursion_limit: usize,
     /// Whether a table of this name is, or would be, an Iceberg table.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::evolve::model::{Name, PartitionRef, Path, Position, Step};
 
 const VERBS: [&str; 10] = ["ADD", "DROP", "RENAME", "RESTORE", "ALTER", "CHANGE", "REPLACE", "SET", "UNSET", "WRITE"];
-/// Only with their second word, as a column may be called `fill`.
+/// The steps that rewrite data. They count only with their second word, as a column may be called `fill`.
 const DATA_STEPS: [&str; 3] = ["FILL COLUMN", "PURGE COLUMN", "CATCH UP"];
 const PARTITION_FIELD: &str = "a partition field's name";
 
@@ -126,7 +126,7 @@ impl Cursor<'_> {
         Ok(steps.map(|step| if is_conditional { Step::IfNeeded(step.into()) } else { step }).collect())
     }
 
-    /// What follows `WRITE`. As in Spark, a distribution without an order leaves the table unsorted.
+    /// Parses what follows `WRITE`. As in Spark, a distribution without an order leaves the table unsorted.
     fn write_layout(&mut self) -> Result<Vec<Step>> {
         let is_distributed = self.eat("DISTRIBUTED BY PARTITION");
         let order = match self.eat_any(&["ORDERED BY", "LOCALLY ORDERED BY", "UNORDERED"]) {
@@ -134,9 +134,11 @@ impl Cursor<'_> {
             None | Some("UNORDERED") => vec![],
             Some(_) => self.loose_list(Self::sort_term)?,
         };
-        let mode = Step::SetProperty { key: "write.distribution-mode".into(), value: "hash".into() };
-        let mode = (is_distributed || self.eat("DISTRIBUTED BY PARTITION")).then_some(mode);
-        Ok([Step::SetSortOrder(order)].into_iter().chain(mode).collect())
+        let mut steps = vec![Step::SetSortOrder(order)];
+        if is_distributed || self.eat("DISTRIBUTED BY PARTITION") {
+            steps.push(Step::SetProperty { key: "write.distribution-mode".into(), value: "hash".into() });
+        }
+        Ok(steps)
     }
 
     fn data_step(&mut self) -> Result<Option<Step>> {
@@ -164,12 +166,13 @@ impl Cursor<'_> {
         let mut column = Box::new(self.declaration(name, DeclaredIn::AddColumn, parent.0.len())?);
         let position = self.position()?;
         let Some(using) = self.using()? else { return Ok(vec![Step::AddColumn { parent, column, position }]) };
-        let require =
-            std::mem::take(&mut column.required).then(|| Step::SetNullability { path: path.clone(), required: true });
-        Ok([Step::AddColumn { parent, column, position }, Step::FillColumn { path, using }]
-            .into_iter()
-            .chain(require)
-            .collect())
+        let required = std::mem::take(&mut column.required);
+        let mut steps =
+            vec![Step::AddColumn { parent, column, position }, Step::FillColumn { path: path.clone(), using }];
+        if required {
+            steps.push(Step::SetNullability { path, required });
+        }
+        Ok(steps)
     }
 
     /// `path TO name`.

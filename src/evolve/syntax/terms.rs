@@ -31,7 +31,7 @@ impl Cursor<'_> {
         Ok(Term { transform, source })
     }
 
-    /// `16, id` as in Spark, or `id, 16` as in Trino.
+    /// Parses a number and a column: `16, id` as in Spark, or `id, 16` as in Trino.
     fn sized(&mut self, transform: fn(u32) -> Transform, what: &str) -> Result<(Transform, Path)> {
         let source = matches!(self.peek(), Token::Word(_)).then(|| self.path()).transpose()?;
         if source.is_some() && !self.eat_token(&Token::Comma) {
@@ -57,9 +57,10 @@ impl Cursor<'_> {
     pub fn sort_term(&mut self) -> Result<SortTerm> {
         let term = self.term()?;
         let descending = self.eat_any(&["ASC", "DESC"]) == Some("DESC");
-        let nulls_first = match self.eat("NULLS") {
-            true => self.eat_any(&["FIRST", "LAST"]).map_or_else(|| self.expected("FIRST or LAST"), Ok)? == "FIRST",
-            false => !descending,
+        let nulls_first = if self.eat("NULLS") {
+            self.eat_any(&["FIRST", "LAST"]).map_or_else(|| self.expected("FIRST or LAST"), Ok)? == "FIRST"
+        } else {
+            !descending
         };
         Ok(SortTerm { term, descending, nulls_first })
     }

@@ -29,7 +29,8 @@ impl Versions {
         let all = std::mem::take(tokens);
         let parser = Parser::new(options.dialect).with_recursion_limit(options.recursion_limit);
         let mut parser = parser.with_tokens_with_locations(all.clone());
-        let (mut copied, mut before) = (0, Location::empty());
+        let mut copied = 0;
+        let mut before = Location::empty();
         while *parser.peek_token_ref() != Token::EOF {
             let start = parser.index();
             match clause(&mut parser)? {
@@ -48,9 +49,10 @@ impl Versions {
 
     /// Fails if a clause is left.
     pub fn finish(self) -> Result<()> {
-        let stray = self.0.into_keys().next();
-        stray
-            .map_or(Ok(()), |at| Err(error_at(at, "AS OF stands once after a table's name in FROM, before its alias.")))
+        match self.0.into_keys().next() {
+            Some(at) => Err(error_at(at, "AS OF stands once after a table's name in FROM, before its alias.")),
+            None => Ok(()),
+        }
     }
 }
 
@@ -80,7 +82,11 @@ fn clause(parser: &mut Parser) -> Result<Option<TableVersion>, DataFusionError> 
     match &token(3).token {
         Token::Comma | Token::RParen | Token::EOF => return Ok(None),
         Token::Word(word) if RESERVED_FOR_COLUMN_ALIAS.contains(&word.keyword) => return Ok(None),
-        _ => (0..first + 3).for_each(|_| parser.advance_token()),
+        _ => {
+            for _ in 0..first + 3 {
+                parser.advance_token();
+            }
+        }
     }
     let value = parser.parse_expr()?;
     Ok(Some(if is_version { TableVersion::VersionAsOf(value) } else { TableVersion::TimestampAsOf(value) }))

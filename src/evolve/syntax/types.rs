@@ -138,7 +138,8 @@ impl Cursor<'_> {
         self.size("a length above 0", 1, i32::MAX.unsigned_abs())
     }
 
-    /// Iceberg has no unsigned integers, so they take the next type that holds every value.
+    /// Parses the rest of an integer type. Iceberg has no unsigned integers, so they take the next type that holds
+    /// every value.
     fn integer(&mut self, signed: Type, unsigned: Type) -> Result<Type> {
         self.length()?;
         Ok(if self.eat("UNSIGNED") { unsigned } else { signed })
@@ -150,9 +151,10 @@ impl Cursor<'_> {
             return Ok(Type::Decimal { precision, scale });
         }
         let precision = self.number("a precision from 1 to 38", |precision| (1..=38).contains(precision))?;
-        let scale = match self.eat_token(&Token::Comma) {
-            true => self.number(&format!("a scale from 0 to {precision}"), |scale| *scale <= precision)?,
-            false => 0,
+        let scale = if self.eat_token(&Token::Comma) {
+            self.number(&format!("a scale from 0 to {precision}"), |scale| *scale <= precision)?
+        } else {
+            0
         };
         self.expect_token(&Token::RParen).map(|()| Type::Decimal { precision, scale })
     }
@@ -182,7 +184,8 @@ impl Cursor<'_> {
     }
 
     fn spatial(&mut self, kind: &str) -> Result<Type> {
-        let (mut crs, mut algorithm) = (None, None);
+        let mut crs = None;
+        let mut algorithm = None;
         if self.eat_token(&Token::LParen) {
             crs = Some(self.spatial_argument("a reference system, such as 'srid:4326'")?);
             if kind == "GEOGRAPHY" && self.eat_token(&Token::Comma) {
@@ -206,7 +209,7 @@ impl Cursor<'_> {
     }
 }
 
-/// How many levels of fields lie below a field of this type.
+/// The number of levels of fields below a field of this type.
 fn height(ty: &Type) -> usize {
     ty.children().iter().map(|child| 1 + height(&child.ty)).max().unwrap_or(0)
 }

@@ -1,4 +1,5 @@
-//! What other engines take and we do not. Such a statement is told so, and what to do instead.
+//! Advice for the statements that other engines take and we do not. Such a statement is told so, and what to do
+//! instead.
 //!
 //! It is recognised only once it has failed, so whatever a host's own planner can run still runs.
 
@@ -21,7 +22,7 @@ const OTHER_ENGINE: &str = "Do that with Spark or Trino.";
 const NO_CONSTRAINTS: &str = "Iceberg's only constraints are NOT NULL and one PRIMARY KEY. Leave it out.";
 const NO_SCHEMA_SETTINGS: &str = "A schema is only created and dropped here. Change it with Spark or Trino.";
 
-/// How such statements begin.
+/// The first words of unsupported statements.
 const STATEMENTS: &[Advice] = &[
     (&["MERGE INTO"], "Change or remove rows with Spark or Trino. To change a whole column, give it a USING."),
     (
@@ -50,7 +51,7 @@ const STATEMENTS: &[Advice] = &[
     (&["USE CATALOG"], "Write USE catalog.schema."),
 ];
 
-/// What may stand where `ALTER TABLE` or `CREATE TABLE` fails to parse.
+/// The unsupported clauses at which `ALTER TABLE` or `CREATE TABLE` may fail to parse.
 const TABLE_CLAUSES: &[Advice] = &[
     (&["CREATE BRANCH", "CREATE OR REPLACE BRANCH", "REPLACE BRANCH", "DROP BRANCH"], OTHER_ENGINE),
     (&["CREATE TAG", "CREATE OR REPLACE TAG", "REPLACE TAG", "DROP TAG"], OTHER_ENGINE),
@@ -73,7 +74,7 @@ const TABLE_CLAUSES: &[Advice] = &[
 const SCHEMA_CLAUSES: &[Advice] = &[(&["WITH", "COMMENT", "LOCATION", "AUTHORIZATION"], NO_SCHEMA_SETTINGS)];
 const DROP_CLAUSES: &[Advice] = &[(&["CASCADE"], "Only what is named is dropped. Drop each table or view first.")];
 
-/// How DataFusion's planner refuses a clause of `INSERT`, our name for the clause, and the advice.
+/// For each unsupported clause of `INSERT`: the start of DataFusion's refusal, our name for the clause, and the advice.
 const INSERT_CLAUSES: &[(&str, &str, &str)] = &[
     ("Partitioned inserts", "INSERT .. PARTITION", "Leave it out, and give those values as columns of each row."),
     ("Insert-on clause", "INSERT .. ON", "Rows are only appended here. Upsert with MERGE INTO in Spark or Trino."),
@@ -98,7 +99,7 @@ impl Statement {
     }
 }
 
-/// Why DataFusion has no plan for the statement.
+/// The reason why DataFusion has no plan for the statement.
 fn not_planned(error: &Error) -> Option<&str> {
     let Error::DataFusion(error) = error else { return None };
     let (DataFusionError::NotImplemented(reason) | DataFusionError::Plan(reason)) = error.find_root() else {

@@ -1,4 +1,4 @@
-//! Where a scheduler is.
+//! The address of a scheduler.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,13 +9,13 @@ use crate::error::{Error, Result, invalid};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
-    /// An IPv6 address has its brackets.
+    /// The host. An IPv6 address has its brackets.
     pub host: String,
     pub port: u16,
 }
 
 impl Address {
-    /// Ballista's.
+    /// Ballista's default port.
     pub const DEFAULT_PORT: u16 = 50050;
 
     pub fn url(&self) -> String {
@@ -26,7 +26,7 @@ impl Address {
 impl FromStr for Address {
     type Err = Error;
 
-    /// `df://HOST:PORT`, with or without the scheme and the port.
+    /// Parses `df://HOST:PORT`, with or without the scheme and the port.
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
         let url = Url::parse(&if text.contains("://") { text.into() } else { format!("df://{text}") }).ok();

@@ -34,7 +34,7 @@ use crate::table::io::{causes, runtime, spawn};
 
 /// The time between two questions about any job's status, so that the scheduler's load does not grow with their number.
 const POLL_INTERVAL: Duration = Duration::from_millis(4);
-/// How often a job is run whose executor is lost between finishing it and handing over the reply.
+/// The most runs of a job whose executor is lost between finishing it and handing over the reply.
 const ATTEMPTS: usize = 3;
 const STATE: &str = "The table is unchanged, and running this again keeps the files that were finished.";
 
@@ -43,7 +43,7 @@ pub(crate) struct Client {
     address: Address,
     scheduler: SchedulerGrpcClient<Channel>,
     session_id: String,
-    /// A job holds one until it has ended or been cancelled.
+    /// A permit for each job, held until it has ended or been cancelled.
     slots: Arc<Semaphore>,
 }
 
@@ -54,7 +54,8 @@ impl Scheduler for Client {
         let plan = physical_plan_to_bytes_with_extension_codec(plan, &*codec(None))?;
         let slot = self.slots.clone().acquire_owned().await.map_err(|_| Error::Interrupted)?;
         // The job outlives this future, so that it can still be cancelled.
-        let (client, (_wanted, withdrawn)) = (self.clone(), oneshot::channel::<()>());
+        let client = self.clone();
+        let (_wanted, withdrawn) = oneshot::channel::<()>();
         spawn(async move {
             let reply = client.run_job(&plan, withdrawn).await;
             drop(slot);
@@ -70,9 +71,10 @@ impl Scheduler for Client {
 }
 
 impl Client {
-    /// Connects when it is first used.
+    /// A client that connects when it is first used.
     pub fn new(address: &str) -> Result<Self> {
-        let (address, _inside): (Address, _) = (address.parse()?, runtime().enter());
+        let address: Address = address.parse()?;
+        let _inside = runtime().enter();
         let endpoint = create_grpc_client_endpoint(address.url(), Some(&GrpcClientConfig::default()));
         let channel = endpoint.map_err(|error| unreachable(&address, &error))?.connect_lazy();
         let scheduler = SchedulerGrpcClient::new(channel).max_decoding_message_size(MESSAGE_BYTES as usize);
@@ -131,7 +133,8 @@ impl Client {
         }
     }
 
-    /// Again until it has ended, since Ballista passes over the cancelling of a job that it is still planning.
+    /// Cancels a job again and again until it has ended, since Ballista passes over the cancelling of a job that it is
+    /// still planning.
     async fn cancel(&mut self, job_id: &str) -> Result<()> {
         let asked = Instant::now();
         while asked.elapsed() < EXECUTOR_TIMEOUT {
@@ -149,13 +152,16 @@ impl Client {
         Ok(found.map_err(|error| unreachable(&self.address, &error))?.into_inner().status.and_then(|job| job.status))
     }
 
-    /// Through the scheduler, so that the client needs to reach no executor.
+    /// Fetches a job's reply through the scheduler, so that the client needs to reach no executor.
     async fn fetch_reply(&self, mut job: SuccessfulJob) -> Result<String, BallistaError> {
         let nothing = || BallistaError::General("it has no row".into());
         let output: PartitionLocation = job.partition_location.pop().ok_or_else(nothing)?.try_into()?;
-        let (Address { host, port }, from) = (&self.address, &output.executor_meta);
+        let Address { host, port } = &self.address;
+        let from = &output.executor_meta;
         let mut flight = BallistaClient::try_new(host, *port, MESSAGE_BYTES as usize, false, None, 1, 0, 0, 0).await?;
-        let (id, file, is_sorted) = (&output.partition_id, output.file_id, output.is_sort_shuffle);
+        let id = &output.partition_id;
+        let file = output.file_id;
+        let is_sorted = output.is_sort_shuffle;
         let mut rows =
             flight.fetch_partition_proxied(&from.id, id, file, is_sorted, &from.host, from.port, true).await?;
         let row = rows.try_next().await?.ok_or_else(nothing)?;
@@ -164,7 +170,8 @@ impl Client {
     }
 
     fn without_executors(&self) -> Error {
-        let (seconds, start) = (EXECUTOR_TIMEOUT.as_secs(), "Start one with datafusion-evolve-cluster executor.");
+        let seconds = EXECUTOR_TIMEOUT.as_secs();
+        let start = "Start one with datafusion-evolve-cluster executor.";
         let message = format!("none has worked for it in the last {seconds} seconds. {start} {STATE}");
         Error::Storage { location: format!("any executor of {}", self.address), message }
     }

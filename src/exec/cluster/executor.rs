@@ -19,16 +19,17 @@ use crate::exec::scan::Inspection;
 use crate::exec::workers::{FileJob, Request, answer, serve};
 use crate::table::io::{FileAccess, in_parallel};
 
-/// So that a thread has work while another task waits for storage or for the scheduler.
+/// More than one, so that a thread has work while another task waits for storage or for the scheduler.
 const TASKS_PER_THREAD: usize = 2;
 
 pub(crate) struct Options {
     pub scheduler: Address,
     pub host: IpAddr,
-    /// It listens on this port and the next, or else on any two that are free.
+    /// The first of the two ports to listen on. Without it, any two that are free.
     pub port: Option<u16>,
     pub threads: NonZeroUsize,
-    /// A runtime of so many threads. Not the caller's, whose heartbeats must not wait for any work.
+    /// The runtime for the tasks, with `threads` threads. It is not the caller's, whose heartbeats must not wait for
+    /// any work.
     pub work: Handle,
     pub files: FileAccess,
 }
@@ -37,15 +38,17 @@ pub(crate) struct Options {
 pub(crate) async fn run(Options { scheduler, host, port, threads, work, files }: Options) -> Result<()> {
     let listen = |port: Option<u16>| TcpListener::bind(SocketAddr::new(host, port.unwrap_or(0)));
     let listeners = [listen(port)?, listen(port.map(|port| port.saturating_add(1)))?];
-    let (port, grpc_port) = (listeners[0].local_addr()?.port(), listeners[1].local_addr()?.port());
+    let port = listeners[0].local_addr()?.port();
+    let grpc_port = listeners[1].local_addr()?.port();
     drop(listeners);
 
-    let (folder, url) = (tempfile::tempdir()?, scheduler.url());
+    let folder = tempfile::tempdir()?;
+    let url = scheduler.url();
     let bind_host = if host.is_ipv6() { format!("[{host}]") } else { host.to_string() };
-    let name = format!(
-        "{}:{port}",
-        std::env::var("HOSTNAME").ok().filter(|_| host.is_unspecified()).unwrap_or(bind_host.clone())
-    );
+    let name = match std::env::var("HOSTNAME") {
+        Ok(hostname) if host.is_unspecified() => format!("{hostname}:{port}"),
+        _ => format!("{bind_host}:{port}"),
+    };
     let config = ExecutorProcessConfig {
         // Otherwise the scheduler calls the address that the executor has called it from.
         external_host: (!host.is_unspecified()).then(|| bind_host.clone()),
@@ -80,7 +83,9 @@ struct Worker {
 
 impl Responder for Worker {
     fn respond(self: Arc<Self>, request: Arc<str>) -> BoxFuture<'static, crate::Result<String>> {
-        let (_inside, name, files) = (self.work.enter(), self.name.clone(), self.files.clone());
+        let _inside = self.work.enter();
+        let name = self.name.clone();
+        let files = self.files.clone();
         let work = move |request: Request| async move {
             let session = SessionContext::new().state();
             match request.kind.as_str() {

@@ -14,8 +14,8 @@ use std::time::Duration;
 pub(crate) use address::Address;
 pub(crate) use client::Client;
 
-/// A request holds a table's schemas, and a reply the statistics of its new files.
+/// The greatest size of a message. A request holds a table's schemas, and a reply the statistics of its new files.
 const MESSAGE_BYTES: u32 = 256 << 20;
 
-/// An executor that has not been heard of for so long is lost. Tasks wait as long for a first or a new one.
+/// The silence after which an executor counts as lost. Tasks wait as long for a first or a new one.
 const EXECUTOR_TIMEOUT: Duration = Duration::from_secs(15);

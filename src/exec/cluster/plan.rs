@@ -16,7 +16,7 @@ use datafusion_proto::physical_plan::{ComposedPhysicalExtensionCodec, PhysicalEx
 use futures::future::BoxFuture;
 use futures::stream;
 
-/// What answers requests, which only an executor has.
+/// The handler of requests, which only an executor has.
 pub(super) trait Responder: fmt::Debug + Send + Sync {
     fn respond(self: Arc<Self>, request: Arc<str>) -> BoxFuture<'static, crate::Result<String>>;
 }
@@ -30,13 +30,14 @@ pub(super) struct FileTasksExec {
 impl FileTasksExec {
     pub fn new(request: Arc<str>, responder: Option<Arc<dyn Responder>>) -> Self {
         let schema = Arc::new(Schema::new(vec![Field::new("reply", DataType::LargeUtf8, false)]));
-        let (rows, one) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(1));
+        let rows = EquivalenceProperties::new(schema);
+        let one = Partitioning::UnknownPartitioning(1);
         let properties = Arc::new(PlanProperties::new(rows, one, EmissionType::Final, Boundedness::Bounded));
         Self { request, responder, properties }
     }
 }
 
-/// Without the request, as Ballista logs its plans.
+/// Leaves out the request, as Ballista logs its plans.
 impl fmt::Debug for FileTasksExec {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.name())
@@ -68,14 +69,15 @@ impl ExecutionPlan for FileTasksExec {
 
     fn execute(&self, _: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let responder = self.responder.clone().ok_or_else(|| internal_datafusion_err!("this is no executor"))?;
-        let (reply, schema) = (responder.respond(self.request.clone()), self.schema());
+        let reply = responder.respond(self.request.clone());
+        let schema = self.schema();
         let row =
             async { Ok(RecordBatch::try_new(schema, vec![Arc::new(LargeStringArray::from(vec![reply.await?]))])?) };
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(row))))
     }
 }
 
-/// For Ballista's nodes and ours. The scheduler never looks into a request, so it serves every version.
+/// The codec for Ballista's nodes and ours. The scheduler never looks into a request, so it serves every version.
 pub(super) fn codec(responder: Option<Arc<dyn Responder>>) -> Arc<dyn PhysicalExtensionCodec> {
     let ballista = Arc::new(BallistaPhysicalExtensionCodec::default());
     Arc::new(ComposedPhysicalExtensionCodec::new(vec![ballista, Arc::new(Codec(responder))]))

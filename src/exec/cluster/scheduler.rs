@@ -17,7 +17,7 @@ use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use super::plan::codec;
 use super::{EXECUTOR_TIMEOUT, MESSAGE_BYTES};
 
-/// How long a finished job's reply waits for its client.
+/// The time for which a finished job's reply waits for its client.
 const REPLY_SECONDS: u64 = 120;
 
 /// Runs until it fails. `listening` is told the address, whose port is a free one if `address` has the port 0.
@@ -40,7 +40,8 @@ pub(crate) async fn run(address: SocketAddr, listening: impl FnOnce(SocketAddr))
         ..SchedulerConfig::default()
     });
     let cluster = BallistaCluster::new_from_config(&config).await?;
-    let (executors, server) = (cluster.cluster_state(), create_scheduler(cluster, config).await?);
+    let executors = cluster.cluster_state();
+    let server = create_scheduler(cluster, config).await?;
     tokio::spawn(keep_moving(server.clone(), executors));
     // The service is polled first, and listens from then on.
     tokio::try_join!(biased; start_grpc_service(address, server), async {
@@ -50,9 +51,11 @@ pub(crate) async fn run(address: SocketAddr, listening: impl FnOnce(SocketAddr))
     Ok(())
 }
 
-/// Ballista hands out a lost executor's tasks only at its next event, and lets jobs wait for an executor for ever.
+/// Prods the scheduler each second, and cancels the jobs that have no executor. Ballista hands out a lost executor's
+/// tasks only at its next event, and lets jobs wait for an executor for ever.
 async fn keep_moving(server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>, cluster: Arc<dyn ClusterState>) {
-    let (mut stranded_since, mut was_busy) = (Instant::now(), false);
+    let mut stranded_since = Instant::now();
+    let mut was_busy = false;
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         let jobs = server.state.task_manager.get_running_job_cache();
@@ -81,7 +84,8 @@ async fn keep_moving(server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
     }
 }
 
-/// Ballista loses the slot of a task whose job is cancelled on its way to the executor, and so in the end all slots.
+/// Marks every executor's slots as free. Ballista loses the slot of a task whose job is cancelled on its way to the
+/// executor, and so in the end all slots.
 async fn free_all_slots(cluster: &dyn ClusterState) {
     for executor_id in cluster.executor_heartbeats().into_keys() {
         let Ok(executor) = cluster.get_executor_metadata(&executor_id).await else { continue };

@@ -1,4 +1,4 @@
-//! Making a recipe's assignments to the rows of one file.
+//! Making a rewrite's assignments to the rows of one file.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -23,7 +23,7 @@ pub(super) struct Assigner {
 
 /// An assignment, bound to the columns that are read.
 struct Binding {
-    /// Its place among the recipe's.
+    /// Its index among the rewrite's assignments.
     index: usize,
     inputs: Vec<Part>,
     route: Vec<usize>,
@@ -35,7 +35,7 @@ struct Binding {
 }
 
 impl Assigner {
-    /// `assignments` are places among the recipe's.
+    /// Binds the rewrite's assignments with these indexes to `columns`.
     pub fn new(setup: &Arc<Setup>, assignments: &[usize], columns: &[Column]) -> Result<Self> {
         let bind = |index: &usize| {
             let (assignment, compiled) = setup.assignment(*index);
@@ -65,12 +65,16 @@ impl Assigner {
 
     /// Gives the columns as the assignments leave them, and the rows that have changed.
     pub fn apply(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, BooleanBuffer)> {
-        let (mut columns, count) = (batch.columns().to_vec(), batch.num_rows());
-        let (mut before, mut changed, mut made) = (columns.clone(), BooleanBuffer::new_unset(count), vec![]);
+        let mut columns = batch.columns().to_vec();
+        let count = batch.num_rows();
+        let mut before = columns.clone();
+        let mut changed = BooleanBuffer::new_unset(count);
+        let mut made = vec![];
         for binding in &self.bindings {
             let (assignment, compiled) = self.setup.assignment(binding.index);
             let inputs = binding.inputs.iter().map(|part| part.build(&before, count)).collect::<Result<_, _>>()?;
-            let (inputs, (old, has_parent)) = (compiled.rows(inputs, count)?, field_at(&columns, &binding.route));
+            let inputs = compiled.rows(inputs, count)?;
+            let (old, has_parent) = field_at(&columns, &binding.route);
             let is_fill = assignment.rows == Rows::WithoutValue;
             let chosen = if is_fill { &has_parent & &!&has_value(&old) } else { has_parent };
 
@@ -88,7 +92,7 @@ impl Assigner {
             changed = &changed | if is_fill { &given } else { &chosen };
 
             replace(&mut columns, &binding.route, new)?;
-            if binding.index < self.setup.rewrite.overdue.len() {
+            if binding.index < self.setup.rewrite.catch_ups.len() {
                 before = columns.clone();
             }
             made.push((binding, inputs));
@@ -110,7 +114,7 @@ impl Assigner {
         let evaluate = |rows: RecordBatch| match compiled.evaluate(&rows) {
             Ok(values) => Ok(binding.to_field.apply(&values)?),
             Err(error) => {
-                let (row, error) = compiled.find_culprit(rows, error);
+                let (row, error) = compiled.find_failing_row(rows, error);
                 Err(self.fail(binding, compiled, &row, Cause::Error(error)))
             }
         };
@@ -134,7 +138,9 @@ impl Assigner {
         let find_null = |values: &ArrayRef| {
             let mut found = None;
             let mut visit = |field: &Column, values: &ArrayRef| {
-                found = found.or((field.required && values.logical_null_count() > 0).then_some(field.id));
+                if found.is_none() && field.required && values.logical_null_count() > 0 {
+                    found = Some(field.id);
+                }
             };
             visit_values(&binding.field, values, &mut visit).map(|()| found)
         };
@@ -151,14 +157,17 @@ impl Assigner {
     }
 
     fn count(&self, step: Option<StepIndex>, values: usize, lost: usize) {
-        if let Some(step) = step.filter(|_| values + lost > 0) {
+        if let Some(step) = step
+            && values + lost > 0
+        {
             let mut stats = self.stats();
             let step_stats = stats.steps.entry(step).or_default();
-            (step_stats.values, step_stats.lost) = (step_stats.values + values as u64, step_stats.lost + lost as u64);
+            step_stats.values += values as u64;
+            step_stats.lost += lost as u64;
         }
     }
 
-    /// Notes the failure. The error only ends the work on the file.
+    /// Records the failure in the stats. The error only ends the work on the file.
     fn fail(&self, binding: &Binding, compiled: &CompiledUsing, row: &RecordBatch, cause: Cause) -> Error {
         let step = self.setup.assignment(binding.index).0.step;
         self.stats().failure.get_or_insert(Failure { step, inputs: compiled.show(row), cause, branch: String::new() });

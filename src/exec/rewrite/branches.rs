@@ -16,31 +16,31 @@ use crate::table::format::{CONCURRENT_READS, ContentFile, FileKey, Manifest, man
 use crate::table::io::in_parallel;
 use crate::table::transaction::{ManifestEdit, SnapshotUpdate};
 
-/// What is known of each task, by its key.
+/// The result of each task, by its key.
 pub(super) type Results = HashMap<String, TaskResult>;
 /// The listing of a data manifest, by its location and those of the delete manifests beside it.
 pub(super) type Listings = HashMap<(String, Arc<[String]>), Arc<Listing>>;
 
 /// Branches that have one head.
-pub(super) struct Head {
+pub(super) struct BranchHead {
     pub branches: Vec<String>,
     data: Vec<Arc<Listing>>,
     deletes: Vec<(ManifestFile, Vec<FileKey>)>,
 }
 
-/// One data manifest.
+/// One data manifest, with the tasks for its files.
 pub(super) struct Listing {
     listed: ManifestFile,
     /// The files that may change, each with its key.
     tasks: Vec<(String, Arc<FileScanTask>)>,
     /// The delete files that its other files need.
     needed: HashSet<FileKey>,
-    /// Kept, with the manifests that were written for it, for the next attempt.
+    /// The edit of this manifest. It is kept, with the manifests that were written for it, for the next attempt.
     edit: OnceLock<Option<Arc<ManifestEdit>>>,
 }
 
-impl Head {
-    /// Those that have data, that of `main` first.
+impl BranchHead {
+    /// The branch heads that have data, with `main` first.
     pub async fn all(setup: &Arc<Setup>, known: &mut Listings, progress: &Reporter) -> Result<Vec<Self>> {
         let mut names = setup.table().metadata.branches()?.into_iter().collect_vec();
         names.sort_by_key(|(name, _)| name != "main");
@@ -61,9 +61,9 @@ impl Head {
     ) -> Result<Self> {
         let table = setup.table();
         let (data, delete_manifests) = by_content(manifests(table, &table.metadata.snapshot(id)?).await?);
-        let beside: Arc<[String]> = delete_manifests.iter().map(|listed| listed.manifest_path.clone()).collect();
-        let (reader, key) =
-            (setup.reader.clone(), |listed: &ManifestFile| (listed.manifest_path.clone(), beside.clone()));
+        let delete_paths: Arc<[String]> = delete_manifests.iter().map(|listed| listed.manifest_path.clone()).collect();
+        let reader = setup.reader.clone();
+        let key = |listed: &ManifestFile| (listed.manifest_path.clone(), delete_paths.clone());
         let read = move |listed: ManifestFile| {
             let reader = reader.clone();
             async move { list_deletes(&reader, vec![listed.clone()]).await.map(|files| (listed, files)) }
@@ -76,7 +76,8 @@ impl Head {
             Arc::new(DeleteIndex::new(&setup.reader, listed.into_iter().flat_map(|(_, files)| files).collect()));
 
         let new = data.iter().filter(|listed| !known.contains_key(&key(listed))).cloned().collect_vec();
-        let (task, shared) = (progress.start("Reading manifests", new.len()), setup.clone());
+        let task = progress.start("Reading manifests", new.len());
+        let shared = setup.clone();
         let read = move |listed| in_parallel(Listing::read(shared.clone(), listed, index.clone()));
         let mut listings = stream::iter(new).map(read).buffer_unordered(CONCURRENT_READS).boxed();
         while let Some(listing) = listings.try_next().await? {
@@ -90,10 +91,13 @@ impl Head {
         self.data.iter().flat_map(|listing| &listing.tasks)
     }
 
-    /// `None` if no file of it was rewritten.
+    /// The snapshot that replaces this head's rewritten files, or `None` if there are none.
     pub fn snapshot(&self, snapshot_id: i64, setup: &Setup, results: &Results) -> Option<SnapshotUpdate> {
         let edit = |listing: &Arc<Listing>| listing.edit.get_or_init(|| listing.to_edit(setup, results)).clone();
-        let mut edits = Some(self.data.iter().filter_map(edit).collect_vec()).filter(|edits| !edits.is_empty())?;
+        let mut edits = self.data.iter().filter_map(edit).collect_vec();
+        if edits.is_empty() {
+            return None;
+        }
 
         let staying = self.tasks().filter(|(key, _)| results[key].files.is_none());
         let mut needed: HashSet<_> =
@@ -101,9 +105,9 @@ impl Head {
         needed.extend(self.data.iter().flat_map(|listing| &listing.needed).cloned());
         for (listed, files) in &self.deletes {
             let unneeded: HashSet<_> = files.iter().filter(|file| !needed.contains(file)).cloned().collect();
-            edits.extend(
-                (!unneeded.is_empty()).then(|| ManifestEdit::replacing(&setup.after, listed, unneeded, vec![]).into()),
-            );
+            if !unneeded.is_empty() {
+                edits.push(ManifestEdit::replacing(&setup.after, listed, unneeded, vec![]).into());
+            }
         }
         Some(SnapshotUpdate { snapshot_id, branches: self.branches.clone(), edits })
     }
@@ -113,7 +117,8 @@ impl Listing {
     async fn read(setup: Arc<Setup>, listed: ManifestFile, index: Arc<DeleteIndex>) -> Result<Self> {
         let manifest = Manifest::read_whole(setup.table(), &listed).await?;
         setup.reader.check_spec(&listed, &manifest)?;
-        let (mut tasks, mut needed) = (vec![], HashSet::new());
+        let mut tasks = vec![];
+        let mut needed = HashSet::new();
         for file in manifest.files {
             let deletes = index.for_file(&file);
             if !task::may_change(&setup, &file) {

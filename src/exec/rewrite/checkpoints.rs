@@ -12,10 +12,11 @@ use super::task::TaskResult;
 use crate::table::format::CONCURRENT_READS;
 use crate::table::io::FileAccess;
 
-/// Older files may be removed as orphans at any moment. Spark does so after three days.
+/// The time for which a checkpoint counts. Older files may be removed as orphans at any moment. Spark does so after
+/// three days.
 const LIFETIME: TimeDelta = TimeDelta::days(1);
 
-/// The receipts of one rewrite. They only save work, so a failure to read or write one is no error.
+/// The checkpoints of one rewrite. They only save work, so a failure to read or write one is no error.
 pub(super) struct Checkpoints {
     files: FileAccess,
     folder: String,
@@ -29,7 +30,7 @@ struct Checkpoint {
 
 impl Checkpoints {
     pub fn of(setup: &Setup) -> Self {
-        let folder = format!("{}/rewrite-{}", setup.table().metadata.metadata_folder(), setup.digest);
+        let folder = format!("{}/rewrite-{}", setup.table().metadata.metadata_folder(), setup.hash);
         Self { files: setup.table().files.clone(), folder }
     }
 
@@ -38,18 +39,20 @@ impl Checkpoints {
         let json = self.files.read(&format!("{}/{key}.json", self.folder)).await.ok()?;
         let Checkpoint { written_at_ms, result } = serde_json::from_slice(&json).ok()?;
         for file in result.files.as_ref()? {
-            self.files.length(&file.file_path).await.ok().filter(|length| *length == file.file_size_in_bytes)?;
+            if self.files.length(&file.file_path).await.ok()? != file.file_size_in_bytes {
+                return None;
+            }
         }
         (Utc::now().timestamp_millis().saturating_sub(written_at_ms) < LIFETIME.num_milliseconds()).then_some(result)
     }
 
     pub async fn write(&self, key: &str, result: &TaskResult) {
         let checkpoint = Checkpoint { written_at_ms: Utc::now().timestamp_millis(), result: result.clone() };
-        let json = serde_json::to_vec(&checkpoint).expect("a receipt has only strings and numbers as keys");
+        let json = serde_json::to_vec(&checkpoint).expect("a checkpoint has only strings and numbers as keys");
         let _ = self.files.write_unsynced(&format!("{}/{key}.json", self.folder), json.into()).await;
     }
 
-    /// To be called once the rewrite is committed.
+    /// Deletes the checkpoints. Call it once the rewrite is committed.
     pub async fn remove(&self) {
         let names = self.files.list_children(&self.folder).await.unwrap_or_default().files;
         let remove = |name: String| async move { drop(self.files.delete(&format!("{}/{name}", self.folder)).await) };

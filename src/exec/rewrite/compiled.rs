@@ -69,7 +69,8 @@ impl CompiledUsing {
     }
 
     fn compile(ast: ast::Expr, bound: &BoundUsing, state: &SessionState) -> DataFusionResult<Self> {
-        let (field, mentioned) = (bound.field.clone(), DFSchema::try_from(nullable_schema(&bound.reads))?);
+        let field = bound.field.clone();
+        let mentioned = DFSchema::try_from(nullable_schema(&bound.reads))?;
         let expr = state.create_logical_expr_from_sql_expr(ExprWithAlias { expr: ast, alias: None }, &mentioned)?;
         let reads_more = |expr: &Expr| Ok(matches!(expr, Expr::AggregateFunction(_) | Expr::Unnest(_)));
         if expr.exists(reads_more)? {
@@ -102,8 +103,8 @@ impl CompiledUsing {
         cast::to_field(&self.expr.evaluate(rows)?.into_array(rows.num_rows())?, &self.field)
     }
 
-    /// One row of those that gave `error`, and its own error.
-    pub fn find_culprit(&self, mut rows: RecordBatch, mut error: DataFusionError) -> (RecordBatch, String) {
+    /// Finds one of the `rows` that gave `error`, and its own error.
+    pub fn find_failing_row(&self, mut rows: RecordBatch, mut error: DataFusionError) -> (RecordBatch, String) {
         while rows.num_rows() > 1 {
             let half = rows.num_rows() / 2;
             let halves = [rows.slice(0, half), rows.slice(half, rows.num_rows() - half)];
@@ -131,7 +132,8 @@ impl CompiledUsing {
     }
 }
 
-/// As everywhere in our statements, a name without quotes matches in any letter case.
+/// Gives the column names in `expr` their stored spelling. As everywhere in our statements, a name without quotes
+/// matches in any letter case.
 fn spell_as_stored(expr: &mut ast::Expr, mut siblings: &[Column]) {
     let names: Vec<&mut Ident> = match expr {
         ast::Expr::Identifier(name) => vec![name],
@@ -152,6 +154,7 @@ fn spell_as_stored(expr: &mut ast::Expr, mut siblings: &[Column]) {
     for ident in names {
         let name = Name { text: ident.value.clone(), any_case: ident.quote_style.is_none() };
         let Some(column) = name.pick(siblings, |column| &column.name) else { return };
-        (*ident, siblings) = (Ident::with_quote('"', &column.name), column.ty.children());
+        *ident = Ident::with_quote('"', &column.name);
+        siblings = column.ty.children();
     }
 }

@@ -19,15 +19,17 @@ use crate::exec::write::{Layout, ParquetWriter, WriteProperties};
 use crate::table::format::{ContentFile, NanCounts, column_stats};
 use crate::table::io::in_parallel;
 
-/// How many row groups of one file are encoded at a time.
+/// The number of row groups of one file that are encoded at a time.
 const GROUPS_AHEAD: usize = 4;
 
-/// The file must have field IDs and no deleted row, and stay in its partition.
+/// Rewrites a file by copying its unchanged chunks. The file must have field IDs and no deleted row, and stay in its
+/// partition.
 pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<ContentFile> {
     let footer = source.parquet.whole_footer().await?;
     let layout = (!pass.written.is_empty()).then(|| pass.layout(false).map(Arc::new)).transpose()?;
     let (schema, copied) = new_schema(source, pass, &footer, layout.as_deref())?;
-    let (setup, old) = (&source.setup, footer.file_metadata().schema_descr());
+    let setup = &source.setup;
+    let old = footer.file_metadata().schema_descr();
     let is_copied = |leaf: usize| copied.contains(&old.get_column_root_idx(leaf));
     let leaves: Vec<_> = (0..old.num_columns()).filter(|leaf| is_copied(*leaf)).collect();
 
@@ -43,23 +45,26 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Cont
     let _memory =
         setup.reserve(ParquetWriter::MEMORY + 3 * largest * source.row_groups().len().min(GROUPS_AHEAD) as u64).await?;
 
-    let (files, location) = (&setup.table().files, format!("{}/{}.parquet", source.folder(), Uuid::now_v7()));
+    let files = &setup.table().files;
+    let location = format!("{}/{}.parquet", source.folder(), Uuid::now_v7());
     let properties = WriteProperties::of(&setup.after)?.parquet;
     let mut writer = ParquetWriter::create(files, location, schema.root_schema_ptr(), properties)
         .await?
         .copying_from(&source.file().file_path);
-    let (shared, mut nans) = ((pass.clone(), layout.clone()), NanCounts::default());
-    let encode = move |group| in_parallel(encode(shared.0.clone(), shared.1.clone(), group));
+    let shared_pass = pass.clone();
+    let shared_layout = layout.clone();
+    let mut nans = NanCounts::default();
+    let encode = move |group| in_parallel(encode(shared_pass.clone(), shared_layout.clone(), group));
     let mut encoded = stream::iter(source.row_groups()).map(encode).buffered(GROUPS_AHEAD).boxed();
     for group in source.row_groups() {
         let Some((mut chunks, more)) = encoded.try_next().await? else { break };
         nans.merge(more);
         // A file has an offset index for every chunk, or for none.
         if footer.offset_index().is_none() {
-            chunks
-                .iter_mut()
-                .map(ArrowColumnChunk::close_mut)
-                .for_each(|it| (it.offset_index, it.column_index) = (None, None));
+            for chunk in chunks.iter_mut().map(ArrowColumnChunk::close_mut) {
+                chunk.offset_index = None;
+                chunk.column_index = None;
+            }
         }
         let mut copies = vec![];
         for (leaf, column) in leaves.iter().zip(schema.columns()) {
@@ -86,8 +91,9 @@ async fn encode(
     group: usize,
 ) -> Result<(Vec<ArrowColumnChunk>, NanCounts)> {
     let Some(layout) = layout else { return Ok(Default::default()) };
-    let (mut rows, mut encoder, mut nans) =
-        (pass.rows(group..group + 1).await?, layout.encoding.start(), NanCounts::default());
+    let mut rows = pass.rows(group..group + 1).await?;
+    let mut encoder = layout.encoding.start();
+    let mut nans = NanCounts::default();
     while let Some(columns) = rows.try_next().await? {
         let stored = layout.to_stored(&columns)?;
         layout.stored_columns.iter().zip(&stored).try_for_each(|(column, values)| nans.add(column, values))?;
@@ -96,14 +102,16 @@ async fn encode(
     Ok((encoder.finish()?, nans))
 }
 
-/// The columns that are copied, and then those that are encoded. Also gives the old places of the former.
+/// The new file's schema: the columns that are copied, and then those that are encoded. Also gives the old places of
+/// the former.
 fn new_schema(
     source: &InputFile,
     pass: &Pass,
     footer: &ParquetMetaData,
     layout: Option<&Layout>,
 ) -> Result<(SchemaDescriptor, HashSet<usize>)> {
-    let (mut fields, mut copied) = (vec![], HashSet::new());
+    let mut fields = vec![];
+    let mut copied = HashSet::new();
     for (place, field) in footer.file_metadata().schema_descr().root_schema().get_fields().iter().enumerate() {
         let Some(id) = id_of(field).filter(|id| !pass.written.iter().any(|column| column.id == *id)) else { continue };
         let column: Option<&Column> = source.setup.union.columns.iter().find(|column| column.id == id);
@@ -145,7 +153,7 @@ fn renamed(field: &TypePtr, name: &str) -> Result<TypePtr> {
     Ok(built?.into())
 }
 
-/// Nothing decodes a copied chunk, so nothing else would notice.
+/// Refuses a chunk that lies outside its file. Nothing decodes a copied chunk, so nothing else would notice.
 fn check_extent(file: &ContentFile, chunk: &ColumnChunkMetaData) -> Result<()> {
     let is_within =
         |offset: i64| u64::try_from(offset).is_ok_and(|offset| offset <= file.file_size_in_bytes.max(1 << 32));
@@ -155,7 +163,7 @@ fn check_extent(file: &ContentFile, chunk: &ColumnChunkMetaData) -> Result<()> {
     Err(Error::Damaged { location: file.file_path.clone(), message: "its footer points past its end".into() })
 }
 
-/// What the footer says of a chunk, for the same chunk as `column` of another file.
+/// The footer's description of a chunk, restated for the same chunk as `column` of another file.
 fn describe(footer: &ParquetMetaData, group: usize, leaf: usize, column: ColumnDescPtr) -> Result<ColumnCloseResult> {
     let old = footer.row_group(group).column(leaf);
     // Some writers put a 0 where there is no dictionary.

@@ -19,19 +19,21 @@ use crate::exec::write::{ParquetWriter, RollingWriter, plan_of};
 use crate::table::format::{ContentFile, nullable_schema};
 use crate::table::transaction::UncommittedFiles;
 
-/// Past this, the sort of one file goes to disk.
+/// The memory past which the sort of one file goes to disk.
 const SORT_MEMORY: u64 = 192 << 20;
 
-/// Gives no file if all rows are deleted.
+/// Rewrites a file from its decoded rows. Gives no file if all are deleted.
 pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<ContentFile>> {
-    let (setup, is_new_layout) = (&source.setup, source.needs_new_layout());
+    let setup = &source.setup;
+    let is_new_layout = source.needs_new_layout();
     let layout = Arc::new(pass.layout(is_new_layout)?);
     let groups = source.parquet.metadata().row_groups().iter().map(|group| group.compressed_size().max(0) as u64);
     let encoded = source.file().file_size_in_bytes.min(layout.properties.row_group_bytes as u64);
     let sorted = layout.ordering().map_or(0, |_| SORT_MEMORY.min(source.file().file_size_in_bytes.saturating_mul(20)));
     let _memory = setup.reserve(ParquetWriter::MEMORY + groups.max().unwrap_or(0) + encoded * 3 / 2 + sorted).await?;
 
-    let (schema, shared) = (nullable_schema(&pass.written), layout.clone());
+    let schema = nullable_schema(&pass.written);
+    let shared = layout.clone();
     let keyed = pass.rows(source.row_groups()).await?;
     let keyed = keyed.map(move |columns| shared.add_keys(&RecordBatch::try_new(schema.clone(), columns?)?));
     let mut rows: SendableRecordBatchStream = Box::pin(RecordBatchStreamAdapter::new(layout.keyed.clone(), keyed));
@@ -57,7 +59,8 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
     };
     // A dropped column's properties are gone, and one of them may have kept its bounds out of the manifests.
     for (_, stats) in files.iter_mut().flat_map(|file| &mut file.stats).filter(|(id, _)| !setup.live.contains(id)) {
-        (stats.lower, stats.upper) = (None, None);
+        stats.lower = None;
+        stats.upper = None;
     }
     Ok(files.into_iter().map(|file| if is_new_layout { file } else { source.succeeded_by(file) }).collect())
 }

@@ -24,7 +24,8 @@ pub(super) fn for_field(expr: Expr, schema: &DFSchema, field: &Column) -> Result
     expr.transform_up(adapt).data()
 }
 
-/// Nanoseconds, which DataFusion means by TIMESTAMP, end in the year 2262.
+/// Turns a cast to nanoseconds into one to microseconds. Nanoseconds, which DataFusion means by TIMESTAMP, end in the
+/// year 2262.
 fn in_microseconds(expr: &Expr) -> Option<Expr> {
     let coarser = |ty: &DataType| match ty {
         DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
@@ -41,16 +42,20 @@ fn in_microseconds(expr: &Expr) -> Option<Expr> {
     }
 }
 
-/// With a time zone set, `to_timestamp` of text promises a type with that zone, and gives one without.
+/// Makes `to_timestamp` of text ignore the time zone. With one set, it promises a type with that zone, and gives one
+/// without.
 fn parsed_without_zone(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
     let Expr::ScalarFunction(call) = expr else { return None };
     let parses = call.name().starts_with("to_timestamp") && call.args.first()?.get_type(schema).ok()?.is_string();
-    let zoneless = parses.then(|| call.func.inner().with_updated_config(&ConfigOptions::default()))??;
+    if !parses {
+        return None;
+    }
+    let zoneless = call.func.inner().with_updated_config(&ConfigOptions::default())?;
     Some(zoneless.call(call.args.clone()))
 }
 
-/// DataFusion turns a `CASE` of booleans into `AND` and `OR`, which evaluate a branch for rows that do not take it.
-/// It leaves `CASE true WHEN ..` alone.
+/// Keeps each `CASE` lazy. DataFusion turns a `CASE` of booleans into `AND` and `OR`, which evaluate a branch for rows
+/// that do not take it. It leaves `CASE true WHEN ..` alone.
 pub(super) fn with_lazy_cases(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let guard = |expr: Expr| {
         let is_boolean = matches!(expr, Expr::Case(_)) && expr.get_type(schema)? == DataType::Boolean;

@@ -7,7 +7,7 @@ use datafusion::logical_expr::{Cast, Expr, ExprSchemable, Operator, TryCast};
 
 const PASS_ON_FRACTIONS: &[&str] = &["abs", "coalesce", "greatest", "least", "nullif", "nvl", "round"];
 
-/// `using` is not yet coerced, and its result will be cast to `to`.
+/// Refuses an expression whose meaning is ambiguous. `using` is not yet coerced, and its result will be cast to `to`.
 pub(super) fn refuse(using: &Expr, schema: &DFSchema, to: &DataType) -> Result<()> {
     check_written(using, schema)?;
     check_units(&using.get_type(schema)?, to)?;
@@ -20,7 +20,8 @@ fn check_units(from: &DataType, to: &DataType) -> Result<()> {
             "a number could be seconds, days or another unit. Use a function such as to_timestamp_seconds, or for a date like 20240131 cast it to STRING first"
         );
     }
-    let (given, wanted) = (children(from), children(to));
+    let given = children(from);
+    let wanted = children(to);
     given.iter().enumerate().try_for_each(|(at, given)| {
         let namesake = wanted.iter().find(|it| it.name().eq_ignore_ascii_case(given.name()));
         namesake.or(wanted.get(at)).map_or(Ok(()), |wanted| check_units(given.data_type(), wanted.data_type()))

@@ -23,11 +23,14 @@ struct Ref {
     kind: String,
 }
 
-/// Counts from the first snapshot whose schema had such a field, since files keep what is dropped later.
+/// The numbers of such snapshots and of such tags. It counts from the first snapshot whose schema had a purged field,
+/// since files keep what is dropped later.
 pub(super) fn count(table: &TableMetadata, is_purged: impl Fn(i32) -> bool) -> Result<(u64, u64)> {
     let mut without = HashSet::new();
     for stored in &table.definition().history.schemas {
-        without.extend((!stored.schema()?.fields().any(|field| is_purged(field.id))).then_some(stored.id));
+        if !stored.schema()?.fields().any(|field| is_purged(field.id)) {
+            without.insert(stored.id);
+        }
     }
     let snapshots: Vec<Snapshot> =
         table.snapshots_json().filter_map(|json| serde_json::from_slice(&json).ok()).collect();

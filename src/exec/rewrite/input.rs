@@ -1,4 +1,4 @@
-//! One open data file, and what the recipe has to do with it.
+//! One open data file, and the work that the rewrite has for it.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
@@ -25,7 +25,7 @@ pub(super) struct InputFile {
     pub parquet: ParquetFile,
     /// The fields that it has values of, in a column or in its partition.
     pub stored: HashSet<i32>,
-    /// The places, among the recipe's, of the assignments that its rows need.
+    /// The indexes of the rewrite's assignments that its rows need.
     pub assignments: Vec<usize>,
 }
 
@@ -39,7 +39,8 @@ impl InputFile {
         stored.extend(ancestries.map(|field| field.id));
 
         // Backwards, since a dropped field is only worked out for an assignment that reads it.
-        let (mut assignments, mut inputs) = (vec![], HashSet::new());
+        let mut assignments = vec![];
+        let mut inputs = HashSet::new();
         for (index, Assignment { rows, bound, .. }) in setup.assignments().rev() {
             let id = bound.field.id;
             let is_wanted = setup.live.contains(&id) || inputs.contains(&id);
@@ -139,7 +140,7 @@ impl InputFile {
     pub fn succeeded_by(&self, new: ContentFile) -> ContentFile {
         let ContentFile { spec_id, partition, sort_order_id, .. } = self.file();
         let is_sorted = *sort_order_id == Some(self.setup.table().metadata.sort_order_id());
-        let sort_order_id = sort_order_id.filter(|_| is_sorted && self.setup.keeps_order(&self.assigned()));
+        let sort_order_id = if is_sorted && self.setup.keeps_order(&self.assigned()) { *sort_order_id } else { None };
         ContentFile { spec_id: *spec_id, partition: partition.clone(), sort_order_id, ..new }
     }
 
@@ -171,5 +172,6 @@ impl InputFile {
 }
 
 pub(super) fn id_of(field: &ParquetType) -> Option<i32> {
-    Some(field.get_basic_info()).filter(|info| info.has_id()).map(|info| info.id())
+    let info = field.get_basic_info();
+    info.has_id().then(|| info.id())
 }

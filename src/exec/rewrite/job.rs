@@ -18,12 +18,12 @@ use crate::progress::FileProgress;
 use crate::table::catalog::Table;
 use crate::table::format::ContentFile;
 
-/// How many files are in the works for each core, so that it is busy while some wait for storage.
+/// The number of files in progress for each core, so that it is busy while some wait for storage.
 const FILES_PER_CORE: usize = 2;
 
 pub(crate) struct RewriteJob {
     setup: Arc<Setup>,
-    /// Otherwise the recipe is only tried.
+    /// Whether files are written. Otherwise this is a trial.
     writes: AtomicBool,
 }
 
@@ -31,7 +31,7 @@ pub(crate) struct RewriteJob {
 pub(crate) struct Settings {
     rewrite: RewriteSpec,
     writes: bool,
-    /// What `now()` gives, in nanoseconds.
+    /// The value of `now()`, in nanoseconds.
     started: Option<i64>,
 }
 
@@ -40,7 +40,7 @@ impl RewriteJob {
         Self { setup, writes: writes.into() }
     }
 
-    /// The files that have not been started are only tried.
+    /// Turns the job into a trial for the files that have not been started.
     pub(super) fn stop_writing(&self) {
         self.writes.store(false, Ordering::Relaxed);
     }
@@ -87,7 +87,8 @@ impl FileJob for RewriteJob {
         if !self.writes.load(Ordering::Relaxed) {
             return task::run(self.setup.clone(), scan, false, progress).await;
         }
-        let (checkpoints, key) = (Checkpoints::of(&self.setup), task::key(&scan));
+        let checkpoints = Checkpoints::of(&self.setup);
+        let key = task::key(&scan);
         if let Some(result) = checkpoints.read(&key).await {
             progress.skip();
             return Ok(result);

@@ -1,4 +1,4 @@
-//! From data files to data files: trying a plan's recipe on them, and carrying it out.
+//! From data files to data files: a plan's rewrite, and its trial.
 
 mod assigner;
 mod branches;

@@ -8,10 +8,11 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, cast};
 
 use crate::evolve::model::{Column, Type};
 
-/// How many more digits after the point a quotient has than its dividend, in Arrow.
+/// The digits after the point that Arrow gives a quotient beyond those of its dividend.
 const QUOTIENT_DIGITS: i8 = 4;
 
-/// `1e3` is a decimal of the scale -3, on which Arrow panics.
+/// Casts a literal with an exponent to a type with no negative scale. `1e3` is a decimal of the scale -3, on which
+/// Arrow panics.
 pub(super) fn without_exponent(expr: &Expr) -> Option<Expr> {
     let (&ScalarValue::Decimal128(_, digits, scale @ ..0) | &ScalarValue::Decimal256(_, digits, scale @ ..0)) =
         expr.as_literal()?
@@ -36,23 +37,27 @@ pub(super) fn with_long_quotient(expr: &Expr, schema: &DFSchema, field: &Column)
         Ok(DataType::Decimal128(_, scale)) => Some(scale),
         _ => None,
     };
-    scale_of(expr).filter(|own| *own < scale)?;
+    if scale_of(expr)? >= scale {
+        return None;
+    }
     // The dividend is multiplied by a power of ten first.
     let wide = |expr: &Expr, scale| cast(expr.clone(), DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale));
     let quotient = wide(left, scale - QUOTIENT_DIGITS) / wide(right, scale_of(right).unwrap_or(0));
     Some(cast(quotient, DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale)))
 }
 
-/// DataFusion rounds a `BIGINT` as a double, which lacks its last digits.
+/// Rounds a `BIGINT` as a decimal. DataFusion rounds a `BIGINT` as a double, which lacks its last digits.
 pub(super) fn rounded_exactly(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
     let Expr::ScalarFunction(ScalarFunction { func, args }) = expr else { return None };
-    let (number, rest) = args.split_first().filter(|_| ["round", "floor", "ceil"].contains(&func.name()))?;
-    let exact = (number.get_type(schema).ok()? == DataType::Int64)
-        .then(|| cast(number.clone(), DataType::Decimal128(20, 0)))?;
+    let (number, rest) = args.split_first()?;
+    if !["round", "floor", "ceil"].contains(&func.name()) || number.get_type(schema).ok()? != DataType::Int64 {
+        return None;
+    }
+    let exact = cast(number.clone(), DataType::Decimal128(20, 0));
     Some(func.call([exact].into_iter().chain(rest.iter().cloned()).collect()))
 }
 
-/// Where a float and a decimal need one type, it is a float. DataFusion would round the float to a decimal.
+/// Casts decimals to floats where the two need one type. DataFusion would round the float to a decimal.
 pub(super) fn keep_floats(expr: &mut Expr, schema: &DFSchema, field: &Column) {
     let stores_decimals = field.walk().any(|field| matches!(field.ty, Type::Decimal { .. }));
     let align = |operands: Vec<&mut Expr>| {

@@ -31,7 +31,7 @@ pub(super) struct Pass {
     rows_read: AtomicU64,
 }
 
-/// Which columns a pass gives.
+/// The columns that a pass gives.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Output {
     None,
@@ -48,15 +48,15 @@ impl Pass {
         let has = |field: &Column, ids: &HashSet<i32>| field.walk().any(|field| ids.contains(&field.id));
         let is_written = |column: &Column| output == Output::All || output == Output::Changed && source.changes(column);
 
-        let (assigned, mut read) =
-            (source.assigned(), retain(&setup.union.columns, &|it| has(it, &kept) || has(it, &inputs)));
+        let assigned = source.assigned();
+        let mut read = retain(&setup.union.columns, &|it| has(it, &kept) || has(it, &inputs));
         let mut written = read.iter().filter(|column| is_written(column)).cloned().collect::<Vec<_>>();
         written = retain(&written, &|field| has(field, &kept) && !setup.rewrite.purged.contains_key(&field.id));
         source.refuse_unwritable(&written)?;
         let needed = written.iter().map(|column| column.id).chain(assigned).chain(inputs).collect();
         read.retain(|column| has(column, &needed));
 
-        let row_lineage = RowLineage::of(source.file()).filter(|_| output != Output::None);
+        let row_lineage = if output == Output::None { None } else { RowLineage::of(source.file()) };
         if row_lineage.is_some() {
             read.extend(RowLineage::columns());
             written.extend(RowLineage::columns().into_iter().take(2));
@@ -75,7 +75,8 @@ impl Pass {
 
     /// The columns to write, for the live rows of these row groups.
     pub async fn rows(self: &Arc<Self>, groups: Range<usize>) -> Result<BoxStream<'static, Result<Vec<ArrayRef>>>> {
-        let (pass, batches) = (self.clone(), self.source.read(&self.request, groups).await?);
+        let pass = self.clone();
+        let batches = self.source.read(&self.request, groups).await?;
         let rows = batches.map(move |batch| pass.transform(&batch?)).then(async |rows| {
             // Decoding a row group never waits, and a task can only be stopped where it does.
             tokio::task::consume_budget().await;
@@ -94,17 +95,20 @@ impl Pass {
 
     fn transform(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let (mut columns, changed) = self.assigner.apply(batch)?;
-        self.row_lineage.map(|row_lineage| row_lineage.inherit(&mut columns, &changed)).transpose()?;
+        if let Some(row_lineage) = self.row_lineage {
+            row_lineage.inherit(&mut columns, &changed)?;
+        }
         self.rows_read.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
         self.progress.finish_rows(batch.num_rows() as u64);
         Ok(self.to_written.iter().map(|part| part.build(&columns, batch.num_rows())).collect::<Result<_, _>>()?)
     }
 
-    /// How the columns become files: in the table's new partitions and order, or else just as they come.
+    /// The layout of the new files: in the table's new partitions and order, or else just as they come.
     pub fn layout(&self, is_new: bool) -> Result<Layout> {
         let setup = &self.source.setup;
         let schema = Arc::new(Schema { columns: self.written.clone(), identifier_ids: vec![] });
-        let (table, definition) = (setup.table(), Definition { schema, ..setup.after.clone() });
+        let table = setup.table();
+        let definition = Definition { schema, ..setup.after.clone() };
         if is_new {
             let order_id = setup.keeps_order(&BTreeSet::new()).then(|| table.metadata.sort_order_id());
             return Layout::under(table, definition, table.metadata.data_folder(), order_id);

@@ -7,7 +7,7 @@ use datafusion::execution::SessionState;
 use futures::TryStreamExt;
 use itertools::Itertools;
 
-use super::branches::{Head, Listings, Results};
+use super::branches::{BranchHead, Listings, Results};
 use super::checkpoints::Checkpoints;
 use super::holders;
 use super::job::RewriteJob;
@@ -19,23 +19,23 @@ use crate::exec::workers::Workers;
 use crate::table::catalog::Table;
 use crate::table::transaction::SnapshotUpdate;
 
-/// Less work than this is tried before any file is written, which costs little and leaves nothing after a failure.
+/// The size below which a trial runs before any file is written. It costs little, and leaves nothing after a failure.
 const SMALL_BYTES: u64 = 16 << 20;
 
 #[derive(Default)]
 pub(crate) struct Rewriter {
-    /// That of the rewrite which the rest belongs to.
-    digest: String,
+    /// Hash of the rewrite that the cached results belong to.
+    hash: String,
     listings: Listings,
     results: Results,
     checkpoints: Option<Checkpoints>,
-    /// By the first of its branches.
+    /// The ID of each head's new snapshot, by the first of its branches.
     snapshot_ids: HashMap<String, i64>,
 }
 
 pub(crate) struct Rewritten {
     pub trial: Trial,
-    /// Empty unless the files were written, and the trial leaves nothing against committing them.
+    /// The new snapshots. Empty unless the files were written, and the trial leaves nothing against committing them.
     pub snapshots: Vec<SnapshotUpdate>,
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct Rewritten {
 type Task = (String, Arc<FileScanTask>, String);
 
 impl Rewriter {
-    /// Tries `rewrite` on every branch of `base`. If it `writes`, it also makes the files for `after`.
+    /// Runs the trial of `rewrite` on every branch of `base`. If it `writes`, it also makes the files for `after`.
     pub async fn run(
         &mut self,
         base: &Table,
@@ -54,11 +54,11 @@ impl Rewriter {
         workers: &Workers,
     ) -> Result<Rewritten> {
         let setup = Arc::new(Setup::new(base, after, rewrite, session)?);
-        if self.digest != setup.digest {
-            *self = Self { digest: setup.digest.clone(), ..Self::default() };
+        if self.hash != setup.hash {
+            *self = Self { hash: setup.hash.clone(), ..Self::default() };
         }
-        let heads = Head::all(&setup, &mut self.listings, &workers.progress).await?;
-        let of_head = |head: &Head| {
+        let heads = BranchHead::all(&setup, &mut self.listings, &workers.progress).await?;
+        let of_head = |head: &BranchHead| {
             head.tasks().map(|(key, scan)| (key.clone(), scan.clone(), head.branches[0].clone())).collect_vec()
         };
         let tasks: Vec<Task> = heads.iter().flat_map(of_head).unique_by(|(key, ..)| key.clone()).collect();
@@ -72,20 +72,21 @@ impl Rewriter {
         }
 
         let stats = self.stats(&tasks);
-        let snapshot = |head: &Head| {
+        let snapshot = |head: &BranchHead| {
             let id = self.snapshot_ids.entry(head.branches[0].clone()).or_insert_with(SnapshotUpdate::new_id);
             head.snapshot(*id, &setup, &self.results)
         };
         let snapshots =
             if writes && !rewrite.blocks_commit(&stats) { heads.iter().filter_map(snapshot).collect() } else { vec![] };
-        let holders = match rewrite.purged.is_empty() {
-            true => (0, 0),
-            false => holders::count(&base.metadata, |id| rewrite.purged.contains_key(&id))?,
+        let holders = if rewrite.purged.is_empty() {
+            (0, 0)
+        } else {
+            holders::count(&base.metadata, |id| rewrite.purged.contains_key(&id))?
         };
         Ok(Rewritten { trial: Trial { stats, holders }, snapshots })
     }
 
-    /// To be called when no run has a use for the finished files any more, as after the commit.
+    /// Deletes the checkpoints. Call it when no run has a use for the finished files any more, as after the commit.
     pub async fn finish(&mut self) {
         if let Some(checkpoints) = self.checkpoints.take() {
             checkpoints.remove().await;
@@ -94,11 +95,13 @@ impl Rewriter {
 
     fn stats(&self, tasks: &[Task]) -> RewriteStats {
         let mut stats = RewriteStats::default();
-        tasks.iter().filter_map(|(key, ..)| self.results.get(key)).for_each(|result| stats.add(&result.stats));
+        for result in tasks.iter().filter_map(|(key, ..)| self.results.get(key)) {
+            stats.add(&result.stats);
+        }
         stats
     }
 
-    /// Runs those that are not done, up to the first that fails.
+    /// Runs the tasks that are not done, up to the first that fails.
     async fn run_tasks(&mut self, setup: &Arc<Setup>, tasks: &[Task], writes: bool, workers: &Workers) -> Result<()> {
         let is_due = |(key, ..): &&Task| self.results.get(key).is_none_or(|result| writes && result.is_pending());
         let due = tasks.iter().filter(is_due).collect_vec();
@@ -106,7 +109,8 @@ impl Rewriter {
             setup.table().files.check_writable(&setup.table().metadata.data_folder())?;
             self.checkpoints = Some(Checkpoints::of(setup));
         }
-        let (job, scans) = (Arc::new(RewriteJob::new(setup.clone(), writes)), due.iter().map(|task| task.1.clone()));
+        let job = Arc::new(RewriteJob::new(setup.clone(), writes));
+        let scans = due.iter().map(|task| task.1.clone());
         let activity = if writes { "Rewriting data files" } else { "Checking data files" };
         let mut results = workers.run(activity, job.clone(), scans.collect());
         while let Some((place, mut result)) = results.try_next().await? {
@@ -115,7 +119,10 @@ impl Rewriter {
             if setup.rewrite.blocks_commit(&result.stats) {
                 job.stop_writing();
             }
-            let has_failed = result.stats.failure.as_mut().map(|failure| failure.branch = branch.clone()).is_some();
+            if let Some(failure) = &mut result.stats.failure {
+                failure.branch = branch.clone();
+            }
+            let has_failed = result.stats.failure.is_some();
             self.results.insert(key.clone(), result);
             if has_failed {
                 break;

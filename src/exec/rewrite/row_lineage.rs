@@ -17,7 +17,7 @@ use crate::table::format::ContentFile;
 const ROW_ID: i32 = 2147483540;
 const LAST_UPDATED_ID: i32 = 2147483539;
 
-/// What the rows of a file inherit, unless the file itself says otherwise.
+/// The first row ID and the sequence number that the rows of a file inherit, unless it stores its own.
 #[derive(Clone, Copy)]
 pub(super) struct RowLineage {
     first_row_id: i64,
@@ -25,7 +25,7 @@ pub(super) struct RowLineage {
 }
 
 impl RowLineage {
-    /// `None` if the file's rows have no IDs yet.
+    /// The file's row lineage, or `None` if its rows have no IDs yet.
     pub fn of(file: &ContentFile) -> Option<Self> {
         Some(Self { first_row_id: file.first_row_id?, sequence_number: file.sequence_number })
     }

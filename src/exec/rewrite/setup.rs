@@ -1,4 +1,4 @@
-//! What all the tasks of one rewrite share.
+//! The state that all the tasks of one rewrite share.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::evolve::model::{Assignment, Column, Definition, REWRITES, RewriteSpec
 use crate::exec::scan::TableReader;
 use crate::table::catalog::Table;
 
-/// How much the files that are being rewritten may hold together, in MiB.
+/// The memory that the files being rewritten may hold together, in MiB.
 const MEMORY: u32 = 600;
 
 pub(super) struct Setup {
@@ -24,33 +24,36 @@ pub(super) struct Setup {
     pub reader: Arc<TableReader>,
     pub after: Definition,
     pub rewrite: RewriteSpec,
-    /// One for each of the recipe's assignments.
+    /// The compiled `USING` of each of the rewrite's assignments.
     compiled: Vec<CompiledUsing>,
     /// The fields of `after`, and all that were dropped.
     pub union: Schema,
     /// The IDs of the fields of `after`.
     pub live: HashSet<i32>,
-    /// The same for two rewrites only if they make the same of any file.
-    pub digest: String,
+    /// A hash that two rewrites share only if they make the same of any file.
+    pub hash: String,
     pub state: SessionState,
     memory: Semaphore,
 }
 
 impl Setup {
     pub fn new(base: &Table, after: &Definition, rewrite: &RewriteSpec, session: &SessionState) -> Result<Self> {
-        let (state, after) = (neutral_state(session)?, after.clone().stored());
+        let state = neutral_state(session)?;
+        let after = after.clone().stored();
         let compiled = rewrite.all_assignments().map(|each| CompiledUsing::new(&each.bound, &state)).try_collect()?;
         let mut columns = after.schema.columns.clone();
         for stored in after.history.schemas.iter().rev() {
             merge(&mut columns, &stored.schema()?.columns);
         }
         // Expiring snapshots can remove the schemas that had them.
-        rewrite.all_assignments().for_each(|each| merge(&mut columns, &each.bound.reads));
+        for each in rewrite.all_assignments() {
+            merge(&mut columns, &each.bound.reads);
+        }
         Ok(Self {
             reader: TableReader::new(base)?,
             union: Schema { columns, identifier_ids: vec![] },
             live: after.schema.fields().map(|field| field.id).collect(),
-            digest: digest(base, &after, rewrite),
+            hash: hash(base, &after, rewrite),
             rewrite: rewrite.clone(),
             memory: Semaphore::new(MEMORY as usize),
             compiled,
@@ -63,17 +66,17 @@ impl Setup {
         &self.reader.table
     }
 
-    /// The assignment at this place among all of the recipe's.
+    /// The assignment with this index among all of the rewrite's.
     pub fn assignment(&self, index: usize) -> (&Assignment, &CompiledUsing) {
-        let RewriteSpec { overdue, assignments, .. } = &self.rewrite;
-        (overdue.get(index).unwrap_or_else(|| &assignments[index - overdue.len()]), &self.compiled[index])
+        let RewriteSpec { catch_ups, assignments, .. } = &self.rewrite;
+        (catch_ups.get(index).unwrap_or_else(|| &assignments[index - catch_ups.len()]), &self.compiled[index])
     }
 
     pub fn assignments(&self) -> impl DoubleEndedIterator<Item = (usize, &Assignment)> {
         (0..self.compiled.len()).map(|index| (index, self.assignment(index).0))
     }
 
-    /// The fields that the assignment at this place reads.
+    /// The fields that the assignment with this index reads.
     pub fn inputs(&self, index: usize) -> impl Iterator<Item = i32> {
         let (assignment, compiled) = self.assignment(index);
         compiled.inputs.iter().flat_map(Column::walk).map(|field| field.id).chain(assignment.bound.replaces)
@@ -91,7 +94,7 @@ impl Setup {
     }
 }
 
-fn digest(base: &Table, after: &Definition, rewrite: &RewriteSpec) -> String {
+fn hash(base: &Table, after: &Definition, rewrite: &RewriteSpec) -> String {
     // Names and comments are left out, so that a rename by another writer costs no finished file.
     let fields = after.schema.fields().map(|it| (it.id, it.required, (!it.ty.is_nested()).then_some(&it.ty)));
     let assignments = rewrite.all_assignments().map(|each| (each.step, each.rows, &each.bound));

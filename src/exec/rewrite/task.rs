@@ -1,4 +1,4 @@
-//! One data file: trying the recipe on it, or rewriting it.
+//! The trial or the rewrite of one data file.
 
 use std::sync::Arc;
 
@@ -17,11 +17,11 @@ use crate::exec::scan::FileScanTask;
 use crate::progress::FileProgress;
 use crate::table::format::ContentFile;
 
-/// What became of one file.
+/// The result of the task for one file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TaskResult {
     pub stats: RewriteStats,
-    /// What takes its place. `None` if it stays, or was only tried.
+    /// The files that replace it. `None` if it stays, or if this was a trial.
     pub files: Option<Vec<ContentFile>>,
 }
 
@@ -32,13 +32,13 @@ impl TaskResult {
     }
 }
 
-/// The same for two tasks of a rewrite only if they give the same rows.
+/// A key that two tasks of a rewrite share only if they give the same rows.
 pub(super) fn key(FileScanTask { file, deletes }: &FileScanTask) -> String {
     let deletes = deletes.files(file).map(ContentFile::key).sorted().collect_vec();
     short_hash(&json!([file.file_path, file.first_row_id.map(|id| (id, file.sequence_number)), deletes]))
 }
 
-/// False if the file's statistics prove that it stays as it is.
+/// Whether the rewrite may change the file: `false` if its statistics prove that it does not.
 pub(super) fn may_change(setup: &Setup, file: &ContentFile) -> bool {
     let may_apply = |Assignment { step, rows, bound }: &Assignment| {
         let stats = |id| setup.reader.stats(file, id);
@@ -54,7 +54,7 @@ pub(super) fn may_change(setup: &Setup, file: &ContentFile) -> bool {
     !setup.rewrite.purged.is_empty() || setup.rewrite.all_assignments().any(may_apply)
 }
 
-/// Only if it `writes` is a file made. A value that fails is a finding, and no error.
+/// Runs the task: a trial, unless it `writes`. A value that fails is recorded in the stats, and is no error.
 pub(super) async fn run(
     setup: Arc<Setup>,
     scan: Arc<FileScanTask>,
@@ -80,9 +80,10 @@ pub(super) async fn run(
     if writes && !(certain.is_empty() && result.stats.steps.is_empty()) {
         let can_copy = source.can_be_copied().await?;
         let pass = Pass::new(&source, if can_copy { Output::Changed } else { Output::All }, progress)?;
-        let files = match can_copy {
-            true => copy::rewrite(&source, &pass).await.map(|file| vec![file]),
-            false => decode::rewrite(&source, &pass).await,
+        let files = if can_copy {
+            copy::rewrite(&source, &pass).await.map(|file| vec![file])
+        } else {
+            decode::rewrite(&source, &pass).await
         };
         result.stats = pass.assigner.stats().clone();
         if result.stats.failure.is_some() {

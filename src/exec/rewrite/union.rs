@@ -33,7 +33,9 @@ fn merge_field(field: &mut Column, old: &Column) {
     match (&mut field.ty, &old.ty) {
         (Type::Struct(fields), Type::Struct(older)) => merge(fields, older),
         (ty, older) if ty.nests_like(older) => {
-            ty.children_mut().iter_mut().zip(older.children()).for_each(|(child, old)| merge_field(child, old));
+            for (child, old) in ty.children_mut().iter_mut().zip(older.children()) {
+                merge_field(child, old);
+            }
         }
         (ty, older) if ty.promotes_to(older) => {
             *field = Column { name: field.name.clone(), required: field.required, ..old.clone() }
@@ -57,14 +59,20 @@ pub(super) fn retain(columns: &[Column], keep: &impl Fn(&Column) -> bool) -> Vec
 
 fn retain_below(field: &Column, keep: &impl Fn(&Column) -> bool) -> Option<Column> {
     Some(field.with_type(match &field.ty {
-        Type::Struct(fields) => Type::Struct(Some(retain(fields, keep)).filter(|fields| !fields.is_empty())?),
+        Type::Struct(fields) => {
+            let kept = retain(fields, keep);
+            if kept.is_empty() {
+                return None;
+            }
+            Type::Struct(kept)
+        }
         Type::List(element) => Type::List(retain_below(element, keep)?.into()),
         Type::Map(entry) => Type::Map([retain_below(&entry[0], keep)?, retain_below(&entry[1], keep)?].into()),
         primitive => primitive.clone(),
     }))
 }
 
-/// How to make the top-level columns `to` of the columns `from`. A field that those lack reads its default.
+/// The parts that make the top-level columns `to` of the columns `from`. A field that those lack reads its default.
 pub(super) fn projection(from: &[Column], to: &[Column]) -> Result<Vec<Part>> {
     parts(from, to, column_type)
 }
@@ -78,7 +86,7 @@ fn parts(from: &[Column], to: &[Column], type_of: fn(&Type) -> DataType) -> Resu
     to.iter().map(part).collect()
 }
 
-/// How to turn the values of one version of a field into those of another.
+/// The reshape that turns the values of one version of a field into those of another.
 pub(super) fn reshape(from: &Column, to: &Column, type_of: fn(&Type) -> DataType) -> Result<Reshape> {
     let children = || parts(from.ty.children(), to.ty.children(), arrow_type);
     Ok(match (&from.ty, &to.ty) {

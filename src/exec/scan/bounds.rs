@@ -1,4 +1,4 @@
-//! What manifests say about the values of a field, in today's type.
+//! Bounds on the values of a field from manifests, in the field's current type.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
@@ -9,7 +9,7 @@ use super::reader::TableReader;
 use crate::evolve::model::Transform;
 use crate::table::format::{ContentFile, Literal, arrow_type, result_type, source_range, ticks_per_hour, unscaled};
 
-/// What is known of one field in one manifest, file, row group or page.
+/// The statistics of one field in one manifest, file, row group or page.
 #[derive(Debug, Default)]
 pub(super) struct Bounds {
     pub min: Option<ScalarValue>,
@@ -47,9 +47,10 @@ impl Bounds {
     pub fn of_file(reader: &TableReader, file: &ContentFile, operand: &Operand) -> Self {
         let mut bounds = Self::default();
         if let Some(stats) = reader.stats(file, operand.id()) {
-            bounds.nulls = match operand.path.is_top_level() {
-                true => stats.nulls,
-                false => stats.non_nulls().and_then(|non_nulls| file.record_count.checked_sub(non_nulls)),
+            bounds.nulls = if operand.path.is_top_level() {
+                stats.nulls
+            } else {
+                stats.non_nulls().and_then(|non_nulls| file.record_count.checked_sub(non_nulls))
             };
             if operand.is_ordered_in(reader, file) {
                 let read = |bound: &Option<Vec<u8>>| Literal::from_bound(bound.as_ref()?, &operand.ty);
@@ -78,9 +79,10 @@ impl Bounds {
         }
     }
 
-    /// Takes in another pair of bounds that hold.
+    /// Tightens the bounds by another pair that also holds.
     pub fn narrow(&mut self, min: Option<ScalarValue>, max: Option<ScalarValue>) {
-        let (min, max) = (min.and_then(|min| usable(min, -0.0)), max.and_then(|max| usable(max, 0.0)));
+        let min = min.and_then(|min| usable(min, -0.0));
+        let max = max.and_then(|max| usable(max, 0.0));
         // A writer that orders the type in another way, as Java once did UUIDs, gives itself away.
         if min.is_some() && max.is_some() && min > max {
             return;
@@ -99,12 +101,13 @@ fn keeps_nulls(transform: &Transform) -> bool {
     !matches!(transform, Transform::Void | Transform::Other(_))
 }
 
-/// The iceberg crate gives no year or month to a time past the year 262,142.
+/// Whether a null partition value may stand for non-null sources. The iceberg crate gives no year or month to a time
+/// past the year 262,142.
 fn null_may_hide_values(transform: &Transform) -> bool {
     matches!(transform, Transform::Year | Transform::Month)
 }
 
-/// Delta's UniForm cuts the upper bound of a timestamp to whole milliseconds.
+/// Rounds a timestamp's upper bound up to the end of its millisecond, since Delta's UniForm cuts it to whole ones.
 fn end_of_millisecond(bound: Literal, ty: &DataType) -> Literal {
     let DataType::Timestamp(unit, _) = ty else { return bound };
     let millisecond = (ticks_per_hour(*unit) / 3_600_000).max(1);
@@ -121,6 +124,7 @@ fn usable(bound: ScalarValue, zero: f32) -> Option<ScalarValue> {
         ScalarValue::Float64(Some(value)) if value.is_nan() => None,
         ScalarValue::Float32(Some(0.0)) => Some(zero.into()),
         ScalarValue::Float64(Some(0.0)) => Some(f64::from(zero).into()),
-        bound => Some(bound).filter(|bound| !bound.is_null()),
+        bound if bound.is_null() => None,
+        bound => Some(bound),
     }
 }

@@ -43,7 +43,7 @@ async fn cached<K: Eq + Hash, V>(cache: &Cache<K, V>, key: K, read: impl Future<
     cell.get_or_try_init(|| read.map_ok(Arc::new)).await.cloned()
 }
 
-/// For a file that serves many data files.
+/// The positions in a delete file that serves many data files, read once.
 pub(super) async fn shared_positions(reader: &TableReader, file: &ContentFile) -> Result<Arc<Positions>> {
     cached(&reader.deletes.positions, file.file_path.clone(), read_positions(reader, file)).await
 }
@@ -82,12 +82,15 @@ async fn read_vector(reader: &TableReader, file: &ContentFile) -> Result<Positio
     Ok([(target.clone(), vector)].into())
 }
 
-/// A blob is a length, the magic bytes and a bitmap, and a checksum of those two.
+/// Decodes a deletion vector. A blob is a length, the magic bytes and a bitmap, and a checksum of those two.
 fn decode_vector(blob: &[u8]) -> Option<RoaringTreemap> {
     let (body, checksum) = blob.get(4..)?.split_last_chunk()?;
     let mut crc = flate2::Crc::new();
     crc.update(body);
-    let bitmap = body.strip_prefix(&VECTOR_MAGIC).filter(|_| crc.sum() == u32::from_be_bytes(*checksum))?;
+    if crc.sum() != u32::from_be_bytes(*checksum) {
+        return None;
+    }
+    let bitmap = body.strip_prefix(&VECTOR_MAGIC)?;
     RoaringTreemap::deserialize_from(bitmap).ok()
 }
 
@@ -98,7 +101,7 @@ pub(super) struct EqualityDeletes {
     pub files: Vec<ContentFile>,
     /// The highest of their sequence numbers.
     pub newest: i64,
-    /// The same in every copy of this group, and in no other group.
+    /// A key that is the same in every copy of this group, and in no other group.
     cache_key: u64,
 }
 
@@ -149,7 +152,7 @@ pub(super) struct DeletedKeys {
 }
 
 impl DeletedKeys {
-    /// Which of these keys, of a data file with this sequence number, are still there.
+    /// For each of these keys, in a data file with this sequence number, whether its row is still live.
     pub fn survivors(&self, keys: &[ArrayRef], sequence_number: i64) -> Result<BooleanArray> {
         let is_live = |key: &[u8]| self.deleted_at.get(key).is_none_or(|deleted_at| *deleted_at <= sequence_number);
         Ok(self.encode(keys)?.iter().map(|key| Some(is_live(key.data()))).collect())

@@ -1,4 +1,4 @@
-//! Which delete files apply to which data file.
+//! Matching delete files with the data files that they apply to.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -26,13 +26,13 @@ pub(crate) fn by_content(manifests: Vec<ManifestFile>) -> (Vec<ManifestFile>, Ve
 
 /// The delete files that these manifests list.
 pub(crate) async fn list_deletes(reader: &Arc<TableReader>, manifests: Vec<ManifestFile>) -> Result<Vec<ContentFile>> {
-    reader.digest_manifests(manifests, BTreeSet::from([PATH_ID]), |manifest| Ok(manifest.files)).try_concat().await
+    reader.map_manifests(manifests, BTreeSet::from([PATH_ID]), |manifest| Ok(manifest.files)).try_concat().await
 }
 
 /// The delete files of a snapshot.
 #[derive(Debug, Default)]
 pub(crate) struct DeleteIndex {
-    /// By the location of the one data file that they are for.
+    /// Position deletes by the location of the one data file that they are for.
     by_file: HashMap<String, Vec<Arc<ContentFile>>>,
     by_partition: HashMap<Scope, Arc<[ContentFile]>>,
     equality: HashMap<Scope, Vec<Arc<EqualityDeletes>>>,
@@ -41,12 +41,14 @@ pub(crate) struct DeleteIndex {
 impl DeleteIndex {
     pub fn new(reader: &TableReader, files: Vec<ContentFile>) -> Self {
         let mut index = Self::default();
-        let (mut by_partition, mut by_key) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let mut by_partition = HashMap::<_, Vec<_>>::new();
+        let mut by_key = HashMap::<_, Vec<_>>::new();
         for file in files {
             if file.content == DataContentType::EqualityDeletes {
                 let is_global = reader.partition(&file).all(|(field, _)| field.transform == Transform::Void);
                 let ids: Vec<i32> = file.equality_ids.iter().copied().sorted().collect();
-                by_key.entry((scope(&file).filter(|_| !is_global), ids)).or_default().push(file);
+                let scope = if is_global { None } else { scope(&file) };
+                by_key.entry((scope, ids)).or_default().push(file);
             } else if let Some(location) = only_target(&file) {
                 index.by_file.entry(location).or_default().push(file.into());
             } else {
@@ -100,7 +102,7 @@ fn only_target(file: &ContentFile) -> Option<String> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Deletes {
     own: Vec<Arc<ContentFile>>,
-    /// Those of its partition, oldest first.
+    /// The position deletes of the data file's partition, oldest first.
     shared: Option<Arc<[ContentFile]>>,
     pub(super) equality: Vec<Arc<EqualityDeletes>>,
 }
@@ -110,7 +112,7 @@ impl Deletes {
         self.own.is_empty() && self.shared.is_none() && self.equality.is_empty()
     }
 
-    /// Those that apply to `file`.
+    /// The delete files that apply to `file`.
     pub fn files(&self, file: &ContentFile) -> impl Iterator<Item = &ContentFile> {
         let written = file.sequence_number;
         let shared = self.shared.as_deref().unwrap_or_default().iter().filter(move |it| it.sequence_number >= written);
@@ -155,7 +157,9 @@ mod tests {
             Literal::Bytes(vec![0, 255]),
         ];
         let mut file = ContentFile { partition, file_format: Some(DataFileFormat::Parquet), ..Default::default() };
-        (file.stats_mut(3).lower, file.first_row_id, file.record_count) = (Some(vec![255]), Some(7), u64::MAX);
+        file.stats_mut(3).lower = Some(vec![255]);
+        file.first_row_id = Some(7);
+        file.record_count = u64::MAX;
         let of =
             |content| ContentFile { content, content_offset: Some(4), content_size_in_bytes: Some(40), ..file.clone() };
         let deletes = Deletes {

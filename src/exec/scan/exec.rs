@@ -26,7 +26,7 @@ use super::rows::{FileScanTask, ScanRequest, open};
 use crate::evolve::model::Schema;
 use crate::table::format::arrow_schema;
 
-/// How many files each partition opens at a time.
+/// The number of files that each partition opens at a time.
 const OPEN_AHEAD: usize = 8;
 
 /// The row groups of a data file that lie in a range of its bytes.
@@ -120,9 +120,11 @@ impl ExecutionPlan for IcebergScanExec {
 
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let group = self.groups.get(partition).ok_or_else(|| internal_datafusion_err!("no partition {partition}"))?;
-        let (request, scan) = (self.request.clone(), Arc::new(self.clone()));
+        let request = self.request.clone();
+        let scan = Arc::new(self.clone());
         let opened = stream::iter(group.clone()).map(move |split| {
-            let (reader, bytes_read) = (request.reader.clone(), request.counters.bytes.clone());
+            let reader = request.reader.clone();
+            let bytes_read = request.counters.bytes.clone();
             async move { open(&reader, &split.data.file, bytes_read).await.map(|parquet| (split, parquet)) }
         });
         let batches = opened.buffered(OPEN_AHEAD).and_then(move |(split, parquet)| {
@@ -138,10 +140,11 @@ impl ExecutionPlan for IcebergScanExec {
         Some(self.metrics.clone_inner())
     }
 
-    /// An exact count lets DataFusion answer `count(*)` without opening a file.
+    /// Row and byte counts. An exact row count lets DataFusion answer `count(*)` without opening a file.
     fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
         let sum = |of: fn(&FileScanTask) -> u64| self.files().map(of).fold(0, u64::saturating_add) as usize;
-        let (rows, bytes) = (sum(|data| data.file.record_count), sum(|data| data.file.file_size_in_bytes));
+        let rows = sum(|data| data.file.record_count);
+        let bytes = sum(|data| data.file.file_size_in_bytes);
         let parts = if partition.is_some() { self.groups.len() } else { 1 };
         let is_pruned = self.request.pruner.is_some() || !self.dynamic_filters.is_empty();
         let is_exact = parts == 1 && !is_pruned && self.files().all(|data| data.deletes.is_empty());

@@ -9,7 +9,7 @@ use iceberg::spec::ManifestFile;
 
 use super::deletes::{DeleteIndex, by_content, list_deletes};
 use super::file_count::files_by_spec;
-use super::inspection::{Inspection, Unsettled, or_unknown};
+use super::inspection::{Inspection, InspectionTask, or_unknown};
 use super::probe::{Probe, add, combine, sum};
 use super::rows::FileScanTask;
 use crate::error::Result;
@@ -20,14 +20,14 @@ use crate::table::format::{ContentFile, Manifest, manifests};
 
 /// A question, a data manifest, and the delete manifests that stood beside it.
 type AnswerKey = (Question, String, Arc<[String]>);
-type Known = HashMap<AnswerKey, Count>;
+type CountCache = HashMap<AnswerKey, Count>;
 
 /// Answers questions about one table's data, and keeps each manifest's part, so that a retry reads only what is new.
 #[derive(Default)]
 pub(crate) struct Answers {
     /// The definitions before and after the plan, under which the parts were counted.
     counted_under: Option<(Definition, Definition)>,
-    by_manifest: Known,
+    by_manifest: CountCache,
 }
 
 impl Answers {
@@ -48,22 +48,23 @@ impl Answers {
             *self = Self { counted_under: Some((before.clone(), after.clone())), ..Self::default() };
         }
         let job = Inspection::rebuild(table, after, questions.iter().copied().collect(), session)?;
-        let survey = Arc::new(Survey { job: job.into(), workers: workers.clone() });
+        let counter = Arc::new(BranchCounter { job: job.into(), workers: workers.clone() });
         let unknown = Answer { count: Count::Unknown, branches: Default::default() };
-        let answers = or_unknown(survey.all_branches(&mut self.by_manifest).await, unknown, questions.len())?;
+        let answers = or_unknown(counter.all_branches(&mut self.by_manifest).await, unknown, questions.len())?;
         Ok(questions.iter().copied().zip(answers).collect())
     }
 }
 
-struct Survey {
+struct BranchCounter {
     job: Arc<Inspection>,
     workers: Workers,
 }
 
-impl Survey {
-    async fn all_branches(self: &Arc<Self>, known: &mut Known) -> Result<Vec<Answer>> {
+impl BranchCounter {
+    async fn all_branches(self: &Arc<Self>, cache: &mut CountCache) -> Result<Vec<Answer>> {
         let table = &self.job.reader.table;
-        let (mut branches, names) = (vec![], table.metadata.branches()?);
+        let mut branches = vec![];
+        let names = table.metadata.branches()?;
         let heads: BTreeSet<_> = names.values().flatten().collect();
         for head in &heads {
             branches.push(manifests(table, &table.metadata.snapshot(**head)?).await?);
@@ -81,7 +82,7 @@ impl Survey {
         }
         let mut by_head = HashMap::new();
         for (head, listed) in heads.into_iter().zip(branches) {
-            by_head.insert(*head, self.branch(listed, known).await?);
+            by_head.insert(*head, self.branch(listed, cache).await?);
         }
         let answer = |(position, count): (usize, Count)| {
             let of_branch = |(name, head): (&String, &Option<i64>)| Some((name.clone(), by_head[&(*head)?][position]));
@@ -93,13 +94,13 @@ impl Survey {
         Ok(counts.into_iter().enumerate().map(answer).collect())
     }
 
-    async fn branch(self: &Arc<Self>, listed: Vec<ManifestFile>, known: &mut Known) -> Result<Vec<Count>> {
+    async fn branch(self: &Arc<Self>, listed: Vec<ManifestFile>, cache: &mut CountCache) -> Result<Vec<Count>> {
         let (data, deletes) = by_content(listed);
         let needs_deletes = |probe: &Probe| {
             matches!(probe, Probe::Values(_) | Probe::Nulls(_) | Probe::RowsLacking(_) | Probe::EqualityDeletes(_))
         };
         let deletes = if self.job.probes.iter().any(needs_deletes) { deletes } else { vec![] };
-        let beside: Arc<[String]> = deletes.iter().map(|manifest| manifest.manifest_path.clone()).collect();
+        let delete_manifests: Arc<[String]> = deletes.iter().map(|manifest| manifest.manifest_path.clone()).collect();
         let deletes = list_deletes(&self.job.reader, deletes).await?;
 
         let mut counts: Vec<_> = self.job.probes.iter().map(|probe| equality_deletes(probe, &deletes)).collect();
@@ -107,33 +108,43 @@ impl Survey {
             return Ok(counts);
         }
         let keys = |manifest: &ManifestFile| -> Vec<AnswerKey> {
-            self.job.questions.iter().map(|asked| (*asked, manifest.manifest_path.clone(), beside.clone())).collect()
+            self.job
+                .questions
+                .iter()
+                .map(|asked| (*asked, manifest.manifest_path.clone(), delete_manifests.clone()))
+                .collect()
         };
-        let is_new = |manifest: &&ManifestFile| keys(manifest).iter().any(|key| !known.contains_key(key));
+        let is_new = |manifest: &&ManifestFile| keys(manifest).iter().any(|key| !cache.contains_key(key));
         let new: Vec<_> = data.iter().filter(is_new).cloned().collect();
         let parts = self.count(new.clone(), DeleteIndex::new(&self.job.reader, deletes)).await?;
-        known.extend(new.iter().zip(parts).flat_map(|(manifest, part)| keys(manifest).into_iter().zip(part)));
+        cache.extend(new.iter().zip(parts).flat_map(|(manifest, part)| keys(manifest).into_iter().zip(part)));
         for manifest in &data {
-            add(&mut counts, keys(manifest).iter().map(|key| known[key]).enumerate());
+            add(&mut counts, keys(manifest).iter().map(|key| cache[key]).enumerate());
         }
         Ok(counts)
     }
 
     /// Each manifest's part of each answer.
     async fn count(self: &Arc<Self>, manifests: Vec<ManifestFile>, deletes: DeleteIndex) -> Result<Vec<Vec<Count>>> {
-        let (survey, mut wanted) = (self.clone(), BTreeSet::new());
-        self.job.probes.iter().for_each(|probe| probe.add_wanted(&mut wanted));
+        let counter = self.clone();
+        let mut wanted = BTreeSet::new();
+        for probe in self.job.probes.iter() {
+            probe.add_wanted(&mut wanted);
+        }
         let task = self.workers.progress.start("Reading manifests", manifests.len());
-        let mut digests =
-            self.job.reader.digest_manifests(manifests, wanted, move |manifest| Ok(survey.digest(&manifest, &deletes)));
-        let (mut parts, mut unsettled) = (vec![], vec![]);
-        while let Some((settled, files)) = digests.try_next().await? {
-            unsettled.extend(files.into_iter().map(|file| (parts.len(), file)));
-            parts.push(settled);
+        let mut counted = self
+            .job
+            .reader
+            .map_manifests(manifests, wanted, move |manifest| Ok(counter.count_by_statistics(&manifest, &deletes)));
+        let mut parts = vec![];
+        let mut to_inspect = vec![];
+        while let Some((counts, files)) = counted.try_next().await? {
+            to_inspect.extend(files.into_iter().map(|file| (parts.len(), file)));
+            parts.push(counts);
             task.finish_file();
         }
 
-        let (manifests, tasks): (Vec<usize>, _) = unsettled.into_iter().unzip();
+        let (manifests, tasks): (Vec<usize>, _) = to_inspect.into_iter().unzip();
         let mut inspected = self.workers.run("Checking data files", self.job.clone(), tasks);
         while let Some((task, found)) = inspected.try_next().await? {
             add(&mut parts[manifests[task]], found);
@@ -141,10 +152,12 @@ impl Survey {
         Ok(parts)
     }
 
-    fn digest(&self, manifest: &Manifest, deletes: &DeleteIndex) -> (Vec<Count>, Vec<Unsettled>) {
-        let (mut counts, mut unsettled) = (vec![Count::Exactly(0); self.job.probes.len()], vec![]);
+    fn count_by_statistics(&self, manifest: &Manifest, deletes: &DeleteIndex) -> (Vec<Count>, Vec<InspectionTask>) {
+        let mut counts = vec![Count::Exactly(0); self.job.probes.len()];
+        let mut to_inspect = vec![];
         for file in &manifest.files {
-            let (deletes, mut open) = (deletes.for_file(file), vec![]);
+            let deletes = deletes.for_file(file);
+            let mut open = vec![];
             for (position, probe) in self.job.probes.iter().enumerate() {
                 match probe.ask_statistics(&self.job.reader, manifest, file, !deletes.is_empty()) {
                     Some(count) => counts[position] = sum(counts[position], count),
@@ -152,10 +165,10 @@ impl Survey {
                 }
             }
             if !open.is_empty() {
-                unsettled.push((FileScanTask { file: file.clone(), deletes }, open));
+                to_inspect.push((FileScanTask { file: file.clone(), deletes }, open));
             }
         }
-        (counts, unsettled)
+        (counts, to_inspect)
     }
 }
 

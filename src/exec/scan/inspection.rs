@@ -17,13 +17,13 @@ use crate::progress::FileProgress;
 use crate::table::catalog::Table;
 use crate::table::format::{CONCURRENT_READS, ContentFile, FieldIndex, FieldPath, ParquetFile, visit_values};
 
-/// A data file, and the positions of the probes that its statistics could not settle.
-pub(super) type Unsettled = (FileScanTask, Vec<usize>);
+/// A data file, and the positions of the probes that its statistics could not answer.
+pub(super) type InspectionTask = (FileScanTask, Vec<usize>);
 
 pub(crate) struct Inspection {
     pub(super) reader: Arc<TableReader>,
     pub(super) questions: Vec<Question>,
-    /// One for each question.
+    /// One probe for each question.
     pub(super) probes: Vec<Probe>,
     after: Definition,
     batch_size: usize,
@@ -32,7 +32,7 @@ pub(crate) struct Inspection {
 impl FileJob for Inspection {
     const KIND: &str = "inspection";
     type Settings = Vec<Question>;
-    type Task = Unsettled;
+    type Task = InspectionTask;
     type Output = Vec<(usize, Count)>;
 
     fn table(&self) -> (&Table, &Definition) {
@@ -44,7 +44,8 @@ impl FileJob for Inspection {
     }
 
     fn rebuild(table: &Table, after: &Definition, questions: Vec<Question>, session: &SessionState) -> Result<Self> {
-        let (old, new) = (FieldIndex::of(&table.metadata.definition().schema), FieldIndex::of(&after.schema));
+        let old = FieldIndex::of(&table.metadata.definition().schema);
+        let new = FieldIndex::of(&after.schema);
         Ok(Self {
             reader: TableReader::under(table, after)?,
             probes: questions.iter().map(|question| Probe::new(*question, &old, &new)).collect::<Result<_>>()?,
@@ -58,11 +59,11 @@ impl FileJob for Inspection {
         CONCURRENT_READS
     }
 
-    fn input((data, _): &Unsettled) -> &ContentFile {
+    fn input((data, _): &InspectionTask) -> &ContentFile {
         &data.file
     }
 
-    async fn run(self: Arc<Self>, (data, asked): Unsettled, _progress: FileProgress) -> Result<Self::Output> {
+    async fn run(self: Arc<Self>, (data, asked): InspectionTask, _progress: FileProgress) -> Result<Self::Output> {
         let counts = or_unknown(self.inspect(&data, &asked).await, Count::Unknown, asked.len())?;
         Ok(asked.into_iter().zip(counts).collect())
     }
@@ -73,7 +74,8 @@ impl Inspection {
     async fn inspect(&self, data: &FileScanTask, asked: &[usize]) -> Result<Vec<Count>> {
         let parquet = open(&self.reader, &data.file, Default::default()).await?;
         let schema = FileSchema::new(&self.reader, &data.file, parquet.fields());
-        let (mut counts, mut to_read) = (vec![], vec![]);
+        let mut counts = vec![];
+        let mut to_read = vec![];
         for probe in asked.iter().map(|position| &self.probes[*position]) {
             let count = match (probe, &schema) {
                 (Probe::FilesWithoutIds, _) => Some((!has_ids(parquet.fields())).into()),
@@ -87,7 +89,9 @@ impl Inspection {
                     continue;
                 }
             };
-            if let (Some(rows @ 1..), Probe::RowsLacking(_), false) = (count, probe, data.deletes.is_empty()) {
+            if let (Some(rows @ 1..), Probe::RowsLacking(_)) = (count, probe)
+                && !data.deletes.is_empty()
+            {
                 counts.push(Count::AtMost(rows));
                 continue;
             }
@@ -125,7 +129,7 @@ impl Inspection {
     }
 }
 
-/// Files that are sound, but cannot be read by this crate, leave their questions open.
+/// Turns the error for a sound file that this crate cannot read into `unknown` answers.
 pub(super) fn or_unknown<T: Clone>(answers: Result<Vec<T>>, unknown: T, questions: usize) -> Result<Vec<T>> {
     match answers {
         Err(Error::Unsupported(_)) => Ok(vec![unknown; questions]),

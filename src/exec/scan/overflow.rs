@@ -1,4 +1,4 @@
-//! Whether a file's dates can be read as the timestamps that their column is widened to.
+//! Checks that a file's dates fit the timestamp type that their column is widened to.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
@@ -7,13 +7,13 @@ use super::projection::{FieldLocation, FileSchema};
 use crate::evolve::model::Count;
 use crate::table::format::{ColumnStats, FieldPath, Literal, group_range};
 
-/// `None` if the manifest has no bounds. `field` has its new type.
+/// Whether the manifest's bounds are out of range, or `None` if it has none. `field` has its new type.
 pub(super) fn by_bounds(stats: &ColumnStats, field: &FieldPath) -> Option<bool> {
     let bounds = [stats.lower.as_ref()?, stats.upper.as_ref()?];
     Some(bounds.iter().any(|bound| Literal::from_bound(bound, &field.arrow_type()).is_none()))
 }
 
-/// 1 if the file has a date that is out of range. Deleted rows count, as they may be decoded too.
+/// Counts 1 if the footer shows a date that is out of range. Deleted rows count, as they may be decoded too.
 pub(super) fn by_footer(footer: &ParquetMetaData, schema: &FileSchema, field: &FieldPath) -> Count {
     let FieldLocation::InFile(_, leaf) = schema.locate(field) else { return Count::Exactly(0) };
     let overflows = |chunk: &ColumnChunkMetaData| {

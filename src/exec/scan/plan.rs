@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::table::format::{Manifest, live_files, manifests, refuse_encrypted};
 use crate::table::metadata::Snapshot;
 
-/// What opening a file costs, in bytes of reading.
+/// The cost of opening a file, in bytes of reading.
 const OPEN_COST: u64 = 256 << 10;
 
 /// Scans the snapshot under the reader's schema, whose Arrow form is `schema`. The scan returns every
@@ -63,16 +63,18 @@ pub(crate) async fn plan(
     Ok(Arc::new(IcebergScanExec::new(request, filter, groups, metrics)))
 }
 
-/// A host's own planner would give expressions that cannot be looked into from across FFI.
+/// The filters as one physical expression. A host's own planner would give expressions that cannot be looked into from
+/// across FFI.
 fn physical_filter(filters: &[Expr], schema: &SchemaRef) -> Result<Option<Arc<dyn PhysicalExpr>>> {
     if filters.is_empty() {
         return Ok(None);
     }
-    let (schema, properties) = (DFSchema::try_from(schema.clone())?, ExecutionProps::new());
+    let schema = DFSchema::try_from(schema.clone())?;
+    let properties = ExecutionProps::new();
     Ok(conjunction_opt(filters.iter().filter_map(|filter| create_physical_expr(filter, &schema, &properties).ok())))
 }
 
-/// Oldest first, so that a small table reads in the order it was written.
+/// The files that may hold a match: oldest first, so that a small table reads in the order it was written.
 async fn matching_files(
     reader: &Arc<TableReader>,
     snapshot: Option<Snapshot>,
@@ -90,8 +92,9 @@ async fn matching_files(
     let deletes = DeleteIndex::new(reader, list_deletes(reader, deletes).await?);
 
     let wanted = pruner.as_deref().map(Pruner::field_ids).unwrap_or_default();
-    let (shared, pruner) = (reader.clone(), pruner.clone());
-    let digest = move |manifest: Manifest| {
+    let shared = reader.clone();
+    let pruner = pruner.clone();
+    let matching = move |manifest: Manifest| {
         let bounds = |file: &_, operand: &_| Bounds::of_file(&shared, file, operand);
         let matches =
             pruner.as_ref().map(|pruner| pruner.may_match(&manifest.files, |file| Some(file.record_count), bounds));
@@ -106,7 +109,7 @@ async fn matching_files(
         }
         Ok(files)
     };
-    reader.digest_manifests(data, wanted, digest).try_concat().await
+    reader.map_manifests(data, wanted, matching).try_concat().await
 }
 
 /// The manifests that may hold a match, and the others.
@@ -130,7 +133,9 @@ fn bin_pack(files: Vec<FileScanTask>, cores: u64, smallest_group: u64) -> Vec<Ve
     let total = files.iter().fold(0u64, |total, data| total.saturating_add(data.file.file_size_in_bytes + OPEN_COST));
     let count = total.div_ceil(smallest_group.max(1)).clamp(1, cores.max(1));
     let group = total.div_ceil(count);
-    let (mut groups, mut current, mut capacity) = (vec![], vec![], group);
+    let mut groups = vec![];
+    let mut current = vec![];
+    let mut capacity = group;
     for data in files.into_iter().map(Arc::new) {
         let mut start = 0;
         loop {

@@ -50,7 +50,7 @@ impl Probe {
         })
     }
 
-    /// Adds the fields whose statistics may settle it.
+    /// Adds the IDs of the fields whose statistics may answer the probe.
     pub fn add_wanted(&self, wanted: &mut BTreeSet<i32>) {
         match self {
             Self::Values(leaves) => wanted.extend(leaves.iter().map(|leaf| leaf.field().id)),
@@ -120,7 +120,9 @@ impl Probe {
 
 /// Adds each count to the one at its position.
 pub(super) fn add(counts: &mut [Count], more: impl IntoIterator<Item = (usize, Count)>) {
-    more.into_iter().for_each(|(position, count)| counts[position] = sum(counts[position], count));
+    for (position, count) in more {
+        counts[position] = sum(counts[position], count);
+    }
 }
 
 pub(super) fn sum(a: Count, b: Count) -> Count {
@@ -147,10 +149,11 @@ fn values(reader: &TableReader, manifest: &Manifest, file: &ContentFile, leaf: &
         return Count::Exactly(if *value == Literal::Null { 0 } else { file.record_count });
     }
     if stats.is_none() && file.is_added && reader.mapping.is_err() && manifest.predates(field.id) {
-        match leaf.root.walk().any(|field| field.initial_default.is_some()) {
-            false => return Count::Exactly(0),
-            true if leaf.is_top_level() => return Count::Exactly(file.record_count),
-            true => {}
+        if !leaf.root.walk().any(|field| field.initial_default.is_some()) {
+            return Count::Exactly(0);
+        }
+        if leaf.is_top_level() {
+            return Count::Exactly(file.record_count);
         }
     }
     if leaf.is_repeated() {
@@ -180,8 +183,10 @@ fn nulls(reader: &TableReader, file: &ContentFile, path: &FieldPath) -> Option<u
         return Some(0);
     }
     // Below the top, the statistics cannot tell a null field from a null parent.
-    let stats = reader.stats(file, field.id).filter(|_| path.is_top_level() && !field.ty.is_nested());
-    stats?.nulls
+    if !path.is_top_level() || field.ty.is_nested() {
+        return None;
+    }
+    reader.stats(file, field.id)?.nulls
 }
 
 /// Whether every row has a value at or below this field.

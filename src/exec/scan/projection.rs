@@ -43,7 +43,8 @@ pub(crate) fn has_ids(fields: &[FieldRef]) -> bool {
 
 /// The IDs of the fields that a file has columns for, by their own IDs or by the name mapping.
 pub(crate) fn stored_ids(reader: &TableReader, file: &ContentFile, fields: &Fields) -> Result<HashSet<i32>> {
-    let (mut nodes, mut ids) = (FileSchema::new(reader, file, fields)?.nodes, HashSet::new());
+    let mut nodes = FileSchema::new(reader, file, fields)?.nodes;
+    let mut ids = HashSet::new();
     while let Some(node) = nodes.pop() {
         ids.extend(node.id);
         nodes.extend(node.children);
@@ -52,7 +53,7 @@ pub(crate) fn stored_ids(reader: &TableReader, file: &ContentFile, fields: &Fiel
 }
 
 impl Node {
-    /// `names` are what the mapping calls the fields, if not what the file does.
+    /// The nodes for `fields`. `names` are what the mapping calls them, if not what the file does.
     fn list(fields: &[FieldRef], names: &[&str], mapping: Option<&NameMapping>, next_leaf: &mut usize) -> Vec<Self> {
         let node = |(position, field): (usize, &FieldRef)| {
             let mapped = mapping.and_then(|mapping| mapping.get(names.get(position).copied().unwrap_or(field.name())));
@@ -70,7 +71,7 @@ impl Node {
         fields.iter().enumerate().map(node).collect()
     }
 
-    /// What is left of `nodes` when only these leaves are read.
+    /// The nodes that remain when only these leaves are read.
     fn retain(nodes: &[Self], leaves: &Leaves) -> Vec<Self> {
         let kept = |node: &Self| {
             let children = Self::retain(&node.children, leaves);
@@ -81,16 +82,20 @@ impl Node {
     }
 
     /// Adds the fewest leaves that tell where this field is null.
-    fn add_witness(&self, leaves: &mut Leaves) {
+    fn add_presence_leaves(&self, leaves: &mut Leaves) {
         match (self.field.data_type(), &self.children[..]) {
-            (DataType::Map(..), entry) => entry.iter().for_each(|child| child.add_witness(leaves)),
-            (_, [first, ..]) => first.add_witness(leaves),
+            (DataType::Map(..), entry) => {
+                for child in entry.iter() {
+                    child.add_presence_leaves(leaves);
+                }
+            }
+            (_, [first, ..]) => first.add_presence_leaves(leaves),
             (ty, []) => drop(leaves.entry(self.first_leaf).or_insert_with(|| ty.clone())),
         }
     }
 }
 
-/// Where a file has a field.
+/// The place of a field in a file.
 pub(super) enum FieldLocation<'a> {
     /// In this Arrow field, which starts at this Parquet column.
     InFile(&'a FieldRef, usize),
@@ -126,14 +131,16 @@ impl<'a> FileSchema<'a> {
                 _ => nodes.iter().find(|node| node.id == Some(column.id)),
             }
         }
-        let (mut nodes, mut parent) = (&self.nodes, None);
+        let mut nodes = &self.nodes;
+        let mut parent = None;
         for ancestor in path.ancestors() {
             let Some(node) = find(nodes, parent, ancestor) else { return FieldLocation::ParentAbsent };
-            (nodes, parent) = (&node.children, Some(ancestor));
+            nodes = &node.children;
+            parent = Some(ancestor);
         }
-        match find(nodes, parent, path.field()).filter(|_| !self.is_overridden(path.field())) {
-            Some(node) => FieldLocation::InFile(&node.field, node.first_leaf),
-            None => FieldLocation::Absent,
+        match find(nodes, parent, path.field()) {
+            Some(node) if !self.is_overridden(path.field()) => FieldLocation::InFile(&node.field, node.first_leaf),
+            _ => FieldLocation::Absent,
         }
     }
 
@@ -146,7 +153,7 @@ impl<'a> FileSchema<'a> {
         Ok((leaves, parts))
     }
 
-    /// What a column that the file lacks reads as: its partition value, its initial default, or NULL.
+    /// The value of a column that the file lacks: its partition value, its initial default, or NULL.
     pub fn fill(&self, column: &Column) -> Result<ScalarValue> {
         if let Some(value) = self.reader.identity_value(self.file, column.id) {
             return value.typed(&arrow_type(&column.ty)).ok_or_else(|| self.misfit(column, "a partition value"));
@@ -176,10 +183,12 @@ impl<'a> FileSchema<'a> {
         leaves: &mut Leaves,
     ) -> Result<Vec<Part>> {
         let by_id: HashMap<_, _> = nodes.iter().enumerate().map(|(position, node)| (node.id, position)).collect();
-        let part = |column: &Column| match by_id.get(&Some(column.id)).filter(|_| !self.is_overridden(column)) {
-            Some(&position) => Ok(Part::Input(position, self.reshape(column, &nodes[position], type_of, leaves)?)),
-            None if column.ty == Type::String => Ok(Part::Constant(self.fill(column)?.cast_to(&type_of(&column.ty))?)),
-            None => Ok(Part::Constant(self.fill(column)?)),
+        let part = |column: &Column| match by_id.get(&Some(column.id)) {
+            Some(&position) if !self.is_overridden(column) => {
+                Ok(Part::Input(position, self.reshape(column, &nodes[position], type_of, leaves)?))
+            }
+            _ if column.ty == Type::String => Ok(Part::Constant(self.fill(column)?.cast_to(&type_of(&column.ty))?)),
+            _ => Ok(Part::Constant(self.fill(column)?)),
         };
         columns.iter().map(part).collect()
     }
@@ -196,7 +205,7 @@ impl<'a> FileSchema<'a> {
             (Type::Struct(fields), DataType::Struct(_), nodes) => {
                 let parts = self.parts(fields, nodes, arrow_type, leaves)?;
                 if parts.iter().all(|part| matches!(part, Part::Constant(_))) {
-                    node.add_witness(leaves);
+                    node.add_presence_leaves(leaves);
                 }
                 Reshape::Struct(struct_fields(fields), parts)
             }
@@ -225,7 +234,9 @@ impl<'a> FileSchema<'a> {
                 Name::exact(&column.name)
             )));
         };
-        nodes.iter().for_each(|node| node.add_witness(leaves));
+        for node in nodes.iter() {
+            node.add_presence_leaves(leaves);
+        }
         let parts = [metadata, value].map(|position| Part::Input(position, Reshape::Cast(DataType::Binary)));
         Ok(Reshape::Struct(variant_fields(), parts.into()))
     }

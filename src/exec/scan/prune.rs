@@ -41,15 +41,16 @@ impl Operand {
 #[derive(Debug)]
 pub(super) struct Pruner {
     predicate: PruningPredicate,
-    /// `None` for an expression of which bounds say nothing.
+    /// The operands, with `None` for an expression of which bounds say nothing.
     operands: Vec<Option<Operand>>,
 }
 
 impl Pruner {
-    /// `None` if no bounds could rule the filter out.
+    /// The pruner for `filter`, or `None` if no bounds could rule it out.
     pub fn new(filter: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Option<Self> {
         let index = FieldIndex::of(schema);
-        let (mut operands, mut fields) = (Vec::<Option<Operand>>::new(), vec![]);
+        let mut operands = Vec::<Option<Operand>>::new();
+        let mut fields = vec![];
         let restate = |expr: Arc<dyn PhysicalExpr>| {
             let (ty, field) = match (named_field(&expr, &schema.columns), unordered_cast(&expr)) {
                 (Some(field), _) => (arrow_type(&field.ty), Some(field)),
@@ -97,7 +98,8 @@ impl Pruner {
     }
 }
 
-/// Bounds are plain strings, as DataFusion can compare no others with the prefix of a `LIKE`.
+/// Turns a string view literal into a plain string, as DataFusion can compare no other bounds with the prefix of a
+/// `LIKE`.
 fn without_view(expr: Arc<dyn PhysicalExpr>) -> Transformed<Arc<dyn PhysicalExpr>> {
     match expr.downcast_ref::<Literal>().map(Literal::value) {
         Some(ScalarValue::Utf8View(text)) => Transformed::yes(Arc::new(Literal::new(ScalarValue::Utf8(text.clone())))),
@@ -115,7 +117,7 @@ fn unordered_cast(expr: &Arc<dyn PhysicalExpr>) -> Option<&DataType> {
 struct Statistics<'a> {
     pruner: &'a Pruner,
     rows: UInt64Array,
-    /// For each operand, for each item.
+    /// The bounds of each operand in each item.
     bounds: Vec<Vec<Bounds>>,
 }
 

@@ -17,7 +17,7 @@ use crate::table::io::in_parallel;
 pub(crate) struct TableReader {
     pub table: Table,
     pub schema: Arc<Schema>,
-    /// Or what to do about its absence. Only a file without field IDs needs it.
+    /// The name mapping, or advice on its absence. Only a file without field IDs needs it.
     pub mapping: Result<NameMapping, String>,
     /// Fields that lost a name to another field. In an imported file, their statistics may describe a
     /// column that is no longer theirs.
@@ -32,23 +32,28 @@ impl TableReader {
 
     /// Reads the table as it would be with this definition.
     pub fn under(table: &Table, definition: &Definition) -> Result<Arc<Self>> {
-        let (mapping, mut remapped) = (NameMapping::of(definition), HashSet::new());
+        let mapping = NameMapping::of(definition);
+        let mut remapped = HashSet::new();
         if let Ok(mapping) = &mapping {
             for stored in &table.metadata.definition().history.schemas {
-                mapping.collect_strays(&stored.schema()?.columns, &mut remapped);
+                mapping.collect_unmapped(&stored.schema()?.columns, &mut remapped);
             }
             // A conversion leaves the name with the old field, so only files with IDs have the new one.
             let converted = Lineage::of(&definition.properties).unwrap_or_default().0.into_values();
             for bound in converted.filter(|bound| bound.replaces.is_some()) {
-                bound.field.walk().for_each(|field| _ = remapped.remove(&field.id));
+                for field in bound.field.walk() {
+                    remapped.remove(&field.id);
+                }
             }
         }
-        let (table, schema, deletes) = (table.clone(), definition.schema.clone(), DeleteCache::default());
+        let table = table.clone();
+        let schema = definition.schema.clone();
+        let deletes = DeleteCache::default();
         Ok(Arc::new(Self { table, schema, mapping, remapped, deletes }))
     }
 
     pub fn stats<'a>(&self, file: &'a ContentFile, id: i32) -> Option<&'a ColumnStats> {
-        file.stats(id).filter(|_| !self.remapped.contains(&id))
+        if self.remapped.contains(&id) { None } else { file.stats(id) }
     }
 
     pub fn spec(&self, id: i32) -> Option<&[PartitionField]> {
@@ -80,21 +85,21 @@ impl TableReader {
         Ok(None)
     }
 
-    /// Reads manifests on all cores, and yields what `digest` makes of each, in order.
-    pub fn digest_manifests<T: Send + 'static>(
+    /// Reads manifests on all cores, and yields the result of `map` for each, in order.
+    pub fn map_manifests<T: Send + 'static>(
         self: &Arc<Self>,
         manifests: Vec<ManifestFile>,
         wanted: BTreeSet<i32>,
-        digest: impl Fn(Manifest) -> Result<T> + Send + Sync + 'static,
+        map: impl Fn(Manifest) -> Result<T> + Send + Sync + 'static,
     ) -> BoxStream<'static, Result<T>> {
-        let shared = Arc::new((self.clone(), wanted, digest));
+        let shared = Arc::new((self.clone(), wanted, map));
         let read = move |listed: ManifestFile| {
             let shared = shared.clone();
             in_parallel(async move {
-                let (reader, wanted, digest) = &*shared;
+                let (reader, wanted, map) = &*shared;
                 let manifest = Manifest::read(&reader.table, &listed, wanted).await?;
                 reader.check_spec(&listed, &manifest)?;
-                digest(manifest)
+                map(manifest)
             })
         };
         stream::iter(manifests).map(read).buffered(CONCURRENT_READS).boxed()

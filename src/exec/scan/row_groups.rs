@@ -31,9 +31,10 @@ pub(super) fn within(metadata: &ParquetMetaData, bytes: &Range<u64>) -> ParquetA
     access
 }
 
-/// Those of all rows in the row groups that `access` reads.
+/// The positions of all rows in the row groups that `access` reads.
 pub(super) fn positions(access: &ParquetAccessPlan, metadata: &ParquetMetaData) -> RoaringTreemap {
-    let (mut positions, mut first_row) = (RoaringTreemap::new(), 0);
+    let mut positions = RoaringTreemap::new();
+    let mut first_row = 0;
     for (index, group) in metadata.row_groups().iter().enumerate() {
         let end = first_row + group.num_rows().max(0) as u64;
         if access.should_scan(index) {
@@ -49,10 +50,13 @@ pub(super) fn skip_deleted(access: &mut ParquetAccessPlan, metadata: &ParquetMet
     let mut first_row = 0;
     for (index, group) in metadata.row_groups().iter().enumerate() {
         let rows = group.num_rows() as usize;
-        let (mut live, mut next) = (vec![], 0);
+        let mut live = vec![];
+        let mut next = 0;
         while let Some(position) = positions.next_if(|position| *position < first_row + rows as u64) {
             let row = (position - first_row) as usize;
-            live.extend(Some(next..row).filter(|run| !run.is_empty()));
+            if next < row {
+                live.push(next..row);
+            }
             next = row + 1;
         }
         if next > 0 {
@@ -63,8 +67,8 @@ pub(super) fn skip_deleted(access: &mut ParquetAccessPlan, metadata: &ParquetMet
     }
 }
 
-/// Where a file's statistics on an operand are.
-enum Evidence {
+/// The source of a file's statistics on an operand.
+enum StatsSource {
     Leaf {
         position: usize,
         ty: DataType,
@@ -77,24 +81,26 @@ enum Evidence {
 /// A filter, bound to the columns of one file.
 pub(super) struct FilePruner<'a> {
     pruner: &'a Pruner,
-    evidence: HashMap<i32, Evidence>,
+    sources: HashMap<i32, StatsSource>,
 }
 
 impl<'a> FilePruner<'a> {
     pub fn new(pruner: &'a Pruner, reader: &TableReader, file: &ContentFile, schema: &FileSchema) -> Result<Self> {
-        let mut evidence = HashMap::new();
+        let mut sources = HashMap::new();
         for operand in pruner.operands() {
             let found = match schema.locate(&operand.path) {
                 FieldLocation::InFile(field, position) if can_read(field.data_type(), &operand.ty) => {
                     let is_ordered = operand.is_ordered_in(reader, file);
-                    Evidence::Leaf { position, ty: field.data_type().clone(), is_ordered }
+                    StatsSource::Leaf { position, ty: field.data_type().clone(), is_ordered }
                 }
-                FieldLocation::Absent => Evidence::Constant(schema.fill(operand.path.field())?.cast_to(&operand.ty)?),
+                FieldLocation::Absent => {
+                    StatsSource::Constant(schema.fill(operand.path.field())?.cast_to(&operand.ty)?)
+                }
                 FieldLocation::InFile(..) | FieldLocation::ParentAbsent => continue,
             };
-            evidence.insert(operand.id(), found);
+            sources.insert(operand.id(), found);
         }
-        Ok(Self { pruner, evidence })
+        Ok(Self { pruner, sources })
     }
 
     pub fn skip_row_groups(&self, access: &mut ParquetAccessPlan, metadata: &ParquetMetaData, count: &PruningMetrics) {
@@ -109,27 +115,28 @@ impl<'a> FilePruner<'a> {
         }
     }
 
-    /// Needs the page index.
+    /// Skips the pages that cannot match. The page index must be loaded.
     pub fn skip_pages(&self, access: &mut ParquetAccessPlan, metadata: &ParquetMetaData, count: &PruningMetrics) {
         for group in access.row_group_indexes() {
-            for (id, evidence) in &self.evidence {
-                if let Some(selection) = self.matching_pages(metadata, group, *id, evidence, count) {
+            for (id, source) in &self.sources {
+                if let Some(selection) = self.matching_pages(metadata, group, *id, source, count) {
                     access.scan_selection(group, selection);
                 }
             }
         }
     }
 
-    /// Columns break their pages at different rows, so each is judged alone. `None` keeps all rows.
+    /// The rows of the pages of one column that may match. Columns break their pages at different rows, so each is
+    /// judged alone. `None` keeps all rows.
     fn matching_pages(
         &self,
         metadata: &ParquetMetaData,
         group: usize,
         id: i32,
-        evidence: &Evidence,
+        source: &StatsSource,
         count: &PruningMetrics,
     ) -> Option<RowSelection> {
-        let Evidence::Leaf { position, ty, is_ordered: true } = evidence else { return None };
+        let StatsSource::Leaf { position, ty, is_ordered: true } = source else { return None };
         let index = metadata.column_index()?.get(group)?.get(*position)?;
         let locations = metadata.offset_index()?.get(group)?.get(*position)?.page_locations();
         let rows = metadata.row_group(group).num_rows() as usize;
@@ -139,30 +146,33 @@ impl<'a> FilePruner<'a> {
             return None;
         }
         let pages: Vec<_> = edges.windows(2).map(|edges| edges[0]..edges[1]).enumerate().collect();
-        let bounds = |(page, _): &(usize, Range<usize>), operand: &Operand| match operand.id() == id {
-            true => {
+        let bounds = |(page, _): &(usize, Range<usize>), operand: &Operand| {
+            if operand.id() == id {
                 let nulls = index.null_count(*page).and_then(|nulls| nulls.try_into().ok());
                 leaf_bounds(page_range(index, *page), nulls, ty, operand)
+            } else {
+                Bounds::default()
             }
-            false => Bounds::default(),
         };
         let matches = self.pruner.may_match(&pages, |(_, rows)| Some(rows.len() as u64), bounds);
-        matches.iter().for_each(|may_match| record(count, *may_match));
+        for may_match in matches.iter() {
+            record(count, *may_match);
+        }
         let kept = pages.into_iter().zip(&matches).filter(|(_, may_match)| **may_match).map(|((_, rows), _)| rows);
         matches.contains(&false).then(|| RowSelection::from_consecutive_ranges(kept, rows))
     }
 
     fn group_bounds(&self, group: &RowGroupMetaData, operand: &Operand) -> Bounds {
         let mut bounds = Bounds::default();
-        match self.evidence.get(&operand.id()) {
-            Some(Evidence::Leaf { position, ty, is_ordered }) => {
+        match self.sources.get(&operand.id()) {
+            Some(StatsSource::Leaf { position, ty, is_ordered }) => {
                 if let Some(stats) = group.column(*position).statistics() {
-                    let range = group_range(stats).filter(|_| *is_ordered);
+                    let range = if *is_ordered { group_range(stats) } else { None };
                     bounds = leaf_bounds(range, stats.null_count_opt(), ty, operand);
                 }
             }
-            Some(Evidence::Constant(value)) if value.is_null() => bounds.nulls = group.num_rows().try_into().ok(),
-            Some(Evidence::Constant(value)) => {
+            Some(StatsSource::Constant(value)) if value.is_null() => bounds.nulls = group.num_rows().try_into().ok(),
+            Some(StatsSource::Constant(value)) => {
                 bounds.nulls = operand.path.is_top_level().then_some(0);
                 bounds.narrow(Some(value.clone()), Some(value.clone()));
             }

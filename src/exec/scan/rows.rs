@@ -25,7 +25,7 @@ use crate::evolve::model::{Column, Name};
 use crate::table::format::{ContentFile, FieldPath, ParquetFile, Part, decoding, encrypted, nullable_schema};
 
 pub(super) const WHOLE_FILE: Range<u64> = 0..u64::MAX;
-/// A column with this ID reads as each row's place in its file, if there is no filter.
+/// The ID of a column that reads as each row's position in its file, if there is no filter.
 pub(crate) const ROW_POSITION_ID: i32 = 2147483645;
 /// Rows in a batch of a delete file.
 const DELETE_BATCH: usize = 8192;
@@ -37,7 +37,7 @@ pub(crate) struct FileScanTask {
     pub deletes: Deletes,
 }
 
-/// What `EXPLAIN ANALYZE` shows of the work on files.
+/// The metrics that `EXPLAIN ANALYZE` shows for the work on files.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Counters {
     pub bytes: Count,
@@ -45,7 +45,7 @@ pub(crate) struct Counters {
     pub pages: PruningMetrics,
 }
 
-/// What to read from each data file.
+/// The columns and the filter with which each data file is read.
 #[derive(Clone, Debug)]
 pub(crate) struct ScanRequest {
     pub reader: Arc<TableReader>,
@@ -77,7 +77,9 @@ impl ScanRequest {
         groups: Range<usize>,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let mut access = ParquetAccessPlan::new_none(parquet.metadata().num_row_groups());
-        groups.for_each(|group| access.scan(group));
+        for group in groups {
+            access.scan(group);
+        }
         decoding(&data.file.file_path, self.start(data, parquet, access)).await
     }
 
@@ -98,7 +100,8 @@ impl ScanRequest {
         mut parquet: ParquetFile,
         mut access: ParquetAccessPlan,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let (reader, file) = (&*self.reader, &data.file);
+        let reader = &*self.reader;
+        let file = &data.file;
         let file_schema = FileSchema::new(reader, file, parquet.fields())?;
         if let Some(pruner) = &self.pruner {
             let pruner = FilePruner::new(pruner, reader, file, &file_schema)?;
@@ -116,24 +119,27 @@ impl ScanRequest {
         row_groups::skip_deleted(&mut access, parquet.metadata(), &deleted);
 
         // The keys of equality deletes are read after the columns asked for, whether or not they are among them.
-        let (mut columns, mut deleted) = (self.columns.to_vec(), vec![]);
+        let mut columns = self.columns.to_vec();
+        let mut deleted = vec![];
         for deletes in &data.deletes.equality {
             let keys = deletes.keys(reader).await?;
             columns.extend(keys.columns.iter().map(|key| key.root.clone()));
             deleted.push(keys);
         }
         let (leaves, parts) = file_schema.project(&columns)?;
-        let is_rehearsed = !reader.table.rehearsed.is_empty();
-        let (schema, sequence_number, location) = (self.schema.clone(), file.sequence_number, file.file_path.clone());
+        let is_dry_run = !reader.table.dry_run_assignments.is_empty();
+        let schema = self.schema.clone();
+        let sequence_number = file.sequence_number;
+        let location = file.file_path.clone();
         let finish = move |batch: Result<RecordBatch>| {
             let batch = batch?;
-            let mut columns = build(&batch, &parts).map_err(|error| unreadable(&location, is_rehearsed, error))?;
+            let mut columns = build(&batch, &parts).map_err(|error| unreadable(&location, is_dry_run, error))?;
             if let Some((at, positions)) = &mut positions {
                 let own = positions.take(batch.num_rows()).map(|position| position as i64);
                 columns[*at] = Arc::new(Int64Array::from(own.collect::<Vec<_>>()));
             }
             live_rows(columns, batch.num_rows(), &schema, &deleted, sequence_number)
-                .map_err(|error| unreadable(&location, is_rehearsed, error))
+                .map_err(|error| unreadable(&location, is_dry_run, error))
         };
         Ok(parquet.read(&leaves, access, self.batch_size)?.map(finish).boxed())
     }
@@ -167,13 +173,11 @@ fn build(batch: &RecordBatch, parts: &[Part]) -> Result<Vec<ArrayRef>, DataFusio
     parts.iter().map(|part| part.build(batch.columns(), batch.num_rows())).collect()
 }
 
-fn unreadable(location: &str, is_rehearsed: bool, error: DataFusionError) -> Error {
-    let cause = match is_rehearsed {
-        true => {
-            "a dry run writes no file, so a query cannot see what its USING would give. Query it after the real run."
-                .into()
-        }
-        false => error.strip_backtrace(),
+fn unreadable(location: &str, is_dry_run: bool, error: DataFusionError) -> Error {
+    let cause = if is_dry_run {
+        "a dry run writes no file, so a query cannot see what its USING would give. Query it after the real run.".into()
+    } else {
+        error.strip_backtrace()
     };
     Error::Invalid(format!("The values of {location} do not fit the table's schema: {cause}"))
 }

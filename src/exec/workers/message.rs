@@ -1,4 +1,4 @@
-//! What a client and an executor say to each other: a line with the version, and then JSON.
+//! The messages between a client and an executor: a line with the version, and then JSON.
 //!
 //! The JSON may change with any release. The first line never does.
 
@@ -22,11 +22,11 @@ pub(crate) struct Request {
 }
 
 /// An output for each task, or why one has none.
-type Reply<T> = std::result::Result<T, Fault>;
+type Reply<T> = std::result::Result<T, RemoteError>;
 
 /// An [`Error`], so far as callers tell its kinds apart.
 #[derive(Serialize, Deserialize)]
-enum Fault {
+enum RemoteError {
     NotFound(String),
     Unsupported(String),
     Storage { location: String, message: String },
@@ -40,17 +40,18 @@ impl Request {
     }
 }
 
-/// The executor's side. `work` gives the outputs of a request, which it sees only if that is of this version.
+/// Answers a message, on the executor. `work` gives the outputs of a request, which it sees only if that is of this
+/// version.
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 pub(crate) async fn answer<F>(executor: &str, message: &str, work: impl FnOnce(Request) -> F) -> String
 where
     F: Future<Output = Result<Box<RawValue>>>,
 {
     let outputs = async { work(open(message, "client")?).await };
-    format!("{VERSION}\n{}", to_json(outputs.await.map_err(|error| Fault::new(error, executor))))
+    format!("{VERSION}\n{}", to_json(outputs.await.map_err(|error| RemoteError::new(error, executor))))
 }
 
-/// The client's side.
+/// Reads an executor's reply, on the client.
 pub(super) fn read_reply<T: DeserializeOwned>(message: &str) -> Result<T> {
     Ok(open::<Reply<T>>(message, "executor")??)
 }
@@ -74,7 +75,7 @@ pub(super) fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
     })
 }
 
-impl Fault {
+impl RemoteError {
     fn new(mut error: Error, executor: &str) -> Self {
         if matches!(error, Error::NotFound(_) | Error::Storage { .. }) {
             error = error.after(&format!(
@@ -91,14 +92,14 @@ impl Fault {
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<RemoteError> for Error {
+    fn from(fault: RemoteError) -> Self {
         match fault {
-            Fault::NotFound(text) => Self::NotFound(text),
-            Fault::Unsupported(text) => Self::Unsupported(text),
-            Fault::Storage { location, message } => Self::Storage { location, message },
-            Fault::Damaged { location, message } => Self::Damaged { location, message },
-            Fault::Other(text) => Self::Invalid(text),
+            RemoteError::NotFound(text) => Self::NotFound(text),
+            RemoteError::Unsupported(text) => Self::Unsupported(text),
+            RemoteError::Storage { location, message } => Self::Storage { location, message },
+            RemoteError::Damaged { location, message } => Self::Damaged { location, message },
+            RemoteError::Other(text) => Self::Invalid(text),
         }
     }
 }

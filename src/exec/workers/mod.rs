@@ -25,7 +25,7 @@ use crate::table::io::in_parallel;
 
 /// Work that is done file by file. An executor rebuilds it from its table and its settings.
 pub(crate) trait FileJob: Sized + Send + Sync + 'static {
-    /// What a request calls it.
+    /// The name of this kind of job in a request.
     const KIND: &str;
     type Settings: Serialize + DeserializeOwned;
     type Task: Serialize + DeserializeOwned + Send + 'static;
@@ -38,7 +38,7 @@ pub(crate) trait FileJob: Sized + Send + Sync + 'static {
 
     fn rebuild(table: &Table, after: &Definition, settings: Self::Settings, session: &SessionState) -> Result<Self>;
 
-    /// How many files to work on at a time, with these cores.
+    /// The number of files to work on at a time, with these cores.
     fn concurrency(cores: usize) -> usize;
 
     fn input(task: &Self::Task) -> &ContentFile;
@@ -58,7 +58,7 @@ pub(crate) trait FileJob: Sized + Send + Sync + 'static {
 /// The output of each task with the task's place, as they finish. Dropping it stops the rest.
 pub(crate) type Outputs<J> = BoxStream<'static, Result<(usize, <J as FileJob>::Output)>>;
 
-/// Where a statement's work on data files is done.
+/// The cores, or the cluster, that do a statement's work on data files.
 #[derive(Clone)]
 pub(crate) struct Workers {
     pub progress: Reporter,
@@ -72,7 +72,7 @@ impl Workers {
         Self { progress: progress.clone(), cores: config.target_partitions(), cluster: config.get_extension() }
     }
 
-    /// `activity` is what the progress calls it.
+    /// Runs the tasks of `job`. `activity` is its label in the progress.
     pub fn run<J: FileJob>(&self, activity: &'static str, job: Arc<J>, tasks: Vec<J::Task>) -> Outputs<J> {
         let bytes = tasks.iter().map(|task| J::input(task).file_size_in_bytes).sum();
         let progress = Arc::new(self.progress.start_bytes(activity, tasks.len(), bytes));

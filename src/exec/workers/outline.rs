@@ -1,4 +1,5 @@
-//! What an executor is told of a table: no credential, no snapshot, and only the properties that shape its files.
+//! The part of a table that an executor is sent: no credential, no snapshot, and only the properties that shape its
+//! files.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use crate::table::catalog::{Table, TableName};
 use crate::table::io::{FileAccess, is_relative, redact};
 use crate::table::metadata::TableMetadata;
 
-/// How the properties begin that reading or writing a data file needs. Any other may hold a secret.
+/// The prefixes of the properties that reading or writing a data file needs. Any other may hold a secret.
 const NEEDED: [&str; 7] = [
     "write.data.path",
     "write.folder-storage.path",
@@ -22,10 +23,10 @@ const NEEDED: [&str; 7] = [
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Outline {
     name: TableName,
-    /// Two metadata files.
+    /// The table's metadata before and after the plan, as JSON.
     before: String,
     after: String,
-    rehearsed: Vec<Assignment>,
+    dry_run_assignments: Vec<Assignment>,
 }
 
 impl Outline {
@@ -40,7 +41,7 @@ impl Outline {
             name: table.name.clone(),
             before: metadata(table.metadata.definition()),
             after: metadata(after),
-            rehearsed: table.rehearsed.to_vec(),
+            dry_run_assignments: table.dry_run_assignments.to_vec(),
         })
     }
 
@@ -48,12 +49,13 @@ impl Outline {
     pub fn open(self, files: &FileAccess) -> Result<(Table, Definition)> {
         let parse = |json: String| TableMetadata::parse(&format!("the metadata of {}", self.name), json.into());
         let mut table = Table::new(&self.name, parse(self.before)?, String::new(), files);
-        table.rehearsed = self.rehearsed.into();
+        table.dry_run_assignments = self.dry_run_assignments.into();
         Ok((table, parse(self.after)?.definition().clone()))
     }
 }
 
-/// An executor takes locations as they are stored, and must never work on the original of a copy.
+/// Refuses a table whose location is relative or rebased. An executor takes locations as they are stored, and must
+/// never work on the original of a copy.
 fn check_reachable(table: &Table) -> Result<()> {
     let metadata = &table.metadata;
     let unmoved = FileAccess::default().with_table_location(metadata.location());

@@ -15,10 +15,10 @@ use crate::error::{Error, Result};
 use crate::progress::{FileProgress, Task};
 use crate::table::io::{FileAccess, found, in_parallel, redact};
 
-/// How many bundles one client has on the cluster at a time, running or waiting.
+/// The most bundles that one client has on the cluster at a time, running or waiting.
 pub(crate) const MOST_TASKS: usize = 512;
 
-/// A bundle ends at the first of these: it is redone whole if its executor is lost, and travels as one message.
+/// The limits of a bundle, which is redone whole if its executor is lost, and travels as one message.
 const BUNDLE_FILES: usize = 64;
 const BUNDLE_BYTES: u64 = 256 << 20;
 const BUNDLE_JSON_BYTES: usize = 1 << 20;
@@ -34,7 +34,7 @@ pub(crate) trait Scheduler: Send + Sync {
     async fn finish_withdrawals(&self);
 }
 
-/// In a session's configuration, where table functions find it too.
+/// The session's cluster. It is kept in the configuration, where table functions find it too.
 pub(crate) struct Cluster(pub Box<dyn Scheduler>);
 
 #[derive(Default)]
@@ -55,11 +55,14 @@ impl Cluster {
         // Few files go one by one, so that every executor gets some.
         let most_files = tasks.len().div_ceil(MOST_TASKS).min(BUNDLE_FILES);
         let bundles = tasks.into_iter().enumerate().peekable().batching(move |tasks| {
-            let (mut bundle, mut bytes, mut json_bytes) =
-                (Bundle { first: tasks.peek()?.0, ..Bundle::default() }, 0, 0);
+            let mut bundle = Bundle { first: tasks.peek()?.0, ..Bundle::default() };
+            let mut bytes = 0;
+            let mut json_bytes = 0;
             for (_, task) in tasks.take(most_files) {
-                let (file, json) = (J::input(&task), to_json(&task));
-                (bytes, json_bytes) = (bytes + file.file_size_in_bytes, json_bytes + json.get().len());
+                let file = J::input(&task);
+                let json = to_json(&task);
+                bytes += file.file_size_in_bytes;
+                json_bytes += json.get().len();
                 bundle.progress.push(progress.file(file.file_size_in_bytes, file.record_count));
                 bundle.tasks.push(json);
                 if bytes >= BUNDLE_BYTES || json_bytes >= BUNDLE_JSON_BYTES {
@@ -68,7 +71,8 @@ impl Cluster {
             }
             Some(bundle)
         });
-        let (cluster, (table, after)) = (self.clone(), job.table());
+        let cluster = self.clone();
+        let (table, after) = job.table();
         let outline = Outline::new(table, after);
         let sent = stream::iter(bundles).map(move |bundle| cluster.clone().send(job.clone(), outline.clone(), bundle));
         sent.buffer_unordered(MOST_TASKS).map_ok(|outputs| stream::iter(outputs).map(Ok)).try_flatten().boxed()
@@ -80,8 +84,10 @@ impl Cluster {
         outline: Result<Outline>,
         bundle: Bundle,
     ) -> Result<Vec<(usize, J::Output)>> {
-        let ((table, _), Bundle { first, tasks, progress }) = (job.table(), bundle);
-        let (kind, settings) = (J::KIND.into(), to_json(job.settings()));
+        let (table, _) = job.table();
+        let Bundle { first, tasks, progress } = bundle;
+        let kind = J::KIND.into();
+        let settings = to_json(job.settings());
         let request = Request { kind, table: outline?, settings, tasks }.to_message();
         let outputs: Vec<J::Output> = read_reply(&self.0.run(request).await?)?;
 

@@ -21,9 +21,9 @@ use futures::future::try_join_all;
 use crate::error::Result;
 use crate::table::io::in_parallel;
 
-/// Fewer rows than this are not worth a task for each column.
+/// The fewest rows that are worth a task for each column.
 const FEW_ROWS: usize = 1024;
-/// How many values tell whether a column is worth a dictionary.
+/// The number of values that tell whether a column is worth a dictionary.
 const SAMPLE: usize = 8192;
 
 /// Starts row groups of one Arrow schema, whose fields carry their IDs.
@@ -61,16 +61,22 @@ impl Encoding {
     fn writers_for(&self, first_rows: &[ArrayRef]) -> Result<Vec<Vec<ArrowColumnWriter>>> {
         let is_plain: Vec<_> = first_rows.iter().map(rarely_repeats).collect();
         let plain = if is_plain.contains(&true) { self.plain.create_column_writers(0)? } else { vec![] };
-        let (mut plain, mut columns) = (plain.into_iter(), Vec::from_iter(first_rows.iter().map(|_| vec![])));
+        let mut plain = plain.into_iter();
+        let mut columns = Vec::from_iter(first_rows.iter().map(|_| vec![]));
         for (leaf, writer) in self.with_dictionaries.create_column_writers(0)?.into_iter().enumerate() {
             let column = self.parquet_schema.get_column_root_idx(leaf);
-            columns[column].push(plain.next().filter(|_| is_plain[column]).unwrap_or(writer));
+            let writer = match plain.next() {
+                Some(plain) if is_plain[column] => plain,
+                _ => writer,
+            };
+            columns[column].push(writer);
         }
         Ok(columns)
     }
 }
 
-/// Java gives up a dictionary that does not pay on the first page. `parquet` would go on filling it, at great cost.
+/// Whether a sample of the values is nearly all distinct. Java gives up a dictionary that does not pay on the first
+/// page. `parquet` would go on filling it, at great cost.
 fn rarely_repeats(values: &ArrayRef) -> bool {
     let mut hashes = vec![0; SAMPLE.min(values.len())];
     hashes.len() >= SAMPLE / 2
@@ -79,7 +85,8 @@ fn rarely_repeats(values: &ArrayRef) -> bool {
         && hashes.iter().collect::<HashSet<_>>().len() > hashes.len() * 9 / 10
 }
 
-/// Iceberg Java orders UUIDs as two signed numbers, and skips a row group whose bounds then seem to be reversed.
+/// Drops the bounds of a UUID chunk that Java would misread. Iceberg Java orders UUIDs as two signed numbers, and skips
+/// a row group whose bounds then seem to be reversed.
 fn without_misleading_range(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnChunk> {
     let metadata = &mut chunk.close_mut().metadata;
     let is_decimal = metadata.column_descr().converted_type() == ConvertedType::DECIMAL;
@@ -96,12 +103,13 @@ fn without_misleading_range(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnCh
 
 impl RowGroupEncoder {
     pub async fn encode(&mut self, arrays: &[ArrayRef]) -> Result<()> {
-        let rows = self.admit(arrays)?;
+        let rows = self.count_rows(arrays)?;
         let is_shared = rows >= FEW_ROWS && arrays.len() > 1;
         let columns = std::mem::take(&mut self.columns).into_iter().zip(self.encoding.schema.fields()).zip(arrays);
         let mut encoded = vec![];
         for ((mut writers, field), array) in columns {
-            let (field, array) = (field.clone(), array.clone());
+            let field = field.clone();
+            let array = array.clone();
             let encode = async move { encode_column(&mut writers, &field, &array).map(|()| writers) };
             if is_shared { encoded.push(in_parallel(encode)) } else { self.columns.push(encode.await?) }
         }
@@ -111,13 +119,13 @@ impl RowGroupEncoder {
 
     /// As [`Self::encode`], for a caller that keeps the other cores busy itself.
     pub fn encode_here(&mut self, arrays: &[ArrayRef]) -> Result<()> {
-        self.admit(arrays)?;
+        self.count_rows(arrays)?;
         let mut columns = self.columns.iter_mut().zip(self.encoding.schema.fields()).zip(arrays);
         columns.try_for_each(|((writers, field), array)| encode_column(writers, field, array))
     }
 
-    /// Counts the rows, and gives their number.
-    fn admit(&mut self, arrays: &[ArrayRef]) -> Result<usize> {
+    /// Adds the rows to the count, and gives their number. The first rows also make the writers.
+    fn count_rows(&mut self, arrays: &[ArrayRef]) -> Result<usize> {
         if self.rows == 0 {
             self.columns = self.encoding.writers_for(arrays)?;
         }
@@ -126,7 +134,7 @@ impl RowGroupEncoder {
         Ok(rows)
     }
 
-    /// About how much of a file the rows so far will take.
+    /// The estimated size of the rows so far in a file.
     pub fn size(&self) -> usize {
         self.columns.iter().flatten().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
     }

@@ -9,7 +9,7 @@ use crate::error::{Result, invalid, suggestion};
 use crate::evolve::model::{Column, Name, Type};
 use crate::table::format::{Part, Reshape, arrow_type, default_value, list_item, ticks_per_hour};
 
-/// How to make `column`, which is at `path`, of values of type `given`.
+/// The reshape that makes `column`, which is at `path`, of values of type `given`.
 pub(crate) fn fit(given: &DataType, column: &Column, path: &str) -> Result<Reshape> {
     use DataType::*;
     Ok(match (given, &column.ty, arrow_type(&column.ty)) {
@@ -53,9 +53,9 @@ fn parts(given: &Fields, fields: &[Column], path: &str) -> Result<Vec<Part>> {
             invalid!("{path} is given its field {name} twice. Keep one.");
         }
     }
-    let part = |(field, reader): (&Column, Option<usize>)| {
+    let part = |(field, source): (&Column, Option<usize>)| {
         let path = format!("{path}.{}", Name::exact(&field.name));
-        Ok(match reader {
+        Ok(match source {
             Some(position) => Part::Input(position, fit(given[position].data_type(), field, &path)?),
             None => Part::Constant(default_value(field, |field| &field.write_default)?),
         })

@@ -56,7 +56,7 @@ impl ExecutionPlan for IcebergKeyExec {
         Ok(Arc::new(Self::new(input.swap_remove(0), self.layout.clone())))
     }
 
-    /// An `ORDER BY` reaches the files of a table that has no order of its own.
+    /// Keeps the order, so that an `ORDER BY` reaches the files of a table that has none of its own.
     fn maintains_input_order(&self) -> Vec<bool> {
         vec![true]
     }

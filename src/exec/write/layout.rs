@@ -33,16 +33,16 @@ struct Key {
     order: SortOptions,
 }
 
-/// How rows become the data files of one version of a table.
+/// The schema, partitioning and sort order with which rows become the data files of one version of a table.
 pub(crate) struct Layout {
     pub table: Table,
-    /// What the files are written under, which for a rewrite is not yet the table's.
+    /// The definition that the files are written under, which for a rewrite is not yet the table's.
     pub definition: Definition,
-    /// Where the folders of the partitions go.
+    /// The folder that holds the folders of the partitions.
     pub folder: String,
     pub properties: WriteProperties,
     pub encoding: Arc<Encoding>,
-    /// What files hold of the table's columns.
+    /// The part of the table's columns that files hold.
     pub stored_columns: Vec<Column>,
     stored_ids: HashSet<i32>,
     /// The Arrow form of `stored_columns`.
@@ -97,7 +97,7 @@ impl Layout {
             key(&field.transform, field.source_id, SortOptions::new(field.descending, field.nulls_first))
         };
         let sort_keys = definition.sort_order.iter().map(sort_key).collect::<Option<Vec<_>>>();
-        let sort_order_id = sort_order_id.filter(|_| sort_keys.is_some());
+        let sort_order_id = if sort_keys.is_some() { sort_order_id } else { None };
         keys.extend(sort_keys.into_iter().flatten());
 
         let stored_columns: Vec<_> = definition.schema.columns.iter().filter_map(storable).collect();
@@ -148,7 +148,7 @@ impl Layout {
         LexOrdering::new(self.key_columns(&self.keys).map(|(column, key)| PhysicalSortExpr::new(column, key.order)))
     }
 
-    /// How keyed rows are divided among writers, so that no partition has two.
+    /// The division of keyed rows among writers, so that no partition has two.
     pub fn distribution(&self) -> Distribution {
         let columns: Vec<_> = self.key_columns(self.partition_keys()).map(|(column, _)| column).collect();
         if columns.is_empty() { Distribution::SinglePartition } else { Distribution::HashPartitioned(columns) }
@@ -181,8 +181,8 @@ impl Layout {
     /// Cuts ordered rows of `keyed` into runs of one partition: its values, and rows of `stored_arrow`.
     pub fn runs(&self, batch: &RecordBatch) -> DataFusionResult<Vec<(Vec<ScalarValue>, RecordBatch)>> {
         let (stored, keys) = batch.columns().split_at(self.parts.len());
-        let (stored, keys) =
-            (RecordBatch::try_new(self.stored_arrow.clone(), stored.to_vec())?, &keys[..self.partition_keys().len()]);
+        let stored = RecordBatch::try_new(self.stored_arrow.clone(), stored.to_vec())?;
+        let keys = &keys[..self.partition_keys().len()];
         if batch.num_rows() == 0 {
             return Ok(vec![]);
         } else if keys.is_empty() {
@@ -265,7 +265,8 @@ impl Key {
         }
         let source = Reshape::Cast(arrow_type(&self.source_type)).apply(&source)?;
         apply_transform(&self.transform, &source).map_err(|why| {
-            let (name, term) = (&layout.table.name, layout.definition.term(&self.transform, self.source_id));
+            let name = &layout.table.name;
+            let term = layout.definition.term(&self.transform, self.source_id);
             let fix = "Widen the column, or choose another transform";
             Error::Invalid(format!("Cannot write to {name}: under {term}, {why}. {fix}. No row was added.")).into()
         })

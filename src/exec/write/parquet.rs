@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::table::format::ContentFile;
 use crate::table::io::{FileAccess, in_parallel};
 
-/// How many pieces of another file are fetched ahead.
+/// The number of pieces of another file that are fetched ahead.
 const PIECES_AHEAD: usize = 3;
 
 pub(crate) struct ParquetWriter {
@@ -30,7 +30,7 @@ pub(crate) struct ParquetWriter {
 }
 
 impl ParquetWriter {
-    /// About what one holds besides its row group: pieces, and the parts of an upload.
+    /// The rough memory of a writer besides its row group: pieces, and the parts of an upload.
     pub const MEMORY: u64 = 12 * PIECE_BYTES as u64;
 
     pub async fn create(
@@ -53,7 +53,7 @@ impl ParquetWriter {
         self.file.bytes_written()
     }
 
-    /// The first columns are `copied`, each described as it lies in the other file.
+    /// Writes a row group. The first columns are `copied`, each described as it lies in the other file.
     pub async fn write_row_group(
         &mut self,
         copied: Vec<ColumnCloseResult>,

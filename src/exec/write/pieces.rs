@@ -24,14 +24,16 @@ pub(super) enum Piece {
 pub(super) struct Pieces {
     pieces: Vec<Piece>,
     written: u64,
-    /// Where zeros will come, and the bytes that they stand for.
+    /// The offsets at which zeros will come, each with the bytes that they stand for.
     gaps: VecDeque<(u64, Range<u64>)>,
 }
 
 impl Pieces {
-    /// The bytes written from `start` on will stand for `original`.
+    /// Notes that the bytes written from `start` on will stand for `original`.
     pub fn expect_copy(&mut self, start: u64, original: Range<u64>) {
-        self.gaps.extend((!original.is_empty()).then_some((start, original)));
+        if !original.is_empty() {
+            self.gaps.push_back((start, original));
+        }
     }
 
     pub fn take(&mut self) -> Vec<Piece> {
@@ -82,7 +84,7 @@ impl Write for Pieces {
     }
 }
 
-/// What the Parquet writer copies a chunk from.
+/// The endless zeros that the Parquet writer reads in place of a copied chunk.
 pub(super) struct Zeros;
 
 impl Length for Zeros {

@@ -35,7 +35,8 @@ impl WritePlan {
         Ok(Self(Arc::new(Writers { layout: Layout::new(table)?.into(), uncommitted, stop: Default::default() })))
     }
 
-    /// The plan has one partition. It is complete as it stands, since a host's optimizer may not get to see it.
+    /// The plan that writes `input`, with one partition. It is complete as it stands, since a host's optimizer may not
+    /// get to see it.
     pub fn over(&self, input: Arc<dyn ExecutionPlan>, cores: usize) -> Result<Arc<dyn ExecutionPlan>> {
         let layout = &self.0.layout;
         let keyed = Arc::new(IcebergKeyExec::new(input, layout.clone()));
@@ -53,7 +54,8 @@ impl WritePlan {
         Ok(Arc::new(CoalescePartitionsExec::new(Arc::new(IcebergWriteExec::new(rows, self.0.clone())))))
     }
 
-    /// Runs the plan, whose stream this is. After a failure or a stop, no file of it is left.
+    /// Runs the plan whose stream is `output`, and gives its files as an append. After a failure or a stop, no file of
+    /// it is left.
     pub async fn collect(&self, mut output: SendableRecordBatchStream, cancellation: &Cancellation) -> Result<Append> {
         let Writers { layout, uncommitted, stop } = &*self.0;
         cancellation.defer()?;

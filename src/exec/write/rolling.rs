@@ -17,11 +17,11 @@ use crate::table::format::{ContentFile, Literal, NanCounts, column_stats, partit
 use crate::table::io::in_parallel;
 use crate::table::transaction::UncommittedFiles;
 
-/// How many full files may be on their way to storage while the next is encoded.
+/// The most full files on their way to storage while the next is encoded.
 const CLOSING_FILES: usize = 4;
-/// How many characters of a partition's name and of its value go into the name of its folder.
+/// The most characters of a partition's name, and of its value, in the name of its folder.
 const LONGEST_FOLDER_PART: usize = 40;
-/// How long the folders of a partition may be together. Stores limit a whole path to 1,024 bytes.
+/// The greatest length of a partition's folders together. Stores limit a whole path to 1,024 bytes.
 const LONGEST_FOLDERS: usize = 400;
 
 pub(crate) struct RollingWriter {
@@ -64,9 +64,12 @@ impl RollingWriter {
         Ok(())
     }
 
-    /// Gives the files if `outcome`, that of writing, is good. Either way, none appears after it has returned.
+    /// Closes the last file and gives them all, unless `outcome`, the result of writing, is an error. Either way, none
+    /// appears after it has returned.
     pub async fn finish(mut self, mut outcome: Result<()>) -> Result<Vec<ContentFile>> {
-        if let Some(last) = self.open.take().filter(|_| outcome.is_ok()) {
+        if let Some(last) = self.open.take()
+            && outcome.is_ok()
+        {
             outcome = self.close(last).await;
         }
         while let Some(closed) = self.closing.next().await {
@@ -92,7 +95,8 @@ impl RollingWriter {
         Ok(())
     }
 
-    /// Nothing reads a folder's name, so it keeps only characters that every store and URL takes as they are.
+    /// The folder of a partition. Nothing reads a folder's name, so it keeps only characters that every store and URL
+    /// takes as they are.
     fn folder(&self, partition: &[ScalarValue]) -> String {
         let plain = |text: &str| -> String {
             let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "-.".contains(*letter);
@@ -127,7 +131,8 @@ impl OpenFile {
         if self.row_group.rows > 0 {
             self.writer.write_row_group(vec![], self.row_group.finish()?).await?;
         }
-        let ((file, footer), definition) = (self.writer.close().await?, &layout.definition);
+        let (file, footer) = self.writer.close().await?;
+        let definition = &layout.definition;
         Ok(ContentFile {
             spec_id: definition.history.current_spec_id,
             partition: self.partition.iter().map(Literal::of).collect(),

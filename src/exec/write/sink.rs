@@ -39,7 +39,9 @@ struct AppendSink {
 
 impl AppendSink {
     async fn commit(self, files: SendableRecordBatchStream, cancellation: Arc<Cancellation>) -> Result<u64> {
-        let (ops, name, uncommitted) = (&*self.ops, &self.name, self.write.uncommitted());
+        let ops = &*self.ops;
+        let name = &self.name;
+        let uncommitted = self.write.uncommitted();
         let mut append = self.write.collect(files, &cancellation).await?;
         if append.rows > 0 {
             Driver { ops, name, cancellation: &cancellation, uncommitted }.commit(&mut append).await?;

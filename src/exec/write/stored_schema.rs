@@ -16,7 +16,11 @@ pub(crate) fn storable(column: &Column) -> Option<Column> {
     Some(column.with_type(match &column.ty {
         Type::Unknown | Type::Variant | Type::Geometry { .. } | Type::Geography { .. } => return None,
         Type::Struct(fields) => {
-            Type::Struct(Some(fields.iter().filter_map(storable).collect::<Vec<_>>()).filter(|all| !all.is_empty())?)
+            let stored: Vec<_> = fields.iter().filter_map(storable).collect();
+            if stored.is_empty() {
+                return None;
+            }
+            Type::Struct(stored)
         }
         Type::List(element) => Type::List(storable(element)?.into()),
         Type::Map(entry) => Type::Map([storable(&entry[0])?, storable(&entry[1])?].into()),
@@ -39,7 +43,7 @@ fn stored_field(column: &Column) -> Option<NestedFieldRef> {
     Some(Arc::new(NestedField::new(column.id, &column.name, ty, column.required)))
 }
 
-/// How to make the writer's `fields` of `columns`, of which they are a subset in the same order.
+/// The parts that make the writer's `fields` of `columns`, of which they are a subset in the same order.
 pub(crate) fn to_stored(columns: &[Column], fields: &Fields) -> Vec<Part> {
     let mut columns = columns.iter().enumerate();
     let part = |field: &FieldRef| match columns.find(|(_, column)| column.name == *field.name()) {

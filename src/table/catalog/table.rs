@@ -23,7 +23,7 @@ pub(crate) struct Table {
     /// It is not in its catalog yet, and its first commit creates it.
     pub is_staged: bool,
     /// In a dry run, the values that earlier statements would have written.
-    pub rehearsed: Arc<[Assignment]>,
+    pub dry_run_assignments: Arc<[Assignment]>,
 }
 
 impl Table {
@@ -41,7 +41,7 @@ impl Table {
             files,
             folder: None,
             is_staged: false,
-            rehearsed: Arc::default(),
+            dry_run_assignments: Arc::default(),
         }
     }
 

@@ -85,7 +85,7 @@ impl Operation for ChangeTable<'_> {
             (Mode::Commit, false, _) => return Err(Error::Blocked(Box::new(attempt.plan))),
             (_, true, Some(mut base)) => {
                 if job.mode == Mode::Rehearse && attempt.rewrite.all_assignments().next().is_some() {
-                    base.rehearsed = attempt.rewrite.rehearsed();
+                    base.dry_run_assignments = attempt.rewrite.for_dry_run();
                 }
                 let (definition, pins_branches) = (Some(attempt.after.clone()), attempt.has_proof);
                 Some(Transaction::Update { base, definition, snapshots: attempt.snapshots.clone(), pins_branches })

@@ -100,7 +100,7 @@ impl<'a> ChangePlanner<'a> {
             matches!(&change.request, Request::Target { source, .. } if !matches!(source, ColumnSource::ColumnList));
         let has_data = base.metadata.branches()?.values().any(Option::is_some);
         let mut facts = if has_data { Facts::default() } else { Facts::of_empty_table() };
-        facts.rehearsed = base.rehearsed.clone();
+        facts.dry_run_assignments = base.dry_run_assignments.clone();
         let mut evidence = Evidence::default();
         loop {
             let planned = plan(before, &steps, &consent, &facts)?;
