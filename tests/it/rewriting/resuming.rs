@@ -18,7 +18,7 @@ fn receipts(warehouse: &Path) -> Vec<(std::path::PathBuf, String)> {
     let folders = paths(&warehouse.join("default/t/metadata")).filter(|path| path.is_dir());
     let named = |path: std::path::PathBuf| {
         let receipt: serde_json::Value = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
-        Some((path, receipt["result"]["files"][0]["location"].as_str()?.replace("file://", "")))
+        Some((path, receipt["result"]["files"][0]["file_path"].as_str()?.replace("file://", "")))
     };
     folders
         .flat_map(|folder| paths(&folder).collect::<Vec<_>>())
