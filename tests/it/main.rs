@@ -6,6 +6,7 @@ mod catalogs;
 mod cluster;
 mod docs;
 mod evolving;
+mod lake;
 mod migrations;
 mod proxy;
 mod reading;

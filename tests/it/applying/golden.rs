@@ -6,7 +6,7 @@ use datafusion_evolve::Session;
 use serde_json::{Value, json};
 
 use super::{apply, plan, steps};
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::support::{project, rows, session_on};
 
 fn sample(name: &str) -> String {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::{apply, dump, on_catalogs, plan, session_with};
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 
 const TABLES: usize = 12;
 const ROUNDS: u32 = 6;

@@ -3,8 +3,8 @@
 use datafusion_evolve::{Definition, Hazard, Session, Target, Transform};
 
 use super::{apply, plan, session_with, steps};
-use crate::catalogs::lake::Lake;
 use crate::evolving::random::Random;
+use crate::lake::Lake;
 
 const SEEDS: u64 = 25;
 

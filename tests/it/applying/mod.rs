@@ -15,7 +15,7 @@ mod workflow;
 
 use datafusion_evolve::{Changeset, Result, Session, SqlFile};
 
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::support::rows;
 
 /// Runs each of these functions on every kind of catalog that is listed.
@@ -30,7 +30,7 @@ macro_rules! on_catalogs {
         #[tokio::test]
         $(#[ignore = $what])?
         async fn $test() {
-            super::$test($crate::catalogs::lake::Lake::$lake()).await
+            super::$test($crate::lake::Lake::$lake()).await
         }
     };
 }

@@ -3,7 +3,7 @@
 use datafusion_evolve::{Error, SqlFile};
 
 use super::{apply, dump, file, on_catalogs, plan, session_with, steps, try_apply};
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::support::{assert_has, rows};
 
 const TABLES: &str = "

@@ -3,7 +3,7 @@
 use datafusion_evolve::Error;
 
 use super::{apply, dump, on_catalogs, plan, session_with, steps};
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::support::{assert_has, rows, try_rows};
 
 const TABLES: &str =

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{plan, session_with};
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::shell::Home;
 use crate::support::{assert_has, python};
 

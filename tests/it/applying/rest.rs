@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{apply, plan, session_with, steps, try_apply};
 use crate::catalogs::fake::catalog::{Catalog, error};
 use crate::catalogs::fake::{Request, reply};
-use crate::catalogs::lake::Lake;
 use crate::catalogs::server::HANG_UP;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 const TABLES: &str = "CREATE TABLE a (x INT); CREATE TABLE b (x INT); CREATE TABLE c (x INT)";

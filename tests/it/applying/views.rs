@@ -8,7 +8,7 @@ use serde_json::json;
 use sqlx::{Connection, SqliteConnection};
 
 use super::{plan, session_with};
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::support::{assert_has, python, rows, try_rows};
 
 const TABLES: &str = "

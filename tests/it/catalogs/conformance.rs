@@ -6,8 +6,8 @@ use datafusion_evolve::Error;
 use futures::TryStreamExt;
 use itertools::Itertools;
 
-use super::lake::Lake;
 use super::{assert_says, columns, failure, run};
+use crate::lake::Lake;
 
 macro_rules! suite {
     ($lake:ident, $($test:ident),+ $(; $needs:literal)?) => {

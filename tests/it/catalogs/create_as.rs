@@ -3,8 +3,8 @@
 use datafusion_evolve::Error;
 
 use super::fake::catalog::{Staging, error};
-use super::lake::Lake;
 use super::{assert_says, failure, run};
+use crate::lake::Lake;
 
 const CREATE: &str = "CREATE TABLE u PARTITIONED BY (b) SORTED BY (a DESC) TBLPROPERTIES ('format-version' = '#') \
                       AS SELECT a, a + 1 AS b, named_struct('x', a) AS s FROM t";

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::fake::{Request, Response, header, reply};
-use super::lake::{Lake, variable};
 use super::server::Server;
 use super::{SECRET, assert_says};
+use crate::lake::{Lake, variable};
 use crate::support::project;
 
 fn issuer(answer: fn(&Request) -> Response) -> Server<fn(&Request) -> Response> {

@@ -10,9 +10,9 @@ use itertools::Itertools;
 use sqlx::{Connection, PgConnection};
 
 use super::fake::Request;
-use super::lake::Lake;
 use super::server::Server;
 use super::{assert_says, failure, run};
+use crate::lake::Lake;
 
 async fn dry_session(lake: &Lake) -> Session {
     let session = Session::dry_run(SessionContext::new());

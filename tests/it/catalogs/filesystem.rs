@@ -9,8 +9,8 @@ use itertools::Itertools;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
-use super::lake::Lake;
 use super::{assert_says, columns, failure, run, session_at};
+use crate::lake::Lake;
 use crate::support::{assert_has, copy_folder};
 
 const HINT: &str = "version-hint.text";

@@ -8,8 +8,8 @@ use datafusion_evolve::{Catalog, Session};
 use object_store::client::{HttpClient, HttpError, HttpRequest, HttpResponse, HttpResponseBody, HttpService};
 
 use super::fake::Request;
-use super::lake::Lake;
 use super::session_at;
+use crate::lake::Lake;
 
 /// The body of the gateway's own request, given the client's. The rest of the two is alike.
 type Forerunner = Box<dyn FnMut(&Request) -> Option<Bytes> + Send>;

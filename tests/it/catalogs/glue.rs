@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::fake::glue::{Glue, exception, operation};
 use super::fake::{header, reply};
-use super::lake::Lake;
 use super::server::{HANG_UP, Server, closed_port};
 use super::{SECRET, assert_says, columns, failure, run, try_run};
+use crate::lake::Lake;
 
 async fn with_table() -> (Lake, Server<Glue>, Session) {
     let server = Server::glue();

@@ -12,10 +12,10 @@ use pilota::FastStr;
 use pilota::thrift::TMessageType;
 
 use super::fake::hive::Hive;
-use super::lake::{Lake, variable};
 use super::server::closed_port;
 use super::thrift::{call, decode, encode, forward, method, serve};
 use super::{SECRET, assert_says, columns, failure, run, try_run};
+use crate::lake::{Lake, variable};
 
 const ALTER: &str = "alter_table_with_environment_context";
 const GUARD: &str = "hive.metastore.disallow.incompatible.col.type.changes";

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::fake::catalog::error;
 use super::fake::{Request, header, query, reply};
-use super::lake::Lake;
 use super::server::Server;
 use super::{assert_says, columns, failure, run};
+use crate::lake::Lake;
 
 fn body(request: &Request) -> Value {
     serde_json::from_slice(request.body()).unwrap()

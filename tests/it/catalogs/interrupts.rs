@@ -6,9 +6,9 @@ use datafusion_evolve::{Error, Outcome, Result, Session, Statement};
 use tokio::sync::Notify;
 
 use super::fake::Request;
-use super::lake::Lake;
 use super::server::Server;
 use super::{failure, run};
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 /// Interrupts `sql` while the server holds its first request that `is_held`.

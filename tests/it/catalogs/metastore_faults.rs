@@ -12,9 +12,9 @@ use serde_json::json;
 use super::fake::glue::{Glue, exception, operation};
 use super::fake::hive::Hive;
 use super::fake::{Request, Response, reply};
-use super::lake::Lake;
 use super::server::{HANG_UP, Server};
 use super::{columns, run, thrift, try_run};
+use crate::lake::Lake;
 
 const WRITERS: usize = 3;
 

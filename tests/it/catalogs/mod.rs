@@ -13,7 +13,6 @@ mod glue;
 mod hive;
 mod hosted;
 mod interrupts;
-pub mod lake;
 mod metastore_faults;
 mod paths;
 mod peers;

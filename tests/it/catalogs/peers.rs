@@ -7,8 +7,8 @@ use itertools::Itertools;
 use serde_json::json;
 use sqlx::{Connection, PgConnection};
 
-use super::lake::{Lake, variable};
 use super::{columns, run};
+use crate::lake::{Lake, variable};
 use crate::support::{project, python, spark};
 
 fn pyiceberg(lake: &Lake, action: &str) -> String {

@@ -12,9 +12,9 @@ use sqlx::{Connection, SqliteConnection};
 use super::fake::catalog::{Catalog as Fake, error};
 use super::fake::reply;
 use super::gateway::session_behind;
-use super::lake::Lake;
 use super::server::Server;
 use super::{assert_says, columns, failure, run, session_at};
+use crate::lake::Lake;
 
 const CONVERT: &str = "ALTER TABLE t ALTER COLUMN a TYPE STRING USING a";
 

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::fake::catalog::{Catalog, error};
 use super::fake::{Request, Response, header, reply};
-use super::lake::{Lake, variable};
 use super::server::Server;
+use crate::lake::{Lake, variable};
 
 fn signed(request: &Request, secret: &str) -> Response {
     let asked: Value = serde_json::from_slice(request.body()).unwrap();

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::fake::catalog::error;
 use super::fake::{Request, header, reply, with_header};
-use super::lake::Lake;
 use super::server::{HANG_UP, SILENCE};
 use super::{assert_says, columns, failure, run, try_run};
+use crate::lake::Lake;
 
 fn posts(requests: Vec<Request>) -> Vec<Request> {
     requests.into_iter().filter(|request| request.method() == "POST").collect()

@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::fake::catalog::error;
 use super::fake::{header, query, reply};
-use super::lake::Lake;
 use super::server::{SILENCE, Server, closed_port, timeout_for};
 use super::{SECRET, assert_says, failure, run};
+use crate::lake::Lake;
 use crate::support::python;
 
 #[tokio::test]

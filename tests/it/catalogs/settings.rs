@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use super::lake::Lake;
 use super::server::Server;
 use super::{SECRET, assert_says, run};
+use crate::lake::Lake;
 
 fn printed(command: &mut Command) -> String {
     let output = command.output().unwrap();

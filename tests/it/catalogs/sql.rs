@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use datafusion_evolve::Error;
 use sqlx::{Connection, PgConnection, SqliteConnection};
 
-use super::lake::{Lake, variable};
 use super::server::{closed_port, timeout_for};
 use super::{SECRET, assert_says, columns, failure, run};
+use crate::lake::{Lake, variable};
 
 async fn database(lake: &Lake) -> SqliteConnection {
     SqliteConnection::connect(&format!("sqlite:{}/catalog.db", lake.folder().display())).await.unwrap()

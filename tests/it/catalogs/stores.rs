@@ -3,9 +3,9 @@
 use datafusion_evolve::{Catalog, Error, FileAccess};
 
 use super::fake::{header, query, reply};
-use super::lake::Lake;
 use super::server::{HANG_UP, SILENCE, Server, closed_port, timeout_for};
 use super::{SECRET, assert_says, columns, failure, run, session_at};
+use crate::lake::Lake;
 
 #[tokio::test]
 async fn committing_on_an_object_store_takes_consent_and_a_store_that_honours_conditions() {
@@ -204,6 +204,6 @@ async fn real_stores_name_a_wrong_key_and_a_missing_bucket() {
 #[tokio::test]
 async fn a_store_that_does_not_answer_names_its_setting() {
     let closed = format!("http://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let files = super::lake::Lake::s3_at(&closed).with("s3.retry.num-retries", "0").files();
+    let files = crate::lake::Lake::s3_at(&closed).with("s3.retry.num-retries", "0").files();
     super::assert_says(&files.read("s3://lake/a").await.unwrap_err(), &["Check the property s3.endpoint."]);
 }

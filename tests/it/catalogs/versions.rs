@@ -3,9 +3,9 @@
 use datafusion_evolve::Error;
 use serde_json::Value;
 
-use super::lake::Lake;
 use super::server::Server;
 use super::{assert_says, failure, run};
+use crate::lake::Lake;
 
 const HINT: &str = "version-hint.text";
 

@@ -8,7 +8,7 @@ use datafusion_evolve::{Catalog, Result, Session, Statement};
 use tokio::sync::Notify;
 
 use super::{CONVERT, Cluster, Process, assert_converted, table};
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::rewriting::parquet_files;
 use crate::shell::{Home, Run};
 use crate::support::{assert_has, copy_folder, rows, session_on, try_rows};

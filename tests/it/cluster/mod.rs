@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 
 use datafusion_evolve::Session;
 
-use crate::catalogs::lake::Lake;
+use crate::lake::Lake;
 use crate::support::rows;
 
 const CONVERT: &str = "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty";

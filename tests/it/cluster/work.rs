@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::tap::Tap;
 use super::{CONVERT, Cluster, assert_converted, table};
-use crate::catalogs::lake::{Lake, variable};
+use crate::lake::{Lake, variable};
 use crate::support::{assert_has, rows, spark, try_rows};
 
 #[tokio::test(flavor = "multi_thread")]

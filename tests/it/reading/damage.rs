@@ -10,7 +10,7 @@ use iceberg::spec::{DataContentType, DataFileFormat};
 use itertools::Itertools;
 
 use super::forge::{Forge, reencode, with_ids};
-use super::lake::{Lake, text_rows};
+use crate::lake::{Lake, text_rows};
 use crate::shell::Home;
 use crate::support::{assert_has, project};
 
@@ -19,7 +19,7 @@ const TABLE: &str = "CREATE TABLE t (id INT, a STRING) PARTITIONED BY (a); INSER
 #[tokio::test]
 async fn a_missing_or_truncated_file_is_named() {
     let lake = Lake::after(TABLE).await;
-    for file in [lake.files("t", ".avro"), lake.files("t", ".parquet")].concat() {
+    for file in [lake.table_files("t", ".avro"), lake.table_files("t", ".parquet")].concat() {
         let (bytes, name) = (fs::read(&file).unwrap(), file.file_name().unwrap().to_str().unwrap());
         for length in [0, 3, bytes.len() / 2, bytes.len() - 17, bytes.len() - 1] {
             fs::write(&file, &bytes[..length]).unwrap();
@@ -35,7 +35,7 @@ async fn a_missing_or_truncated_file_is_named() {
 #[tokio::test]
 async fn an_avro_file_that_is_cut_after_its_header_does_not_read_as_empty() {
     let lake = Lake::after(TABLE).await;
-    for file in lake.files("t", ".avro") {
+    for file in lake.table_files("t", ".avro") {
         let bytes = fs::read(&file).unwrap();
         let header = bytes.windows(16).position(|window| bytes.ends_with(window)).unwrap() + 16;
         fs::write(&file, &bytes[..header]).unwrap();
@@ -51,7 +51,7 @@ async fn an_altered_byte_in_a_manifest_never_panics() {
     let rows = with_ids([(1, "id", lake.run("SELECT 1").await[0].column(0).clone())]);
     forge.commit(&forge.data(&rows)).await;
     let mut refusals = 0;
-    for file in lake.files("t", ".avro") {
+    for file in lake.table_files("t", ".avro") {
         let bytes = fs::read(&file).unwrap();
         for position in bytes.len() - 150..bytes.len() {
             let mut altered = bytes.clone();
@@ -68,14 +68,14 @@ async fn an_altered_byte_in_a_manifest_never_panics() {
 async fn manifests_are_read_in_every_codec_and_a_damaged_block_is_named() {
     for codec in ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"] {
         let lake = Lake::after(TABLE).await;
-        let files = lake.files("t", ".avro");
+        let files = lake.table_files("t", ".avro");
         files.iter().for_each(|file| reencode(file, codec.parse().unwrap(), |_| ()));
         assert_eq!(lake.rows("SELECT * FROM t").await, "1 x; 2 x", "{codec}");
         let mut bytes = fs::read(&files[0]).unwrap();
         let end = bytes.len() - 16;
         bytes[end - 30..end].fill(0xff);
         fs::write(&files[0], bytes).unwrap();
-        let run = Home::new().run(&["-w", lake.path().to_str().unwrap(), "-c", "SELECT * FROM t"]);
+        let run = Home::new().run(&["-w", lake.folder().to_str().unwrap(), "-c", "SELECT * FROM t"]);
         let run = run.ends(1, files[0].file_name().unwrap().to_str().unwrap());
         assert!(!run.err.contains("panicked"), "{}", run.err);
     }
@@ -85,7 +85,7 @@ async fn manifests_are_read_in_every_codec_and_a_damaged_block_is_named() {
 async fn a_manifest_list_that_is_cut_between_two_blocks_stops_reads_proofs_and_writes() {
     let lake = Lake::after(&format!("{TABLE}; INSERT INTO t VALUES (3, 'y'); INSERT INTO t VALUES (4, 'z')")).await;
     let head = Forge::new(&lake, "t").metadata()["snapshots"][2]["manifest-list"].as_str().unwrap().to_owned();
-    let list = lake.files("t", head.rsplit('/').next().unwrap()).remove(0);
+    let list = lake.table_files("t", head.rsplit('/').next().unwrap()).remove(0);
     reencode(&list, Codec::Null, |_| ());
     let bytes = fs::read(&list).unwrap();
     let ends = bytes.windows(16).positions(|window| bytes.ends_with(window)).collect_vec();
@@ -130,12 +130,12 @@ async fn an_altered_byte_in_a_data_file_gives_all_rows_or_names_the_file() {
          INSERT INTO t VALUES (1, 'x', [1, 2]), (2, NULL, []), (3, 'y', NULL)",
     )
     .await;
-    let file = lake.files("t", ".parquet").remove(0);
+    let file = lake.table_files("t", ".parquet").remove(0);
     let (bytes, name) = (fs::read(&file).unwrap(), file.file_name().unwrap().to_str().unwrap());
-    let context = lake.session.context();
+    let context = lake.shared_session().await.context();
     let mut refusals = 0;
     for (filter, mask) in [("true", 0x01), ("true", 0xff), ("id <> 7", 0x81)] {
-        let plan = lake.session.sql(&format!("SELECT * FROM t WHERE {filter}")).await.unwrap();
+        let plan = lake.shared_session().await.sql(&format!("SELECT * FROM t WHERE {filter}")).await.unwrap();
         let plan = plan.create_physical_plan().await.unwrap();
         for position in 0..bytes.len() {
             let mut altered = bytes.clone();
@@ -163,6 +163,6 @@ async fn a_page_that_fails_its_checksum_is_named() {
     let forge = Forge::new(&lake, "t");
     forge.commit(&forge.file(DataContentType::Data, DataFileFormat::Parquet, &whole, 2)).await;
     assert_eq!(lake.rows("SELECT * FROM t").await, "apple; pear");
-    fs::write(&lake.files("t", ".parquet")[0], altered).unwrap();
+    fs::write(&lake.table_files("t", ".parquet")[0], altered).unwrap();
     assert_has(&lake.error("SELECT * FROM t").await, "Page CRC checksum mismatch");
 }

@@ -8,7 +8,7 @@ use datafusion::prelude::SessionConfig;
 use iceberg::spec::{Literal, Struct};
 
 use super::forge::{Forge, field, stored_location, with_ids};
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 fn int_keys(id: i32, values: &[Option<i32>]) -> RecordBatch {
@@ -16,7 +16,7 @@ fn int_keys(id: i32, values: &[Option<i32>]) -> RecordBatch {
 }
 
 fn data_locations(lake: &Lake) -> Vec<String> {
-    lake.files("t", ".parquet").iter().map(|file| stored_location(lake, "t", file)).collect()
+    lake.table_files("t", ".parquet").iter().map(|file| stored_location(lake, "t", file)).collect()
 }
 
 #[tokio::test]
@@ -94,8 +94,8 @@ async fn positions_count_from_the_start_of_a_file_that_is_split_and_pruned() {
     .await;
     let forge = Forge::new(&lake, "t");
     forge.commit(&forge.deletion_vector(&data_locations(&lake)[0], (0..60_000).step_by(3))).await;
-    let lake = lake.with(SessionConfig::new().with_target_partitions(3).with_repartition_file_min_size(1), &[]);
-    let scan = lake.session.sql("SELECT id FROM t").await.unwrap().collect_partitioned().await.unwrap();
+    let lake = lake.with_config(SessionConfig::new().with_target_partitions(3).with_repartition_file_min_size(1));
+    let scan = lake.shared_session().await.sql("SELECT id FROM t").await.unwrap().collect_partitioned().await.unwrap();
     assert!(scan.iter().filter(|batches| !batches.is_empty()).count() > 1, "the file is read on one core");
     assert_eq!(lake.rows("SELECT count(DISTINCT id), count(*), min(id % 3) FROM t").await, "40000 40000 1");
     let late = "SELECT id FROM t WHERE id BETWEEN 45000 AND 45004";
@@ -108,7 +108,7 @@ async fn a_deletion_vector_that_fails_its_checksum_stops_the_query() {
     let lake = Lake::after("CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2)").await;
     let forge = Forge::new(&lake, "t");
     forge.commit(&forge.deletion_vector(&data_locations(&lake)[0], [0])).await;
-    let vector = &lake.files("t", ".puffin")[0];
+    let vector = &lake.table_files("t", ".puffin")[0];
     let mut bytes = std::fs::read(vector).unwrap();
     *bytes.iter_mut().nth_back(5).unwrap() ^= 1;
     std::fs::write(vector, bytes).unwrap();

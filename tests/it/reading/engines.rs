@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::lake::{Lake, canonical};
+use crate::lake::{Lake, canonical};
 use crate::support::{python, spark};
 
 struct Case {
@@ -73,7 +73,17 @@ impl Case {
     }
 
     async fn assert_finds_each_value(&self, lake: &Lake, name: &str) {
-        let ty = lake.session.context().table_provider(name).await.unwrap().schema().field(1).data_type().clone();
+        let ty = lake
+            .shared_session()
+            .await
+            .context()
+            .table_provider(name)
+            .await
+            .unwrap()
+            .schema()
+            .field(1)
+            .data_type()
+            .clone();
         for (id, value) in self.literals() {
             let filter = self.filter(value, |value| format!("arrow_cast({value}, '{ty}')"));
             assert_eq!(lake.rows(&format!("SELECT id FROM {name} WHERE {filter}")).await, id.to_string(), "{filter}");
@@ -203,7 +213,7 @@ async fn spark_reads_far_defaults_and_a_decimal_one_only_without_vectorization()
     let rewrite = "CALL system.rewrite_data_files(table => 'default.t', options => map('rewrite-all', 'true'))";
     let vectorize =
         |on| format!("ALTER TABLE default.t SET TBLPROPERTIES ('read.parquet.vectorization.enabled' = '{on}')");
-    let answers = spark(lake.path(), &[read, &vectorize(false), read, rewrite, &vectorize(true), read]);
+    let answers = spark(lake.folder(), &[read, &vectorize(false), read, rewrite, &vectorize(true), read]);
     let row = json!({"v": 1.5, "late": 253_402_318_799i64});
     assert_eq!(canonical(&answers[2]), canonical(&json!([row, row])));
     assert_eq!(answers[3][0]["rewritten_data_files_count"], 2, "{}", answers[3]);
@@ -211,7 +221,7 @@ async fn spark_reads_far_defaults_and_a_decimal_one_only_without_vectorization()
 }
 
 pub fn assert_answers(lake: &Lake, checks: Vec<(String, Value)>) {
-    let answers = spark(lake.path(), &checks.iter().map(|(sql, _)| sql).collect_vec());
+    let answers = spark(lake.folder(), &checks.iter().map(|(sql, _)| sql).collect_vec());
     let wrong = checks.iter().zip(answers).filter(|((_, expected), found)| canonical(expected) != canonical(found));
     let wrong =
         wrong.map(|((sql, expected), found)| format!("{sql}\n  expected {expected}\n  found {found}")).join("\n");
@@ -225,9 +235,9 @@ async fn pyiceberg_finds_each_value_in_its_partition() {
     // PyIceberg's filters miss these partition values whoever wrote them: it cuts one to a float, and mistypes the other.
     for (case, name, version) in tables().filter(|(case, ..)| !["DOUBLE", "UUID"].contains(&case.ty)) {
         case.create_with_rows(&lake, &name, version).await;
-        let rows = lake.path().join(format!("{name}.parquet"));
+        let rows = lake.folder().join(format!("{name}.parquet"));
         lake.run(&format!("COPY {name} TO '{}' OPTIONS ('format.skip_arrow_metadata' 'true')", rows.display())).await;
-        arguments.extend([lake.files(&name, ".metadata.json").pop().unwrap(), rows]);
+        arguments.extend([lake.table_files(&name, ".metadata.json").pop().unwrap(), rows]);
     }
     assert_eq!(python("pyiceberg_check.py", arguments), "");
 }

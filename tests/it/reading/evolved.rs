@@ -1,6 +1,6 @@
 //! Reads straight after a change, with nothing written since.
 
-use super::lake::Lake;
+use crate::lake::Lake;
 
 const COLUMNS: &str = "id INT, a STRING, b STRING, f FLOAT, d DECIMAL(5, 2), s STRUCT<x INT, y STRING>,
                        l ARRAY<STRUCT<p INT, q STRING>>";

@@ -7,11 +7,11 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use super::forge::Forge;
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 fn remove(lake: &Lake, suffix: &str) {
-    lake.files("t", suffix).iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    lake.table_files("t", suffix).iter().for_each(|file| std::fs::remove_file(file).unwrap());
 }
 
 async fn require(lake: &Lake, path: &str) -> String {
@@ -187,7 +187,11 @@ async fn progress_counts_manifests_and_then_the_files_that_they_could_not_settle
     .await;
     let seen = Arc::new(Mutex::new(vec![]));
     let log = seen.clone();
-    let session = lake.session.with_progress(move |step| log.lock().unwrap().push((step.task, step.done, step.total)));
+    let session = lake
+        .shared_session()
+        .await
+        .clone()
+        .with_progress(move |step| log.lock().unwrap().push((step.task, step.done, step.total)));
     session.sql("ALTER TABLE t ALTER COLUMN a SET NOT NULL").await.unwrap();
     let (manifests, files) = ("Reading manifests", "Checking data files");
     assert_eq!(
@@ -199,10 +203,10 @@ async fn progress_counts_manifests_and_then_the_files_that_they_could_not_settle
 #[tokio::test]
 async fn a_check_that_is_stopped_commits_nothing() {
     let lake = Lake::after("CREATE TABLE t (a INT); INSERT INTO t VALUES (1)").await;
-    let (started, before) = (Arc::new(Notify::new()), lake.files("t", ""));
+    let (started, before) = (Arc::new(Notify::new()), lake.table_files("t", ""));
     let signal = started.clone();
-    let session = lake.session.clone().with_progress(move |_| signal.notify_one());
+    let session = lake.shared_session().await.clone().with_progress(move |_| signal.notify_one());
     let statement = &Statement::split("ALTER TABLE t ALTER COLUMN a SET NOT NULL").unwrap()[0];
     assert!(matches!(session.execute_until(statement, started.notified()).await, Err(Error::Interrupted)));
-    assert_eq!(lake.files("t", ""), before);
+    assert_eq!(lake.table_files("t", ""), before);
 }

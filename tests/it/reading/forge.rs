@@ -17,7 +17,7 @@ use iceberg::spec::*;
 use roaring::RoaringTreemap;
 use serde_json::{Value, json};
 
-use super::lake::Lake;
+use crate::lake::Lake;
 
 pub struct Forge {
     folder: PathBuf,

@@ -2,13 +2,13 @@
 
 use datafusion::prelude::SessionConfig;
 
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 #[tokio::test]
 async fn listings_and_metadata_tables_follow_another_writer() {
     let writer = Lake::after("CREATE TABLE t (id INT); CREATE TABLE gone (id INT)").await;
-    let reader = writer.with(SessionConfig::new().with_information_schema(true), &[]);
+    let reader = writer.clone().with_config(SessionConfig::new().with_information_schema(true));
     let counts = r#"SELECT count(*) FROM "t$snapshots" UNION ALL SELECT count(*) FROM "t$manifests""#;
     let columns = "SELECT table_name, column_name FROM information_schema.columns";
     assert_eq!(reader.rows(counts).await, "0; 0");

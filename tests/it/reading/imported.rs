@@ -10,13 +10,13 @@ use iceberg::spec::{DataContentType, DataFileFormat, Datum, Literal, Struct};
 use serde_json::{Value, json};
 
 use super::forge::{Forge, with_ids};
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 /// A table with a name mapping, and one file without field IDs that holds the rows of `query`.
 async fn imported(columns: &str, query: &str) -> Lake {
     let lake = Lake::after(&format!("CREATE TABLE t {columns}")).await;
-    let mapping = mapping(&lake.session.definition("t").await.unwrap().schema.columns);
+    let mapping = mapping(&lake.shared_session().await.definition("t").await.unwrap().schema.columns);
     lake.run(&format!("ALTER TABLE t SET TBLPROPERTIES ('schema.name-mapping.default' = '{mapping}')")).await;
     let forge = Forge::new(&lake, "t");
     forge.commit(&forge.data(&lake.run(query).await[0])).await;

@@ -9,7 +9,6 @@ mod facts;
 pub mod forge;
 mod freshness;
 mod imported;
-pub mod lake;
 mod model;
 mod pruning;
 mod quirks;

@@ -2,7 +2,7 @@
 
 use datafusion::prelude::SessionConfig;
 
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 #[tokio::test]
@@ -85,7 +85,7 @@ async fn a_join_prunes_the_row_groups_of_its_larger_side() {
 
 #[tokio::test]
 async fn values_that_bounds_leave_out_or_cut_short_are_still_found() {
-    let lake = Lake::new().with(SessionConfig::new().with_batch_size(1), &[]);
+    let lake = Lake::new().with_config(SessionConfig::new().with_batch_size(1));
     let long = "z".repeat(100);
     lake.run(&format!(
         "CREATE TABLE t (id INT, f DOUBLE, s STRING, at TIMESTAMP) SORTED BY (id)
@@ -107,7 +107,7 @@ async fn a_query_reads_only_the_nested_fields_that_it_names() {
         "CREATE TABLE t (s STRUCT<n INT, big STRING>); INSERT INTO t SELECT {n: 1, big: md5(value::string)} FROM range(30000)",
     )
     .await;
-    let file = &lake.files("t", ".parquet")[0];
+    let file = &lake.table_files("t", ".parquet")[0];
     let mut bytes = std::fs::read(file).unwrap();
     bytes[5_000..400_000].fill(0);
     std::fs::write(file, bytes).unwrap();
@@ -118,6 +118,6 @@ async fn a_query_reads_only_the_nested_fields_that_it_names() {
 #[tokio::test]
 async fn counting_all_rows_opens_no_data_file() {
     let lake = Lake::after("CREATE TABLE t (x INT); INSERT INTO t VALUES (1), (2)").await;
-    std::fs::remove_file(&lake.files("t", ".parquet")[0]).unwrap();
+    std::fs::remove_file(&lake.table_files("t", ".parquet")[0]).unwrap();
     assert_eq!(lake.rows("SELECT count(*) FROM t").await, "2");
 }

@@ -10,7 +10,7 @@ use iceberg::spec::{Datum, Literal, Struct};
 use serde_json::{Value, json};
 
 use super::forge::{Forge, with_ids};
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 #[tokio::test]

@@ -3,12 +3,12 @@
 use datafusion::physical_plan::collect;
 use datafusion_evolve::{Error, Result};
 
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::assert_has;
 
 /// Plans `insert`, lets `winner` commit, and only then runs the insert.
 async fn overtaken(lake: &Lake, insert: &str, winner: &str) -> Result<()> {
-    let state = lake.session.context().state();
+    let state = lake.shared_session().await.context().state();
     let plan = state.create_physical_plan(&state.create_logical_plan(insert).await?).await?;
     lake.run(winner).await;
     collect(plan, state.task_ctx()).await?;
@@ -45,7 +45,7 @@ async fn an_append_that_no_longer_fits_fails_and_leaves_no_file() {
         assert!(matches!(error, Error::Conflict(_)), "{error:?}");
         assert_has(&error.to_string(), why);
         assert_eq!(lake.rows("SELECT count(*) FROM t").await, "0");
-        assert!(lake.files("t", ".parquet").is_empty() && lake.files("t", ".avro").is_empty());
+        assert!(lake.table_files("t", ".parquet").is_empty() && lake.table_files("t", ".avro").is_empty());
     }
 }
 
@@ -63,6 +63,6 @@ async fn racing_appends_and_evolutions_lose_nothing() {
     });
     futures::future::try_join_all(racers).await.unwrap();
     assert_eq!(lake.rows("SELECT count(DISTINCT id), count(*), count(c0 + c1 + c2) FROM t").await, "10 10 0");
-    assert_eq!(lake.files("t", "-m0.avro").len(), 10, "every attempt of an INSERT lists the same manifest");
+    assert_eq!(lake.table_files("t", "-m0.avro").len(), 10, "every attempt of an INSERT lists the same manifest");
     assert_eq!(super::forge::Forge::new(&lake, "t").metadata()["next-row-id"], 10);
 }

@@ -3,7 +3,7 @@
 use datafusion::prelude::SessionContext;
 use datafusion_evolve::{Catalog, Result, Session};
 
-use super::lake::{Lake, text_rows};
+use crate::lake::{Lake, text_rows};
 use crate::support::assert_has;
 
 const WRAPPERS: [&str; 3] = ["@", "PREPARE p AS @; EXECUTE p", "EXPLAIN ANALYZE @"];
@@ -20,7 +20,7 @@ async fn by_context(session: &Session, script: &str) -> Result<String> {
 
 async fn by_route(lake: &Lake, is_context: bool, script: &str) -> Result<String> {
     let outcome = match is_context {
-        true => by_context(&lake.session, script).await,
+        true => by_context(lake.shared_session().await, script).await,
         false => lake.try_run(script).await.map(|rows| text_rows(&rows).join("; ")),
     };
     _ = lake.try_run("DEALLOCATE p").await;
@@ -59,7 +59,7 @@ async fn the_context_refuses_what_its_parser_has_already_changed() {
         ("INSERT INTO t (d) VALUES (1.2345678901234567891)", "Put it in quotes"),
         ("INSERT INTO t (i, x) WITH v(x, i) AS (VALUES (9.99, 2)) SELECT i, x FROM v", "SELECT * FROM (VALUES ..)"),
     ] {
-        assert_has(&by_context(&lake.session, sql).await.unwrap_err().to_string(), reason);
+        assert_has(&by_context(lake.shared_session().await, sql).await.unwrap_err().to_string(), reason);
     }
     assert_eq!(lake.rows("SELECT count(*) FROM t").await, "0");
 }
@@ -67,7 +67,7 @@ async fn the_context_refuses_what_its_parser_has_already_changed() {
 #[tokio::test]
 async fn what_the_context_keeps_sees_new_rows_and_never_writes_to_the_wrong_column() {
     let lake = Lake::after("CREATE TABLE t (a INT, b INT)").await;
-    let run = async |sql: &str| by_context(&lake.session, sql).await;
+    let run = async |sql: &str| by_context(lake.shared_session().await, sql).await;
     let kept = "PREPARE add AS INSERT INTO t (a, b) VALUES (1, 2); PREPARE b AS SELECT b FROM t";
     run(&format!("{kept}; CREATE VIEW v AS SELECT a, b FROM t; EXECUTE add")).await.unwrap();
     assert_eq!([run("EXECUTE b").await.unwrap(), run("SELECT * FROM v").await.unwrap()], ["2", "1 2"]);
@@ -83,8 +83,8 @@ async fn what_the_context_keeps_sees_new_rows_and_never_writes_to_the_wrong_colu
 #[tokio::test]
 async fn a_dry_run_checks_an_insert_and_copies_nothing() {
     let lake = Lake::after(TABLE).await;
-    let (dry, out) = (Session::dry_run(SessionContext::new()), lake.path().join("out.csv"));
-    dry.register_catalog(Catalog::filesystem(lake.path().to_str().unwrap()).unwrap());
+    let (dry, out) = (Session::dry_run(SessionContext::new()), lake.folder().join("out.csv"));
+    dry.register_catalog(Catalog::filesystem(lake.folder().to_str().unwrap()).unwrap());
     dry.use_namespace("iceberg", "default");
     assert_has(&dry.sql("INSERT INTO t (s) SELECT {a: 1, bb: 2}").await.unwrap_err().to_string(), "no field bb");
     for wrapper in ["", "EXPLAIN ANALYZE "] {

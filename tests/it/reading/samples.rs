@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::FieldRef;
-use datafusion::prelude::{ParquetReadOptions, SessionConfig};
+use datafusion::prelude::ParquetReadOptions;
 use itertools::Itertools;
 
-use super::lake::{Lake, text_rows};
+use crate::lake::{Lake, text_rows};
 use crate::support::{files_under, python, sample};
 
 /// Makes a metadata file the only version of the table `name`.
@@ -24,7 +24,7 @@ fn register(lake: &Lake, name: &str, metadata: &Path) {
 #[ignore = "needs the sample tables"]
 async fn the_spark_tables_hold_the_rows_that_spark_reads() {
     let root = sample("spark");
-    let lake = Lake::new().with(SessionConfig::new(), &[("file:///warehouse", &root), ("file:/warehouse", &root)]);
+    let lake = Lake::new().with_rebase("file:///warehouse", &root).with_rebase("file:/warehouse", &root);
     let expected = files_under(&root.join("expected"), ".jsonl");
     assert_eq!(expected.len(), 7);
     for rows in expected {
@@ -47,14 +47,14 @@ async fn the_spark_tables_hold_the_rows_that_spark_reads() {
 async fn every_version_of_the_duckdb_tables_holds_the_rows_that_duckdb_reads() {
     let root = sample("duckdb-iceberg");
     let (data, lineitem) = (root.join("data"), root.join("data/persistent/iceberg/lineitem_iceberg_gz"));
-    let lake = Lake::new().with(SessionConfig::new(), &[("data", &data), ("lineitem_iceberg_gz", &lineitem)]);
+    let lake = Lake::new().with_rebase("data", &data).with_rebase("lineitem_iceberg_gz", &lineitem);
     let versions = files_under(&root, ".metadata.json");
-    python("duckdb_rows.py", [root.clone(), lake.path().to_owned()].iter().chain(&versions));
+    python("duckdb_rows.py", [root.clone(), lake.folder().to_owned()].iter().chain(&versions));
 
     let mut differing = vec![];
     for (number, metadata) in versions.iter().enumerate() {
         register(&lake, &format!("t{number}"), metadata);
-        let theirs = lake.path().join(format!("{number}.parquet"));
+        let theirs = lake.folder().join(format!("{number}.parquet"));
         let verdict = match (lake.try_run(&format!("SELECT * FROM t{number}")).await, theirs.exists()) {
             (Ok(ours), true) if same_rows(&lake, &format!("t{number}"), &ours, &theirs).await => continue,
             (Ok(ours), _) => format!("{} rows", text_rows(&ours).len()),
@@ -77,7 +77,7 @@ async fn every_version_of_the_duckdb_tables_holds_the_rows_that_duckdb_reads() {
 }
 
 async fn same_rows(lake: &Lake, table: &str, ours: &[RecordBatch], theirs: &Path) -> bool {
-    let context = lake.session.context();
+    let context = lake.shared_session().await.context();
     let schema = context.table_provider(table).await.unwrap().schema();
     let theirs = context.read_parquet(theirs.to_str().unwrap(), ParquetReadOptions::default()).await.unwrap();
     assert_eq!(schema.fields().len(), theirs.schema().fields().len());

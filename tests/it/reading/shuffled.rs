@@ -7,7 +7,7 @@ use rand::prelude::*;
 use serde_json::Value;
 
 use super::forge::{Forge, reencode};
-use super::lake::Lake;
+use crate::lake::Lake;
 use crate::support::{cells, seeds};
 
 const MAPPING: &str = "schema.name-mapping.default";
@@ -101,7 +101,7 @@ async fn shuffled_lists_give_the_same_plans_and_rows() {
     );
     for seed in seeds(0..8) {
         let rng = &mut StdRng::seed_from_u64(seed);
-        for file in lake.files("t", ".avro") {
+        for file in lake.table_files("t", ".avro") {
             reencode(&file, Codec::Null, |records| shuffle_records(records, rng));
         }
         forge.edit(|metadata| {

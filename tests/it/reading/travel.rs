@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::forge::Forge;
-use super::lake::{Lake, canonical};
+use crate::lake::{Lake, canonical};
 use crate::support::spark;
 
 #[tokio::test]
@@ -35,7 +35,8 @@ async fn a_snapshot_or_tag_has_its_own_schema_and_a_branch_the_current_one() {
     lake.run("CREATE VIEW old AS SELECT * FROM t VERSION AS OF 'v1'; INSERT INTO t VALUES (3, 30)").await;
     assert_eq!(lake.rows("SELECT * FROM old").await, "1 a");
     lake.run("SET datafusion.sql_parser.dialect = 'databricks'").await;
-    let by_context = lake.session.context().sql(&format!("SELECT * FROM t VERSION AS OF {first}")).await.unwrap();
+    let by_context =
+        lake.shared_session().await.context().sql(&format!("SELECT * FROM t VERSION AS OF {first}")).await.unwrap();
     assert_eq!(by_context.count().await.unwrap(), 1);
 }
 
@@ -64,13 +65,13 @@ async fn spark_agrees_on_old_rows_and_on_the_metadata_tables() {
     ];
     let whole = ["SELECT * FROM db.t$files LIMIT 1", "SELECT * FROM db.t$history LIMIT 1"];
     let all: Vec<_> = writes.iter().chain(&queries).chain(&whole).map(|sql| sql.replace('$', ".")).collect();
-    let answers = spark(lake.path(), &all);
+    let answers = spark(lake.folder(), &all);
     let (rows, first_rows) = answers[writes.len()..].split_at(queries.len());
     for (query, expected) in queries.iter().zip(rows) {
         assert_eq!(canonical(&lake.json(query).await.into()), canonical(expected), "{query}");
     }
     for (query, expected) in whole.iter().zip(first_rows) {
-        let schema = lake.session.sql(query).await.unwrap().schema().clone();
+        let schema = lake.shared_session().await.sql(query).await.unwrap().schema().clone();
         let names = schema.fields().iter().map(|field| field.name()).sorted();
         assert_eq!(names.collect_vec(), expected[0].as_object().unwrap().keys().sorted().collect_vec());
     }

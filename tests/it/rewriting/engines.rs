@@ -11,8 +11,8 @@ use datafusion::arrow::array::{Int32Array, StringArray};
 use itertools::Itertools;
 use serde_json::Value;
 
+use crate::lake::{Lake, compare_rows};
 use crate::reading::forge::{Forge, with_ids};
-use crate::reading::lake::{Lake, compare_rows};
 use crate::support::{assert_has, python, spark};
 
 const TABLES: [&str; 8] = ["plain", "positions", "vectors", "equality", "refs", "specs", "imported", "upgraded"];
@@ -77,7 +77,7 @@ fn spark_table(name: &str, format_version: u8, layout: &str, history: &[&str]) -
 
 async fn written_by_spark() -> Lake {
     let (lake, [more, yet_more]) = (Lake::new(), [10, 20].map(|first| format!("INSERT INTO @ {}", ten_rows(first))));
-    let hive = lake.path().join("hive").display().to_string();
+    let hive = lake.folder().join("hive").display().to_string();
     let in_format = |format| format!("ALTER TABLE @ SET TBLPROPERTIES ('write.format.default' = '{format}')");
     let statements = [
         spark_table("plain", 1, "", &[&more]),
@@ -136,7 +136,7 @@ async fn written_by_spark() -> Lake {
         spark_table("avro", 2, "", &[&in_format("avro"), &more]),
     ]
     .concat();
-    for (sql, answer) in statements.iter().zip(spark(lake.path(), &statements)) {
+    for (sql, answer) in statements.iter().zip(spark(lake.folder(), &statements)) {
         assert!(answer.is_array(), "{sql}\n{answer}");
     }
     // Spark's SQL writes no equality deletes. The second is on the column that is converted.
@@ -243,18 +243,18 @@ fn fault(subject: &str, found: &Value, right: &Value) -> Option<String> {
 async fn other_engines_read_and_maintain_rewritten_tables() {
     let lake = written_by_spark().await;
     for (table, format) in [("orc", "ORC"), ("avro", "Avro")] {
-        let files = lake.files(table, "");
+        let files = lake.table_files(table, "");
         for Stage { steps, .. } in &STAGES[..3] {
             assert_has(&lake.error(&format!("ALTER TABLE {table} {steps}")).await, format);
-            assert_eq!(lake.files(table, ""), files);
+            assert_eq!(lake.table_files(table, ""), files);
         }
     }
     let (frozen, mut faults) = (rewrite(&lake).await, vec![]);
     let holds_secret = |file: &PathBuf| fs::read(file).unwrap().windows(6).any(|bytes| bytes == b"secret");
-    assert!(TABLES.iter().all(|table| lake.files(table, ".parquet").iter().any(holds_secret)));
+    assert!(TABLES.iter().all(|table| lake.table_files(table, ".parquet").iter().any(holds_secret)));
 
     // Before Spark expires their files.
-    let files = frozen.iter().map(|(table, _)| lake.files(table, ".metadata.json").remove(0));
+    let files = frozen.iter().map(|(table, _)| lake.table_files(table, ".metadata.json").remove(0));
     let mut answers: Vec<Value> = python("engine_rows.py", files).lines().map(|line| line.parse().unwrap()).collect();
     assert_eq!(answers.len(), frozen.len());
     for ((table, _), answers) in frozen.iter().zip(&mut answers) {
@@ -269,7 +269,7 @@ async fn other_engines_read_and_maintain_rewritten_tables() {
         .chain(&maintenance)
         .chain(last_checks.iter().map(|(query, _)| query))
         .collect_vec();
-    let by_spark: HashMap<_, _> = statements.iter().copied().zip(spark(lake.path(), &statements)).collect();
+    let by_spark: HashMap<_, _> = statements.iter().copied().zip(spark(lake.folder(), &statements)).collect();
 
     for ((table, right), answers) in frozen.iter().zip(&answers) {
         for (engine, found) in answers.as_object().unwrap() {
@@ -287,6 +287,6 @@ async fn other_engines_read_and_maintain_rewritten_tables() {
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     // Expiring is the last step of a purge. The tag keeps its snapshot.
-    let with_secrets = TABLES.iter().filter(|table| lake.files(table, ".parquet").iter().any(holds_secret));
+    let with_secrets = TABLES.iter().filter(|table| lake.table_files(table, ".parquet").iter().any(holds_secret));
     assert_eq!(with_secrets.collect_vec(), [&"refs"]);
 }

@@ -31,7 +31,7 @@ fn receipts(warehouse: &Path) -> Vec<(std::path::PathBuf, String)> {
 async fn a_finished_file_that_was_removed_is_made_again() {
     let (folder, halfway) = (TempDir::new().unwrap(), Arc::new(Notify::new()));
     let signal = halfway.clone();
-    let session = table(folder.path(), 40).await.with_progress(move |progress| {
+    let session = table(folder.path(), 40).await.clone().with_progress(move |progress| {
         if progress.task == "Rewriting data files" && progress.done == 20 {
             signal.notify_one();
         }

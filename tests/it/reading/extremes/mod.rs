@@ -18,7 +18,7 @@ use rand::prelude::*;
 use serde_json::json;
 
 use super::engines::assert_answers;
-use super::lake::{Lake, text_rows};
+use crate::lake::{Lake, text_rows};
 use crate::support::{assert_has, seeds};
 use domain::{Domain, domains, literal};
 
@@ -102,7 +102,7 @@ impl Table {
         let stored = lake.try_run(&format!("SELECT v FROM {name} ORDER BY id")).await?.remove(0);
         let stored = (0..stored.num_rows()).map(|row| ScalarValue::try_from_array(stored.column(0), row).unwrap());
         assert_eq!(stored.collect_vec(), ids.iter().map(|id| domain.values[*id].clone()).collect_vec(), "{definition}");
-        let frame = lake.session.context().table(name).await?;
+        let frame = lake.shared_session().await.context().table(name).await?;
         for (operator, value, expected) in self.filters() {
             let text = literal(value).filter(|_| rng.random());
             let found = match &text {
@@ -120,7 +120,11 @@ impl Table {
 }
 
 async fn insert_arrays(lake: &Lake, table: &str, ids: ArrayRef, values: ArrayRef) -> Result<()> {
-    let rows = lake.session.context().read_batch(RecordBatch::try_from_iter([("id", ids), ("v", values)]).unwrap())?;
+    let rows = lake
+        .shared_session()
+        .await
+        .context()
+        .read_batch(RecordBatch::try_from_iter([("id", ids), ("v", values)]).unwrap())?;
     Ok(rows.write_table(table, Default::default()).await.map(drop)?)
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::filter::Filter;
 use super::run::{Audience, Run};
 use super::table::Cell;
-use crate::reading::lake::compare_rows;
+use crate::lake::compare_rows;
 
 impl Run {
     /// All rows, or random fields of the rows that pass a random filter: the SQL and its result.

@@ -12,7 +12,7 @@ mod table;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::lake::{Lake, compare_rows};
+use crate::lake::{Lake, compare_rows};
 use crate::support::{seeds, spark};
 use run::{Audience, Run};
 
@@ -36,7 +36,7 @@ async fn spark_reads_the_tables_of_random_runs_as_the_model_does() {
     let queries: Vec<_> =
         runs.iter_mut().flat_map(|run| [run.query(false), run.query(true), run.query(true)]).collect();
     let answers =
-        spark(lake.path(), &queries.iter().map(|(sql, _)| sql.replace("FROM ", "FROM default.")).collect::<Vec<_>>());
+        spark(lake.folder(), &queries.iter().map(|(sql, _)| sql.replace("FROM ", "FROM default.")).collect::<Vec<_>>());
     let mut failures = vec![];
     for ((sql, expected), answer) in queries.iter().zip(answers) {
         match answer {

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::filter::Filter;
 use super::run::{Audience, Run};
 use super::table::{Cell, Field};
+use crate::lake::batch_of;
 use crate::reading::forge::Forge;
-use crate::reading::lake::batch_of;
 
 /// An expression, whose routes are those of the table before the statement.
 enum Using {

@@ -7,8 +7,8 @@ use rand::prelude::*;
 use serde_json::Value;
 
 use super::table::{Cell, Field, Kind};
+use crate::lake::Lake;
 use crate::reading::forge::{Forge, with_ids};
-use crate::reading::lake::Lake;
 
 const STEPS: usize = 28;
 /// Few, so that names are often reused.
@@ -43,7 +43,7 @@ impl Run {
         let config = config.with_target_partitions(rng.random_range(1..=3)).with_repartition_file_min_size(1);
         let children = NAMES[..4].iter().map(|name| Field::random(&mut rng, name, 0)).collect();
         let mut run = Self {
-            lake: lake.with(config, &[]),
+            lake: lake.clone().with_config(config),
             name: format!("t{seed}"),
             format_version: rng.random_range(1..=3),
             root: Field {

@@ -1,41 +1,18 @@
-//! The places where the tests keep tables.
+//! A lake on each kind of catalog and store, real or fake.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::{Command, Stdio};
-
-use datafusion_evolve::{Catalog, FileAccess, Result, Session};
 use sqlx::{Connection, PgConnection};
-use tempfile::TempDir;
 
-use super::recording::recorded;
-use super::server::Server;
-use super::{run, session_at};
+use super::Lake;
+use crate::catalogs::fake;
+use crate::catalogs::recording::recorded;
+use crate::catalogs::server::Server;
 
-/// A catalog's properties, and a namespace in it that no other test uses.
-pub struct Lake {
-    pub properties: BTreeMap<String, String>,
-    pub namespace: String,
-    folder: TempDir,
-}
-
-/// What `.ci/servers` exports.
+/// An environment variable that `.ci/servers` exports.
 pub fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: source .ci/servers"))
 }
 
 impl Lake {
-    pub fn disk() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let properties = [("warehouse".into(), format!("{}/lake", folder.path().display()))].into();
-        Self { properties, namespace: format!("n{}", uuid::Uuid::new_v4().simple()), folder }
-    }
-
-    pub fn with(mut self, key: &str, value: &str) -> Self {
-        self.properties.insert(key.into(), value.into());
-        self
-    }
-
     fn in_bucket(self, bucket: &str) -> Self {
         let warehouse = format!("{bucket}/{}", self.namespace);
         self.with("warehouse", &warehouse).with("commit.allow-object-store", "true")
@@ -72,7 +49,7 @@ impl Lake {
         lake.with("warehouse", "s3://tables").with("rest.sigv4-enabled", "true").with("rest.signing-name", "s3tables")
     }
 
-    pub fn rest_server() -> (Self, Server<super::fake::catalog::Catalog>) {
+    pub fn rest_server() -> (Self, Server<fake::catalog::Catalog>) {
         let lake = Self::disk();
         let server = Server::catalog(lake.warehouse());
         (lake.with("uri", &server.url).with("commit.status-check.min-wait-ms", "1"), server)
@@ -115,58 +92,12 @@ impl Lake {
         Self::disk().with("uri", &format!("{}/postgres", variable("EVOLVE_TEST_POSTGRES")))
     }
 
-    /// In a new, empty database.
+    /// A SQL catalog in a new, empty database.
     pub async fn own_postgres() -> Self {
         let lake = Self::postgres();
         let mut admin = PgConnection::connect(&lake.properties["uri"]).await.unwrap();
         sqlx::raw_sql(&format!("CREATE DATABASE {}", lake.namespace)).execute(&mut admin).await.unwrap();
         let uri = format!("{}/{}", variable("EVOLVE_TEST_POSTGRES"), lake.namespace);
         lake.with("uri", &uri)
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
-    }
-
-    pub fn warehouse(&self) -> &str {
-        &self.properties["warehouse"]
-    }
-
-    /// Where a filesystem catalog keeps a file of the table `t`.
-    pub fn metadata(&self, file: &str) -> String {
-        format!("{}/{}/t/metadata/{file}", self.warehouse(), self.namespace)
-    }
-
-    pub fn files(&self) -> FileAccess {
-        FileAccess::new(&self.properties)
-    }
-
-    pub async fn open(&self) -> Result<Catalog> {
-        Catalog::builder("iceberg").properties(&self.properties).open().await
-    }
-
-    pub async fn session(&self) -> Session {
-        session_at(self.open().await.unwrap(), &self.namespace)
-    }
-
-    /// A session in which the table `t` has the column `a` and the row `1`.
-    pub async fn with_table(&self) -> Session {
-        let session = self.session().await;
-        run(&session, &format!("CREATE SCHEMA {}; CREATE TABLE t (a INT); INSERT INTO t VALUES (1)", self.namespace))
-            .await;
-        session
-    }
-
-    /// The shell on this catalog, with none of the machine's own settings.
-    pub fn shell(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_datafusion-evolve"));
-        command.env_clear().env("HOME", self.folder()).current_dir(self.folder());
-        command.env("AWS_EC2_METADATA_DISABLED", "true");
-        command.args(["-q", "--format", "csv", "--namespace", &self.namespace]);
-        for (key, value) in &self.properties {
-            command.arg("-P").arg(format!("{key}={value}"));
-        }
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
     }
 }

@@ -1,6 +1,5 @@
-//! A warehouse in a temporary folder, and ways to look at its rows.
+//! Running statements in a lake, and comparing rows.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -9,61 +8,16 @@ use datafusion::arrow::json::ReaderBuilder;
 use datafusion::arrow::json::writer::{JsonArray, WriterBuilder};
 use datafusion::physical_plan::metrics::MetricValue;
 use datafusion::physical_plan::{ExecutionPlan, collect};
-use datafusion::prelude::{SessionConfig, SessionContext};
-use datafusion_evolve::{Catalog, Result, Session};
+use datafusion_evolve::Result;
 use itertools::Itertools;
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::support::{cells, files_under};
-
-#[derive(Clone)]
-pub struct Lake {
-    pub session: Session,
-    folder: Arc<TempDir>,
-}
+use super::Lake;
+use crate::support::cells;
 
 impl Lake {
-    pub fn new() -> Self {
-        Self::open(Arc::new(TempDir::new().unwrap()), SessionConfig::new(), &[])
-    }
-
-    pub async fn after(sql: &str) -> Self {
-        let lake = Self::new();
-        lake.run(sql).await;
-        lake
-    }
-
-    /// Another session on the same tables.
-    pub fn with(&self, config: SessionConfig, rebases: &[(&str, &Path)]) -> Self {
-        Self::open(self.folder.clone(), config, rebases)
-    }
-
-    fn open(folder: Arc<TempDir>, config: SessionConfig, rebases: &[(&str, &Path)]) -> Self {
-        let catalog = Catalog::builder("iceberg").property("type", "filesystem");
-        let catalog = catalog.property("warehouse", folder.path().to_str().unwrap());
-        let catalog = rebases.iter().fold(catalog, |catalog, (old, new)| catalog.rebase(*old, new.to_str().unwrap()));
-        let session = Session::new(SessionContext::new_with_config(config));
-        session.register_catalog(futures::executor::block_on(catalog.open()).unwrap());
-        session.use_namespace("iceberg", "default");
-        Self { session, folder }
-    }
-
-    pub fn path(&self) -> &Path {
-        self.folder.path()
-    }
-
-    pub fn table_path(&self, table: &str) -> PathBuf {
-        self.path().join("default").join(table)
-    }
-
-    /// The table's files whose names end like this, in order.
-    pub fn files(&self, table: &str, suffix: &str) -> Vec<PathBuf> {
-        files_under(&self.table_path(table), suffix)
-    }
-
     pub async fn try_run(&self, sql: &str) -> Result<Vec<RecordBatch>> {
-        Ok(self.session.sql(sql).await?.collect().await?)
+        Ok(self.shared_session().await.sql(sql).await?.collect().await?)
     }
 
     pub async fn run(&self, sql: &str) -> Vec<RecordBatch> {
@@ -87,7 +41,7 @@ impl Lake {
     }
 
     pub async fn insert(&self, table: &str, rows: &[Value]) {
-        let context = self.session.context();
+        let context = self.shared_session().await.context();
         let schema = context.table_provider(table).await.unwrap().schema();
         let rows = context.read_batch(batch_of(schema, rows)).unwrap();
         rows.write_table(table, Default::default()).await.unwrap();
@@ -101,8 +55,8 @@ impl Lake {
 
     /// Runs a query, and returns how many manifests, files, row groups and pages it skipped.
     pub async fn pruned(&self, sql: &str) -> [usize; 4] {
-        let plan = self.session.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
-        collect(plan.clone(), self.session.context().task_ctx()).await.unwrap();
+        let plan = self.shared_session().await.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+        collect(plan.clone(), self.shared_session().await.context().task_ctx()).await.unwrap();
         ["manifests_pruned", "files_pruned", "row_groups_pruned", "pages_pruned"].map(|name| pruned(&plan, name))
     }
 }
