@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that DataFusion is linked once.
 
 mod applying;
+mod architecture;
 mod catalogs;
 #[cfg(all(unix, feature = "cluster"))]
 mod cluster;
