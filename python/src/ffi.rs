@@ -21,15 +21,15 @@ use crate::wait::runtime;
 pub struct Catalog(pub Arc<dyn CatalogProvider>);
 
 #[pyclass(frozen)]
-pub struct TableFunction(Arc<Homed>);
+pub struct TableFunction(Arc<FunctionWithContext>);
 
 #[pyclass(frozen)]
 pub struct ScalarFunction(Arc<ScalarUDF>);
 
 /// A function with the context that it plans in, which must live as long as the host can call it.
-struct Homed {
+struct FunctionWithContext {
     function: Arc<dyn TableFunctionImpl>,
-    _home: SessionContext,
+    _context: SessionContext,
 }
 
 #[pymethods]
@@ -43,7 +43,7 @@ impl Catalog {
 impl TableFunction {
     pub fn of(context: &SessionContext, name: &str) -> Result<Self> {
         let function = context.table_function(name)?.function().clone();
-        Ok(Self(Arc::new(Homed { function, _home: context.clone() })))
+        Ok(Self(Arc::new(FunctionWithContext { function, _context: context.clone() })))
     }
 }
 
@@ -78,13 +78,13 @@ fn codec(host: &Bound<PyAny>) -> PyResult<FFI_LogicalExtensionCodec> {
     Ok(unsafe { pointer.cast::<FFI_LogicalExtensionCodec>().as_ref() }.clone())
 }
 
-impl TableFunctionImpl for Homed {
+impl TableFunctionImpl for FunctionWithContext {
     fn call_with_args(&self, args: TableFunctionArgs) -> Result<Arc<dyn TableProvider>> {
         self.function.call_with_args(args)
     }
 }
 
-impl fmt::Debug for Homed {
+impl fmt::Debug for FunctionWithContext {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.function.fmt(f)
     }

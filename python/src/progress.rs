@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use datafusion_evolve::Progress;
 use pyo3::prelude::*;
 
-/// Taking the GIL more often would slow the work down.
+/// The least time between two calls. Taking the GIL more often would slow the work down.
 const FRAME: Duration = Duration::from_millis(100);
 
 pub fn reporter(show: Py<PyAny>) -> impl Fn(Progress) + Send + Sync {

@@ -21,14 +21,16 @@ pub struct Rows {
 
 struct State {
     batches: Vec<RecordBatch>,
-    /// `None` after the last row. A failure stays, so that a part of the rows never passes for all.
+    /// The stream of the other rows; `None` after the last row. A failure stays, so that a part of the rows never
+    /// passes for all.
     rest: Result<Option<SendableRecordBatchStream>>,
 }
 
 impl Rows {
     /// Reads the first rows at once, so that most faults show where the statement was run.
     pub async fn start(stream: SendableRecordBatchStream) -> Result<Self> {
-        let (schema, mut state) = (stream.schema(), State { batches: vec![], rest: Ok(Some(stream)) });
+        let schema = stream.schema();
+        let mut state = State { batches: vec![], rest: Ok(Some(stream)) };
         state.read_through(0).await?;
         Ok(Self { schema, state: Mutex::new(state) })
     }

@@ -23,9 +23,9 @@ use crate::{bind, ffi, plan, progress};
 #[pyclass(frozen)]
 pub struct Session(datafusion_evolve::Session);
 
-/// What a script's last statement gave, the plans of those before it, and the notices of all.
+/// The result of a script's last statement, the plans of those before it, and the notices of all.
 #[derive(Default)]
-struct Ran {
+struct ScriptResult {
     rows: Rows,
     plans: Vec<Plan>,
     earlier_plans: Vec<Plan>,
@@ -45,9 +45,13 @@ impl Session {
         default_warehouse: Option<String>,
         dry_run: bool,
     ) -> PyResult<Self> {
-        let builder = Catalog::builder(catalog).user_config().properties(properties);
-        let builder = default_warehouse.into_iter().fold(builder, |builder, folder| builder.default_warehouse(folder));
-        let builder = rebases.into_iter().fold(builder, |builder, (old, new)| builder.rebase(old, new));
+        let mut builder = Catalog::builder(catalog).user_config().properties(properties);
+        if let Some(folder) = default_warehouse {
+            builder = builder.default_warehouse(folder);
+        }
+        for (old, new) in rebases {
+            builder = builder.rebase(old, new);
+        }
         wait(py, async |stop| {
             let mut config = SessionConfig::from_env()?.with_information_schema(true);
             // Read as nanoseconds, Spark's INT96 timestamps wrap around after the year 2262.
@@ -70,20 +74,24 @@ impl Session {
         self.0.clone().with_cluster(address).map(Self).map_err(|error| exception(py, error))
     }
 
-    /// `literals` take the places of the `?` in `sql`.
+    /// Runs a script. `literals` take the places of the `?` in `sql`.
     fn execute<'py>(&self, py: Python<'py>, sql: &str, literals: Vec<String>) -> PyResult<Bound<'py, PyTuple>> {
-        let ran = wait(py, async |stop| self.run(&bind::statements(self.0.context(), sql, &literals)?, stop).await)?;
+        let result = wait(py, async |stop| self.run(&bind::statements(self.0.context(), sql, &literals)?, stop).await)?;
         let plans = |plans: &[Plan]| plans.iter().map(|plan| plan::to_python(py, plan)).collect::<PyResult<Vec<_>>>();
-        (ran.rows, plans(&ran.plans)?, ran.notices, ran.is_insert, plans(&ran.earlier_plans)?).into_pyobject(py)
+        (result.rows, plans(&result.plans)?, result.notices, result.is_insert, plans(&result.earlier_plans)?)
+            .into_pyobject(py)
     }
 
     fn set_policy(&self, py: Python, deny: Vec<String>, namespaces: Vec<(String, String)>) -> PyResult<()> {
+        for (old, new) in &namespaces {
+            self.0.map_namespace(old, new).map_err(|error| exception(py, error))?;
+        }
         let hazards = deny.iter().map(|name| name.parse()).collect::<Result<Vec<Hazard>>>();
-        let mapped = namespaces.iter().try_for_each(|(old, new)| self.0.map_namespace(old, new));
-        mapped.and(hazards).map(|hazards| self.0.deny(hazards)).map_err(|error| exception(py, error))
+        self.0.deny(hazards.map_err(|error| exception(py, error))?);
+        Ok(())
     }
 
-    /// `is_reviewed` spares looking at the views.
+    /// Plans the files in a dry run. `is_reviewed` spares looking at the views.
     fn plan(&self, py: Python, source: Source, is_reviewed: bool) -> PyResult<Changeset> {
         let run = wait(py, async |stop| {
             let files = source.files()?;
@@ -144,12 +152,12 @@ impl Session {
 }
 
 impl Session {
-    async fn run(&self, statements: &[Statement], stop: Stop) -> Result<Ran> {
+    async fn run(&self, statements: &[Statement], stop: Stop) -> Result<ScriptResult> {
         until(stop.clone(), self.0.prefetch(statements).map(Ok)).await?;
-        let mut ran = Ran::default();
+        let mut result = ScriptResult::default();
         for (index, statement) in statements.iter().enumerate() {
             let is_last = index + 1 == statements.len();
-            self.run_one(statement, is_last, stop.clone(), &mut ran).await.map_err(|error| match error {
+            self.run_one(statement, is_last, stop.clone(), &mut result).await.map_err(|error| match error {
                 Error::Interrupted if index > 0 => Error::Invalid(format!(
                     "Interrupted at the statement on line {}. Those before it have run.",
                     statement.line()
@@ -157,14 +165,14 @@ impl Session {
                 error => error,
             })?;
         }
-        Ok(ran)
+        Ok(result)
     }
 
-    async fn run_one(&self, statement: &Statement, is_last: bool, stop: Stop, ran: &mut Ran) -> Result<()> {
+    async fn run_one(&self, statement: &Statement, is_last: bool, stop: Stop, result: &mut ScriptResult) -> Result<()> {
         let outcome = self.0.execute_until(statement, stop.clone().map(drop)).await?;
-        ran.is_insert = outcome.kind == OutcomeKind::Insert;
-        ran.earlier_plans.extend(std::mem::replace(&mut ran.plans, outcome.plans));
-        ran.notices.extend(outcome.notices);
+        result.is_insert = outcome.kind == OutcomeKind::Insert;
+        result.earlier_plans.extend(std::mem::replace(&mut result.plans, outcome.plans));
+        result.notices.extend(outcome.notices);
         // After a commit, a stop is too late, and must not pass for one that prevented it.
         let is_done = outcome.kind != OutcomeKind::Query;
         let rows = async {
@@ -172,7 +180,7 @@ impl Session {
             while !is_last && stream.try_next().await?.is_some() {}
             if is_last { Rows::start(stream).await } else { Ok(Rows::default()) }
         };
-        ran.rows = if is_done { rows.await } else { until(stop, rows).await }?;
+        result.rows = if is_done { rows.await } else { until(stop, rows).await }?;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Runs async work for a Python caller: without the GIL, and with an ear for Ctrl-C.
+//! Runs async work for a Python caller: without the GIL, and watching for Ctrl-C.
 
 use std::panic::resume_unwind;
 use std::sync::{LazyLock, mpsc};
@@ -15,12 +15,12 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::error::{InterfaceError, exception};
 
-/// DataFusion recurses once for each term of a long expression, and an overflow would end the user's notebook.
-/// Only the pages in use take memory.
+/// The stack of each thread. DataFusion recurses once for each term of a long expression, and an overflow would end the
+/// user's notebook. Only the pages in use take memory.
 const STACK_BYTES: usize = 256 << 20;
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Ready once the caller has been interrupted.
+/// A future that is ready once the caller has been interrupted.
 pub type Stop = Shared<oneshot::Receiver<()>>;
 
 pub fn runtime() -> PyResult<&'static Handle> {
@@ -49,7 +49,8 @@ pub fn wait<T: Send>(py: Python, work: impl AsyncFnOnce(Stop) -> Result<T> + Sen
                 let _running = running;
                 runtime.block_on(work(stopped.shared()))
             })?;
-            let (mut stop, mut interrupt) = (Some(stop), None);
+            let mut stop = Some(stop);
+            let mut interrupt = None;
             while ended.recv_timeout(SIGNAL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
                 if let Some(Err(raised)) = Python::try_attach(|py| py.check_signals()) {
                     interrupt.get_or_insert(raised);
@@ -79,8 +80,8 @@ fn explain(py: Python, interrupt: PyErr, failure: Option<Error>) -> PyErr {
     let text = failure.as_ref().map_or(finished.into(), Error::to_string);
     let is_ctrl_c = interrupt.is_instance_of::<PyKeyboardInterrupt>(py);
     let raised = if is_ctrl_c { PyKeyboardInterrupt::new_err(text) } else { interrupt };
-    if let Some(doubt @ Error::UnknownOutcome(_)) = failure {
-        raised.set_cause(py, Some(exception(py, doubt)));
+    if let Some(unknown @ Error::UnknownOutcome(_)) = failure {
+        raised.set_cause(py, Some(exception(py, unknown)));
     }
     raised
 }

@@ -135,7 +135,7 @@ pub(super) struct Args {
     stray: Vec<OsString>,
 }
 
-/// What one value of `-f` stands for.
+/// The files that one value of `-f` stands for.
 #[derive(Clone)]
 pub(super) struct Files(pub Vec<PathBuf>);
 
@@ -211,7 +211,7 @@ fn file_or_folder(path: &str) -> Result<PathBuf, String> {
     files(path).map(|_| path.into())
 }
 
-/// Absolute, since `--data-path` changes the folder before it is written.
+/// The absolute path of a file to write, since `--data-path` changes the folder before it is written.
 fn new_file(path: &str) -> Result<PathBuf, String> {
     match std::path::absolute(path).map_err(|error| error.to_string())? {
         path if path.is_dir() => Err("it is a folder".into()),
@@ -234,7 +234,8 @@ fn mapping(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn folder(path: &str) -> Result<PathBuf, &'static str> {
-    Some(PathBuf::from(path)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+    let path = PathBuf::from(path);
+    if path.is_dir() { Ok(path) } else { Err("there is no such folder") }
 }
 
 fn size(text: &str) -> Result<usize, &'static str> {

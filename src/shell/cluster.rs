@@ -89,8 +89,8 @@ impl Command {
                 if pairs(&property).count() < property.len() {
                     return Err(misuse("--property takes KEY=VALUE, as in -P s3.region=eu-west-1").into());
                 }
-                let (threads, files) =
-                    (threads.map_or_else(available_parallelism, Ok)?, FileAccess::new(pairs(&property)));
+                let threads = threads.map_or_else(available_parallelism, Ok)?;
+                let files = FileAccess::new(pairs(&property));
                 let work = Builder::new_multi_thread()
                     .worker_threads(threads.get())
                     .thread_stack_size(STACK_BYTES)

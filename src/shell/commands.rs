@@ -104,7 +104,9 @@ async fn dump(shell: &mut Shell, arguments: &str) -> Result<(), Stop> {
         say!("The catalog has no schema. Is it the right one? A warehouse is the folder above its schemas' folders.");
     }
     shell.output.write(file)?;
-    failures.into_iter().for_each(|failure| shell.go_on_after(failure.into()));
+    for failure in failures {
+        shell.go_on_after(failure.into());
+    }
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! What Tab offers at the prompt: keywords, schemas, tables and columns.
+//! Tab completion at the prompt: keywords, schemas, tables and columns.
 
 use itertools::Itertools;
 
@@ -42,16 +42,14 @@ fn precedes_table(word: &str) -> bool {
     BEFORE_TABLE.iter().any(|known| known.eq_ignore_ascii_case(word))
 }
 
-/// Where the name at `position` begins, and what it may become. A catalog that fails offers nothing.
+/// The start of the name at `position`, and its completions. A catalog that fails offers nothing.
 pub(super) fn complete(session: &Session, line: &str, position: usize) -> (usize, Vec<String>) {
     let before = line[..position].trim_end_matches(is_in_word);
     let word = &line[before.len()..position];
     let (qualifier, typed) = word.rsplit_once('.').unwrap_or(("", word));
     let previous = words(before).next_back().filter(|previous| before.trim_end().ends_with(previous));
-    let names = match previous.is_some_and(precedes_table) {
-        true => wait(session.names_in(qualifier)),
-        false => columns(session, line),
-    };
+    let names =
+        if previous.is_some_and(precedes_table) { wait(session.names_in(qualifier)) } else { columns(session, line) };
     let start = typed.trim_start_matches('"').to_lowercase();
     let fits = |name: &&str| name.to_lowercase().starts_with(&start);
     let names = names.iter().map(String::as_str).filter(fits).map(|name| Name::exact(name).to_string());
@@ -69,7 +67,7 @@ pub(super) fn complete(session: &Session, line: &str, position: usize) -> (usize
     (position - typed.len(), found)
 }
 
-/// Those of every table that the entry names, before the cursor or after it.
+/// The columns of every table that the entry names, before the cursor or after it.
 fn columns(session: &Session, line: &str) -> Vec<String> {
     let tables = words(line).tuple_windows().filter(|(previous, _)| precedes_table(previous)).map(|(_, table)| table);
     tables.unique().flat_map(|table| wait(session.column_names(table))).collect()

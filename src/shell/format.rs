@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use datafusion_cli::print_format::PrintFormat;
 
-/// Those of `datafusion-cli`, and one for a whole run.
+/// The formats of `datafusion-cli`, and one for a whole run.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(super) enum Format {
     Csv,

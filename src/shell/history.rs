@@ -11,9 +11,12 @@ pub(super) fn path() -> Option<PathBuf> {
     Some(dirs::home_dir()?.join(".datafusion_evolve_history"))
 }
 
-/// Appends at once, so that a killed shell or a second one loses nothing.
+/// Appends an entry to the file at once, so that a killed shell or a second one loses nothing.
 pub(super) fn save(entry: &str, config: &Config) -> rustyline::Result<()> {
-    let Some(path) = path().filter(|_| !may_hold_secret(entry)) else { return Ok(()) };
+    if may_hold_secret(entry) {
+        return Ok(());
+    }
+    let Some(path) = path() else { return Ok(()) };
     let mut history = FileHistory::with_config(config);
     history.add(entry)?;
     history.append(&path)

@@ -13,7 +13,7 @@ enum State {
 
 pub(super) struct Interrupts(watch::Sender<State>);
 
-/// While it lives, Ctrl-C is a request.
+/// A guard that makes Ctrl-C a request to stop while it lives.
 pub(super) struct Busy(watch::Sender<State>);
 
 impl Interrupts {
@@ -49,7 +49,7 @@ impl Interrupts {
         async move { drop(state.wait_for(|state| *state == State::Stopping).await) }
     }
 
-    /// What `work` gives, unless Ctrl-C comes first.
+    /// The result of `work`, unless Ctrl-C comes first.
     pub async fn cut_short<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             // Polled second, the signal would never be seen: a busy query uses up the task's whole budget.

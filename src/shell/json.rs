@@ -48,8 +48,8 @@ impl EncoderFactory for Encoders {
             ty if ty.is_floating() => Box::new(Floats::new(field, array)?),
             DataType::Map(..) => {
                 let map = array.as_map();
-                let (keys, values) =
-                    (make_encoder(field, map.keys(), options)?, make_encoder(field, map.values(), options)?);
+                let keys = make_encoder(field, map.keys(), options)?;
+                let values = make_encoder(field, map.values(), options)?;
                 Box::new(Maps { map, keys, values })
             }
             _ => return Ok(None),
@@ -58,7 +58,8 @@ impl EncoderFactory for Encoders {
     }
 }
 
-/// JSON has no number for NaN and infinity, so they are the strings that Spark and JavaScript use.
+/// An encoder of floats. JSON has no number for NaN and infinity, so they are the strings that Spark and JavaScript
+/// use.
 struct Floats<'a> {
     finite: NullableEncoder<'a>,
     doubles: Vec<f64>,
@@ -83,7 +84,7 @@ impl Encoder for Floats<'_> {
     }
 }
 
-/// A key that is no string becomes the string of its JSON. A key whose value is NULL is kept.
+/// An encoder of maps. A key that is no string becomes the string of its JSON. A key whose value is NULL is kept.
 struct Maps<'a> {
     map: &'a MapArray,
     keys: NullableEncoder<'a>,
@@ -95,12 +96,15 @@ impl Encoder for Maps<'_> {
         let [start, end] = [row, row + 1].map(|at| self.map.value_offsets()[at] as usize);
         out.push(b'{');
         for entry in start..end {
-            out.extend((entry > start).then_some(b','));
+            if entry > start {
+                out.push(b',');
+            }
             let mut key = vec![];
             self.keys.encode(entry, &mut key);
-            match key.starts_with(b"\"") {
-                true => out.extend(key),
-                false => out.extend(serde_json::Value::from(String::from_utf8_lossy(&key)).to_string().bytes()),
+            if key.starts_with(b"\"") {
+                out.extend(key)
+            } else {
+                out.extend(serde_json::Value::from(String::from_utf8_lossy(&key)).to_string().bytes())
             }
             out.push(b':');
             if self.values.is_null(entry) { out.extend(b"null") } else { self.values.encode(entry, out) }

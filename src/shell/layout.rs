@@ -13,7 +13,7 @@ use datafusion::error::Result;
 const BORDERS: &str = "||--+-++|    ++++++";
 /// Columns whose words are short, and mean nothing when broken.
 const UNBROKEN: [&str; 3] = ["step", "op", "status"];
-/// With more columns than this, each would be too narrow to read.
+/// The most columns of a plan that is wrapped as a table. With more, each would be too narrow to read.
 const MAX_COLUMNS: usize = 7;
 
 type Row = Vec<Option<String>>;
@@ -39,8 +39,9 @@ pub(super) fn fit(schema: &Schema, batches: &[RecordBatch], options: &FormatOpti
         return Ok(format!("{whole}\n"));
     }
     let note = header.iter().position(|name| *name == "note");
-    let Some(note) = note.filter(|_| header.len() <= MAX_COLUMNS && header[0] == "step") else {
-        return Ok(blocks(&header, rows, width));
+    let note = match note {
+        Some(note) if header.len() <= MAX_COLUMNS && header[0] == "step" => note,
+        _ => return Ok(blocks(&header, rows, width)),
     };
 
     header.remove(note);

@@ -44,10 +44,11 @@ const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const DIFFERS: u8 = 3;
 const CANNOT_RUN: u8 = 4;
-/// What shells report for a process that Ctrl-C ended.
+/// The exit code that shells report for a process that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
-/// DataFusion recurses once for each term of a long expression. Only the pages in use take memory.
+/// The stack of each thread. DataFusion recurses once for each term of a long expression. Only the pages in use take
+/// memory.
 const STACK_BYTES: usize = 256 << 20;
 
 /// Runs the shell and returns its exit code. `args` starts with the program's name.
@@ -58,7 +59,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     run_on_large_stack(args.into_iter().collect())
 }
 
-/// Not generic, so that the shell is compiled here and not again in each caller.
+/// Runs the shell on a thread of its own. It is not generic, so that the shell is compiled here and not again in each
+/// caller.
 fn run_on_large_stack(args: Vec<OsString>) -> u8 {
     match thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run_with(args)) {
         Ok(shell) => shell.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
@@ -96,8 +98,8 @@ async fn session(args: &Args) -> Result<u8, Stop> {
     let interactive = !has_scripts && stdin().is_terminal();
 
     // All are read first, so that an unreadable file stops the run before anything has changed.
-    let home_rc = dirs::home_dir().filter(|_| interactive && args.rc.is_empty()).map(|home| home.join(".datafusionrc"));
-    let home_rc = home_rc.filter(|path| path.is_file());
+    let home = if interactive && args.rc.is_empty() { dirs::home_dir() } else { None };
+    let home_rc = home.map(|home| home.join(".datafusionrc")).filter(|path| path.is_file());
     let files = home_rc.iter().chain(&args.rc).chain(args.file.iter().flat_map(|files| &files.0));
     let mut scripts = files.map(|path| Script::read(path)).collect::<Result<Vec<_>, _>>()?;
     scripts.extend(args.command.iter().map(|text| Script::typed(text)));
@@ -119,7 +121,7 @@ async fn session(args: &Args) -> Result<u8, Stop> {
         }
         match (has_scripts, interactive) {
             (true, _) => Ok(()),
-            (false, true) => prompt::converse(&mut shell, args).await,
+            (false, true) => prompt::run(&mut shell, args).await,
             (false, false) => run_piped(&mut shell).await,
         }
     };

@@ -30,15 +30,15 @@ pub(super) struct Output {
     pub stores: Arc<InstrumentedObjectStoreRegistry>,
     /// The plans that are to make one document, if that was asked for.
     pub held: Option<Vec<Plan>>,
-    /// Standard output is kept for a report of the run.
+    /// Whether standard output is kept for a report of the run.
     pub awaits_report: bool,
     pub verbose: bool,
     max_rows: MaxRows,
-    /// The reader has left, as `head` does. Statements go on, so that a script is not left half done.
+    /// Whether the reader has left, as `head` does. Statements go on, so that a script is not left half done.
     closed: bool,
 }
 
-/// How many rows a result had, and how many of them were printed.
+/// The number of rows in a result, and of those that were printed.
 #[derive(Clone, Copy)]
 pub(super) struct Count {
     pub rows: usize,
@@ -53,8 +53,11 @@ impl Count {
 
 impl Output {
     pub fn new(args: &Args, stores: Arc<InstrumentedObjectStoreRegistry>) -> Self {
-        let (format, awaits_report) = (args.format.of_rows(), args.format == Format::Markdown);
-        let (quiet, verbose, max_rows) = (args.quiet, args.verbose, args.maxrows);
+        let format = args.format.of_rows();
+        let awaits_report = args.format == Format::Markdown;
+        let quiet = args.quiet;
+        let verbose = args.verbose;
+        let max_rows = args.maxrows;
         Self { format, quiet, stores, held: verbose.then(Vec::new), awaits_report, verbose, max_rows, closed: false }
     }
 
@@ -71,7 +74,7 @@ impl Output {
         matches!(self.format, PrintFormat::Table | PrintFormat::Automatic)
     }
 
-    /// As a table, steps stay within the terminal's width.
+    /// Prints the steps of a plan. As a table, they stay within the terminal's width.
     pub fn print_steps(&mut self, schema: SchemaRef, batches: &[RecordBatch], options: &FormatOptions) -> Result<()> {
         match self.is_table().then(layout::width).flatten() {
             _ if batches.iter().all(|batch| batch.num_rows() == 0) => Ok(()),
@@ -98,7 +101,8 @@ impl Output {
         let streams = matches!(format, PrintFormat::Csv | PrintFormat::Tsv | PrintFormat::NdJson);
 
         let mut stream = execute_stream(plan, Arc::new(task))?;
-        let (mut held, mut rows) = (Vec::new(), 0);
+        let mut held = Vec::new();
+        let mut rows = 0;
         while let Some(batch) = stream.try_next().await? {
             let rows_before = rows;
             rows += batch.num_rows();
@@ -154,7 +158,9 @@ impl Output {
             if !requests.is_empty() {
                 say!("{store}");
                 if self.stores.instrument_mode() == Profiling::Trace {
-                    requests.iter().for_each(|request| say!("{request}"));
+                    for request in &requests {
+                        say!("{request}");
+                    }
                 }
                 say!("{}\n", RequestSummaries::new(&requests));
             }
@@ -169,7 +175,7 @@ fn is_report(frame: &DataFrame, sql: &str) -> bool {
         || matches!(frame.logical_plan(), LogicalPlan::Explain(_) | LogicalPlan::Analyze(_))
 }
 
-/// CSV has no nested values, so they become the text that a table shows.
+/// Turns nested values, which CSV lacks, into the text that a table shows.
 fn flatten(batch: &RecordBatch, options: &FormatOptions) -> Result<RecordBatch> {
     if !batch.columns().iter().any(|column| column.data_type().is_nested()) {
         return Ok(batch.clone());

@@ -51,7 +51,7 @@ impl Output {
         if self.awaits_report {
             return Ok(());
         }
-        if let Some(held) = self.held.as_mut().filter(|_| !is_table) {
+        if !is_table && let Some(held) = &mut self.held {
             held.extend_from_slice(plans);
             return Ok(());
         }
@@ -74,8 +74,10 @@ impl Output {
 
     /// Prints the plans that were held for one document. Without any, it is still a document.
     pub fn print_held(&mut self) -> Result<(), Stop> {
-        let is_table = self.is_table();
-        let Some(plans) = self.held.as_mut().filter(|_| !is_table).map(std::mem::take) else { return Ok(()) };
+        if self.is_table() {
+            return Ok(());
+        }
+        let Some(plans) = self.held.as_mut().map(std::mem::take) else { return Ok(()) };
         let rows = plan_rows(&plans, true);
         let header = |separator| rows.schema().fields().iter().map(|field| field.name()).join(separator) + "\n";
         match (rows.num_rows(), self.format) {

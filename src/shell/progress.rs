@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::Progress;
 
-/// A quick statement shows nothing.
+/// The delay before the line appears, so that a quick statement shows nothing.
 const FIRST_FRAME: Duration = Duration::from_millis(300);
 const FRAME: Duration = Duration::from_millis(100);
 const CLEAR_LINE: &str = "\r\x1b[K";
@@ -19,12 +19,12 @@ pub(super) struct ProgressLine {
 
 #[derive(Default)]
 struct State {
-    /// `None` between statements.
+    /// The time of the next update; `None` between statements.
     next_frame: Option<Instant>,
     drawn: bool,
 }
 
-/// Takes the line off the screen when dropped.
+/// A guard that takes the line off the screen when it is dropped.
 pub(super) struct Showing(ProgressLine);
 
 impl ProgressLine {

@@ -20,11 +20,11 @@ use crate::Session;
 
 const HISTORY_ENTRIES: usize = 1000;
 
-pub(super) async fn converse(shell: &mut Shell, args: &Args) -> Result<(), Stop> {
+pub(super) async fn run(shell: &mut Shell, args: &Args) -> Result<(), Stop> {
     let config = Config::builder().max_history_size(HISTORY_ENTRIES)?;
     let config = config.behavior(Behavior::PreferTerm).completion_type(CompletionType::List).build();
-    let mut editor = Editor::<Assistant, FileHistory>::with_config(config.clone())?;
-    editor.set_helper(Some(Assistant(CliHelper::new(&Dialect::Generic, args.color), shell.session.clone())));
+    let mut editor = Editor::<PromptHelper, FileHistory>::with_config(config.clone())?;
+    editor.set_helper(Some(PromptHelper(CliHelper::new(&Dialect::Generic, args.color), shell.session.clone())));
     if let Some(path) = history::path() {
         // The first session has none.
         let _ = editor.load_history(&path);
@@ -45,7 +45,7 @@ pub(super) async fn converse(shell: &mut Shell, args: &Args) -> Result<(), Stop>
         editor.add_history_entry(&entry)?;
         // A home folder that is read-only must not stop the work.
         let _ = history::save(&entry, &config);
-        if is_farewell(&entry) {
+        if is_exit(&entry) {
             return Ok(());
         }
         shell.session.begin_run();
@@ -65,7 +65,7 @@ pub(super) async fn converse(shell: &mut Shell, args: &Args) -> Result<(), Stop>
     }
 }
 
-fn is_farewell(entry: &str) -> bool {
+fn is_exit(entry: &str) -> bool {
     ["exit", "quit"].iter().any(|word| entry.trim().trim_end_matches(';').eq_ignore_ascii_case(word))
 }
 
@@ -76,22 +76,22 @@ impl From<ReadlineError> for Stop {
 }
 
 /// `datafusion-cli`'s highlighter, without its check of the input, which refuses our statements.
-struct Assistant(CliHelper, Session);
+struct PromptHelper(CliHelper, Session);
 
-impl Helper for Assistant {}
+impl Helper for PromptHelper {}
 
-impl Hinter for Assistant {
+impl Hinter for PromptHelper {
     type Hint = String;
 }
 
-impl Validator for Assistant {
+impl Validator for PromptHelper {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        let is_ready = is_farewell(context.input()) || Script::typed(context.input()).is_complete();
+        let is_ready = is_exit(context.input()) || Script::typed(context.input()).is_complete();
         Ok(if is_ready { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }
 
-impl Highlighter for Assistant {
+impl Highlighter for PromptHelper {
     fn highlight<'l>(&self, line: &'l str, position: usize) -> Cow<'l, str> {
         self.0.highlight(line, position)
     }
@@ -102,7 +102,7 @@ impl Highlighter for Assistant {
 }
 
 /// Completes file names inside a string and after `\i`, and elsewhere keywords and names.
-impl Completer for Assistant {
+impl Completer for PromptHelper {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, position: usize, context: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {

@@ -1,4 +1,4 @@
-//! What the flags for reviewing and applying do, around the statements of a run.
+//! The flags for reviewing and applying, which act around the statements of a run.
 
 use std::path::Path;
 
@@ -7,12 +7,14 @@ use super::runner::{Shell, Stop};
 use super::{CANNOT_RUN, DIFFERS, FAILED};
 use crate::{Changeset, Error, SqlFile};
 
-/// `--apply`: rehearses the files and, unless this is a dry run, commits them.
+/// `--apply`: plans the files in a dry run and, unless that is all that was asked for, commits them.
 pub(super) async fn apply(shell: &mut Shell, files: &[SqlFile], undo: Option<&Path>) -> Result<(), Stop> {
-    let (_busy, progress) = (shell.interrupts.busy(), shell.progress.start());
-    let (session, is_dry) = (shell.session.clone(), shell.is_dry_run());
-    let rehearsal = async { if is_dry { session.plan(files).await } else { session.rehearse(files).await } };
-    let planned = shell.interrupts.cut_short(rehearsal).await.ok_or(Error::Interrupted)??;
+    let _busy = shell.interrupts.busy();
+    let progress = shell.progress.start();
+    let session = shell.session.clone();
+    let is_dry = shell.is_dry_run();
+    let planning = async { if is_dry { session.plan(files).await } else { session.rehearse(files).await } };
+    let planned = shell.interrupts.cut_short(planning).await.ok_or(Error::Interrupted)??;
     drop(progress);
     if is_dry {
         return show(shell, planned);
@@ -21,7 +23,9 @@ pub(super) async fn apply(shell: &mut Shell, files: &[SqlFile], undo: Option<&Pa
         show(shell, planned.clone())?;
     }
     if let Some(path) = undo {
-        planned.save_undo(path)?.iter().for_each(|lasting| say!("{}: {lasting}", path.display()));
+        for warning in planned.save_undo(path)?.iter() {
+            say!("{}: {warning}", path.display());
+        }
     }
     let progress = shell.progress.start();
     let applied = session.apply_until(&planned, shell.interrupts.pressed()).await;
@@ -38,7 +42,9 @@ pub(super) async fn apply(shell: &mut Shell, files: &[SqlFile], undo: Option<&Pa
 }
 
 fn show(shell: &mut Shell, run: Changeset) -> Result<(), Stop> {
-    run.notices().iter().for_each(|notice| say!("{notice}"));
+    for notice in run.notices() {
+        say!("{notice}");
+    }
     shell.note_changes(run.plans());
     let options = shell.session.context().state_ref().read().config_options().format.clone();
     shell.output.print_run(run.plans(), &options)?;
@@ -82,7 +88,9 @@ async fn finish(shell: &mut Shell, args: &Args) -> Result<u8, Stop> {
     }
     if let Some(folder) = &args.into {
         let (files, notices) = shell.session.write_migrations(&shell.run, folder).await?;
-        notices.iter().for_each(|notice| say!("{notice}"));
+        for notice in &notices {
+            say!("{notice}");
+        }
         written.extend(files);
     }
     if shell.is_dry_run() && !shell.output.quiet {
@@ -90,7 +98,9 @@ async fn finish(shell: &mut Shell, args: &Args) -> Result<u8, Stop> {
         if !shell.changed.is_empty() {
             say!("{} would change.{nothing}", tables(shell.changed.len()));
         }
-        written.iter().for_each(|file| say!("Wrote {file}."));
+        for file in &written {
+            say!("Wrote {file}.");
+        }
     }
     let differs = !shell.changed.is_empty() || !shell.run.unmanaged.is_empty();
     Ok(if args.check && differs { DIFFERS } else { 0 })

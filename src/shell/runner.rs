@@ -7,12 +7,12 @@ use super::commands;
 use super::interrupt::Interrupts;
 use super::output::Output;
 use super::progress::ProgressLine;
-use super::script::{Part, PieceType, Script};
+use super::script::{Part, PartKind, Script};
 use super::stores;
 use crate::workflow::changeset::Effect;
 use crate::{Changeset, Error, OutcomeKind, Plan, Result, Session, Statement};
 
-/// How deep `\i` may nest.
+/// The deepest nesting of `\i`.
 const MAX_INCLUDES: usize = 16;
 
 pub(super) struct Shell {
@@ -23,21 +23,21 @@ pub(super) struct Shell {
     dry_run: bool,
     /// The tables that have had a plan with steps.
     pub changed: BTreeSet<String>,
-    /// What the statements so far have done.
+    /// The changes of the statements so far.
     pub run: Changeset,
-    /// A flag needs the statements' plans at the end. Those of a wide table take much memory.
+    /// Whether a flag needs the statements' plans at the end. Those of a wide table take much memory.
     pub records: bool,
     depth: usize,
 }
 
-/// Why a script did not reach its end.
+/// The reason why a script did not reach its end.
 pub(super) enum Stop {
     Quit,
     Failed(String),
     Interrupted(String),
 }
 
-/// How far a statement without an error got.
+/// The fate of the rows of a statement without an error.
 enum Rows {
     Printed,
     Cut,
@@ -64,7 +64,7 @@ impl Stop {
         }
     }
 
-    /// For an error in the statement at `line` of `part`.
+    /// The stop for an error in the statement at `line` of `part`.
     fn in_part(mut error: Error, script: &Script, part: &Part, line: u64) -> Self {
         let mut line = part.lines_before + line;
         if let Error::Syntax { line: in_part, .. } = &mut error {
@@ -141,7 +141,7 @@ impl Shell {
         let mut parts = Vec::new();
         for script in scripts {
             for part in &script.parts {
-                let statements = if part.kind == PieceType::Sql { Statement::split(&part.text) } else { Ok(vec![]) };
+                let statements = if part.kind == PartKind::Sql { Statement::split(&part.text) } else { Ok(vec![]) };
                 parts.push((script, part, statements.map_err(|error| Stop::in_part(error, script, part, 1))?));
             }
         }
@@ -150,7 +150,7 @@ impl Shell {
             self.interrupts.cut_short(self.session.prefetch(&all)).await;
         }
         for (script, part, statements) in parts {
-            if part.kind == PieceType::Command {
+            if part.kind == PartKind::Command {
                 commands::execute(self, &part.text).await.map_err(|stop| stop.at(script, part.lines_before + 1))?;
             }
             for statement in statements {
@@ -186,7 +186,9 @@ impl Shell {
         let outcome = self.session.execute_until(statement, self.interrupts.pressed()).await?;
         drop(progress);
 
-        outcome.notices.iter().for_each(|notice| say!("{notice}"));
+        for notice in &outcome.notices {
+            say!("{notice}");
+        }
         self.note_changes(&outcome.plans);
         self.changed.extend(outcome.effects.iter().filter_map(|effect| match effect {
             Effect::Drop { plan, .. } => Some(plan.table.clone()),

@@ -8,20 +8,20 @@ use crate::Statement;
 
 #[derive(Default)]
 pub(super) struct Script {
-    /// What errors call it; `None` for what was typed.
+    /// Its name in errors; `None` for what was typed.
     pub name: Option<String>,
     pub parts: Vec<Part>,
     lines: u64,
 }
 
 pub(super) struct Part {
-    pub kind: PieceType,
+    pub kind: PartKind,
     pub text: String,
     pub lines_before: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum PieceType {
+pub(super) enum PartKind {
     Sql,
     Command,
 }
@@ -58,9 +58,9 @@ impl Script {
             _ => line,
         };
         let is_command = line.trim_start().starts_with('\\') && self.is_complete();
-        let kind = if is_command { PieceType::Command } else { PieceType::Sql };
+        let kind = if is_command { PartKind::Command } else { PartKind::Sql };
         match self.parts.last_mut() {
-            Some(part) if !is_command && part.kind == PieceType::Sql => part.text.extend(["\n", line]),
+            Some(part) if !is_command && part.kind == PartKind::Sql => part.text.extend(["\n", line]),
             _ => self.parts.push(Part {
                 kind,
                 text: if is_command { line.trim_end() } else { line }.into(),
@@ -73,7 +73,7 @@ impl Script {
 
     /// Whether no statement has begun and not ended.
     pub fn is_complete(&self) -> bool {
-        let Some(Part { kind: PieceType::Sql, text, .. }) = self.parts.last() else { return true };
+        let Some(Part { kind: PartKind::Sql, text, .. }) = self.parts.last() else { return true };
         // The added semicolon makes text with only blanks and comments complete.
         Statement::is_complete(&format!(";{text}"))
     }
@@ -102,6 +102,6 @@ mod tests {
     fn a_backslash_inside_a_statement_is_no_command() {
         let script = Script::typed("SELECT '\n\\q\n';\n\\d\nSELECT 2");
         let parts: Vec<_> = script.parts.iter().map(|part| (part.kind, part.lines_before)).collect();
-        assert_eq!(parts, [(PieceType::Sql, 0), (PieceType::Command, 3), (PieceType::Sql, 4)]);
+        assert_eq!(parts, [(PartKind::Sql, 0), (PartKind::Command, 3), (PartKind::Sql, 4)]);
     }
 }

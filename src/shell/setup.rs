@@ -28,7 +28,8 @@ pub(super) async fn open(args: &Args) -> Result<Shell> {
     let stores = Arc::new(InstrumentedObjectStoreRegistry::new().with_profile_mode(args.object_store_profiling));
     let progress = ProgressLine::new(args.quiet);
     let reporter = progress.clone();
-    let (context, dry_run) = (context(args, stores.clone())?, args.is_dry_run());
+    let context = context(args, stores.clone())?;
+    let dry_run = args.is_dry_run();
     let session = if dry_run { Session::dry_run(context) } else { Session::new(context) };
     let session = session.with_progress(move |step| reporter.show(&step));
     session.register_catalog(catalog(args).await?);
@@ -36,12 +37,15 @@ pub(super) async fn open(args: &Args) -> Result<Shell> {
     session.use_namespace(&args.catalog, &args.namespace);
     session.deny(args.deny.iter().filter_map(|denied| denied.0));
     args.map_namespace.iter().try_for_each(|(old, new)| session.map_namespace(old, new))?;
-    let session = args.cluster.iter().try_fold(session, |session, address| session.with_cluster(address))?;
+    let session = match &args.cluster {
+        Some(address) => session.with_cluster(address)?,
+        None => session,
+    };
     let session = session.with_verbose_plans(args.verbose);
     Ok(Shell::new(session, Output::new(args, stores), progress, dry_run))
 }
 
-/// Why the flags name no catalog, if they do not. A mistyped name must not pass for a new, empty one.
+/// The reason why the flags name no catalog, if they do not. A mistyped name must not pass for a new, empty one.
 pub(super) fn unknown_catalog(args: &Args) -> Result<Option<String>> {
     let name = &args.catalog;
     if name == DEFAULT_CATALOG || args.warehouse.is_some() || args.properties().next().is_some() {
@@ -52,7 +56,8 @@ pub(super) fn unknown_catalog(args: &Args) -> Result<Option<String>> {
         say!("No catalog {name} is configured, so its tables are in the folder {DEFAULT_WAREHOUSE}.");
         return Ok(None);
     }
-    let (all, nearest) = (configured.join(", "), suggestion(name, configured.iter().map(String::as_str)));
+    let all = configured.join(", ");
+    let nearest = suggestion(name, configured.iter().map(String::as_str));
     Ok(Some(format!("No catalog {name} is configured. Choose one of {all}, or give -w or -P.{nearest}")))
 }
 

@@ -56,7 +56,9 @@ pub(super) async fn register_for(session: &Session, statement: &Statement) -> cr
         DataFusionStatement::CopyTo(copy) => (copy.target, copy.options),
         _ => return Ok(()),
     };
-    options.iter_mut().for_each(|(key, _)| key.make_ascii_lowercase());
+    for (key, _) in options.iter_mut() {
+        key.make_ascii_lowercase();
+    }
     options.retain(|(key, _)| key.starts_with("aws.") || key.starts_with("gcp."));
     if options.is_empty() {
         return Ok(());
@@ -69,7 +71,8 @@ pub(super) async fn register_for(session: &Session, statement: &Statement) -> cr
     let options = options.into_iter().map(|(key, value)| {
         format!("{} {}", quoted(&key), quoted(&value.clone().into_string().unwrap_or_else(|| value.to_string())))
     });
-    let (location, options) = (quoted(&location), options.collect_vec().join(", "));
+    let location = quoted(&location);
+    let options = options.collect_vec().join(", ");
     let sql = format!("CREATE EXTERNAL TABLE x STORED AS CSV LOCATION {location} OPTIONS ({options})");
     let silent = PrintOptions {
         format: PrintFormat::Csv,
@@ -81,7 +84,8 @@ pub(super) async fn register_for(session: &Session, statement: &Statement) -> cr
     Ok(exec_from_commands(&PlanOnly(session.context().clone()), vec![sql], &silent).await?)
 }
 
-/// `datafusion-cli` sets up a store only on its way to running a statement. This stops it there.
+/// A context that runs no plan. `datafusion-cli` sets up a store only on its way to running a statement, and this stops
+/// it there.
 struct PlanOnly(SessionContext);
 
 #[async_trait]

@@ -1,4 +1,4 @@
-//! Which of a file's records, messages, models or tables is meant.
+//! The choice among a file's records, messages, models or tables.
 
 use itertools::Itertools;
 
@@ -19,7 +19,8 @@ impl Choice {
     /// A name may be given without its first parts, and an exact spelling wins.
     pub(super) fn pick<T>(&self, mut candidates: Vec<T>, kind: &str, names: impl Fn(&T) -> Vec<String>) -> Result<T> {
         let wanted = self.named.as_ref().unwrap_or(&self.table);
-        let (folded, names) = (wanted.to_lowercase(), candidates.iter().map(names).collect_vec());
+        let folded = wanted.to_lowercase();
+        let names = candidates.iter().map(names).collect_vec();
         let ending = format!(".{folded}");
         let tests: [&dyn Fn(&String) -> bool; 3] =
             [&|name| name == wanted, &|name| name.to_lowercase() == folded, &|name| {
@@ -54,7 +55,7 @@ impl Choice {
         }
     }
 
-    /// For a file that has one schema without a name.
+    /// Takes the one schema of a file whose format gives it no name.
     pub(super) fn only(&self, found: impl Into<FileTarget>) -> Result<FileTarget> {
         match self.named {
             Some(_) => invalid!("It has one schema, which has no name. Leave out NAMED."),

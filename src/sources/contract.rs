@@ -79,7 +79,9 @@ impl Element {
     fn column(&self, walk: &mut Walk, name: &str, key: &mut Vec<Path>) -> Result<Column> {
         let in_key = self.primary_key == Some(true);
         let column = walk.field(name, |walk| {
-            key.extend(in_key.then(|| walk.path_in_any_case()));
+            if in_key {
+                key.push(walk.path_in_any_case());
+            }
             self.convert(walk, key)
         })?;
         // Iceberg has no key with an optional field.
@@ -106,14 +108,17 @@ impl Element {
         })
     }
 
-    /// `None` if it is not known, or says less than the logical type.
+    /// The column for the physical type, or `None` if that is not known, or says less than the logical type.
     fn physical(&self, walk: &mut Walk) -> Result<Option<Column>> {
         let Some(text) = &self.physical_type else { return Ok(None) };
         let logical = self.logical_type.as_deref().unwrap_or_default().to_lowercase();
         // Oracle's bare NUMBER may be any number.
         let is_vague = !logical.is_empty() && text.trim().eq_ignore_ascii_case("number");
         let is_nested = matches!(logical.as_str(), "object" | "array" | "map");
-        let column = ddl::warehouse_type(walk, text)?.filter(|_| !is_vague);
+        let column = ddl::warehouse_type(walk, text)?;
+        if is_vague {
+            return Ok(None);
+        }
         Ok(column.filter(|column| !is_nested || column.ty.is_nested() || sql::data_type(text).is_some()))
     }
 

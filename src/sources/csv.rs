@@ -38,13 +38,13 @@ pub(crate) fn cells(rows: &[StringRecord], index: usize) -> StringArray {
     rows.iter().map(|row| row.get(index).filter(|cell| !cell.is_empty())).collect()
 }
 
-/// Mends an inferred type that would change the values, and says why a column that looks like more is a string.
+/// Corrects an inferred type that would change the values, and says why a column that looks like more is a string.
 fn refine(mut column: Column, values: &StringArray) -> Column {
     let texts = || values.iter().flatten().map(str::trim).filter(|text| !text.is_empty());
     let is_padded = |text: &&str| matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
     let is_rounded = |text: &&str| {
-        let (plain, places) =
-            (text.trim_start_matches('+'), text.split_once('.').map_or(0, |(_, fraction)| fraction.len()));
+        let plain = text.trim_start_matches('+');
+        let places = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
         let differs = |number: f64| number.to_string() != plain && format!("{number:.places$}") != plain;
         !plain.contains(['e', 'E']) && plain.trim_end_matches('0').len() > 16 && plain.parse().is_ok_and(differs)
     };
@@ -60,16 +60,14 @@ fn refine(mut column: Column, values: &StringArray) -> Column {
         })
     };
     let spelling = match column.ty {
-        Type::Long | Type::Double => {
-            (texts().find(is_padded).map(|text| (text, "a number would lose its leading zero"))).or(texts()
-                .find(is_rounded)
-                .filter(|_| column.ty == Type::Double)
-                .map(|text| (text, "a DOUBLE would round it, and a DECIMAL would not")))
+        Type::Long | Type::Double if let Some(text) = texts().find(is_padded) => {
+            Some((text, "a number would lose its leading zero"))
         }
-        Type::String if texts().all(is_figure) => {
-            (texts().find(is_date).map(|text| (text, "a date is spelled 2025-03-01")))
-                .or(texts().find(is_amount).map(|text| (text, "a number is spelled 1250.50")))
-        }
+        Type::Double => texts().find(is_rounded).map(|text| (text, "a DOUBLE would round it, and a DECIMAL would not")),
+        Type::String if texts().all(is_figure) => match texts().find(is_date) {
+            Some(text) => Some((text, "a date is spelled 2025-03-01")),
+            None => texts().find(is_amount).map(|text| (text, "a number is spelled 1250.50")),
+        },
         Type::String if 2 * texts().filter(is_number).count() > texts().count() => {
             texts().find(|text| !is_number(text)).map(|text| (text, "most of its values are numbers"))
         }
@@ -84,23 +82,24 @@ fn refine(mut column: Column, values: &StringArray) -> Column {
         Type::TimestampNs if texts().all(has_zone) => column.ty = Type::TimestamptzNs,
         _ => {}
     }
-    let column = text::loosen(column, values);
+    let column = text::with_other_types(column, values);
     if values.null_count() == 0 { column.or_required() } else { column }
 }
 
-/// Put after a whole file, this line shows a quote that was never closed, which the parser does not report.
+/// A line to put after a whole file. It shows a quote that was never closed, which the parser does not report.
 pub(crate) const END: &str = "\n\0";
 
 /// The rows that are not blank. A separator may follow the last cell of each.
 pub(crate) struct Rows<R> {
-    /// Without the spaces around the names.
+    /// The column names, without the spaces around them.
     pub header: StringRecord,
     reader: Reader<Chain<Cursor<Vec<u8>>, R>>,
 }
 
 impl<R: BufRead> Rows<R> {
     pub fn new(mut input: R) -> Result<Self> {
-        let (mut start, mut declared) = (vec![], None);
+        let mut start = vec![];
+        let mut declared = None;
         let header = loop {
             let mut line = vec![];
             let length = input.read_until(b'\n', &mut line).map_err(|error| unreadable(error.into()))?;
@@ -127,12 +126,14 @@ impl<R: BufRead> Rows<R> {
 
     /// Up to `limit` more rows.
     pub fn take(&mut self, limit: usize) -> Result<Vec<StringRecord>> {
-        let (mut rows, width) = (vec![], self.header.len());
+        let mut rows = vec![];
+        let width = self.header.len();
         while rows.len() < limit
             && let Some(row) = self.next()?
         {
             if row.len() < width || filled(&row) > width {
-                let (line, cells) = (row.position().map_or(0, csv::Position::line), row.len());
+                let line = row.position().map_or(0, csv::Position::line);
+                let cells = row.len();
                 invalid!(
                     "Its header names {width} column(s), but line {line} has {cells} cell(s). \
                      The first line must name every column, with no title above it."
@@ -158,7 +159,7 @@ impl<R: BufRead> Rows<R> {
     }
 }
 
-/// How many cells there are up to the last that is not blank.
+/// The number of cells up to the last that is not blank.
 fn filled(row: &StringRecord) -> usize {
     (0..row.len()).rfind(|cell| !row[*cell].trim().is_empty()).map_or(0, |cell| cell + 1)
 }

@@ -14,7 +14,7 @@ use crate::evolve::model::{Column, Target, Type};
 
 const NOT_IPC: &str = "It is neither an Arrow IPC file nor an Arrow IPC stream.";
 
-/// Reads the footer only.
+/// The schema of a Parquet file, from its footer alone.
 pub(crate) async fn parquet(state: &SessionState, file: &File) -> Result<Target> {
     let (store, object) = file.object().await?;
     let footer = DFParquetMetadata::new(&*store, &object).fetch_metadata().await.map_err(not("Parquet"))?;
@@ -58,7 +58,8 @@ pub(crate) async fn arrow_ipc(state: &SessionState, file: &File) -> Result<Targe
     }
 }
 
-/// A stream begins with a length, and Arrow's readers take that much memory before they look further.
+/// Refuses a file that does not start as Arrow IPC. A stream begins with a length, and Arrow's readers take that much
+/// memory before they look further.
 pub(crate) fn check_ipc_start(start: &[u8], size: u64) -> Result<()> {
     let length = start.strip_prefix(&[0xFF; 4]).unwrap_or(start).first_chunk().map(|bytes| u32::from_le_bytes(*bytes));
     if !start.starts_with(b"ARROW1") && length.is_none_or(|length| u64::from(length) > size) {

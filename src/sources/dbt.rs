@@ -67,7 +67,7 @@ struct Constraint {
     columns: Option<Vec<String>>,
 }
 
-/// A column, with what is left of its name at some depth: a struct's fields are listed as `address.city`.
+/// A column, with the rest of its name below some depth: a struct's fields are listed as `address.city`.
 type DottedColumn<'a> = (&'a str, &'a ModelColumn);
 
 pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {

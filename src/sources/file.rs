@@ -12,7 +12,7 @@ use crate::table::io::{FileAccess, redact};
 
 pub(crate) const MIB: u64 = 1 << 20;
 pub(crate) const MAX_SCHEMA_FILE: u64 = 64 * MIB;
-/// How much of a text file of rows is looked at.
+/// The number of bytes that are looked at in a text file of rows.
 const SAMPLE: u64 = 16 * MIB;
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub(crate) enum Format {
     ArrowIpc,
     Csv,
     JsonLines,
-    /// Only the content tells what it is.
+    /// A schema or rows: only the content tells which.
     Json,
     Avro,
     Protobuf,
@@ -79,7 +79,7 @@ impl File {
         ))
     }
 
-    /// For readers that pick their own byte ranges.
+    /// The store and the object, for readers that pick their own byte ranges.
     pub async fn object(&self) -> Result<(Arc<dyn ObjectStore>, ObjectMeta)> {
         let size = self.length().await?;
         let (store, location) = self.files.resolve(&self.location)?;
@@ -120,9 +120,10 @@ impl File {
     /// Up to `limit` bytes of the content, and whether that is all of it.
     async fn head(&self, length: u64, limit: u64) -> Result<(Vec<u8>, bool)> {
         // Not every web server answers a request for a range.
-        let stored = match length <= limit {
-            true => self.files.read(&self.location).await?,
-            false => self.files.read_range(&self.location, 0..limit).await?,
+        let stored = if length <= limit {
+            self.files.read(&self.location).await?
+        } else {
+            self.files.read_range(&self.location, 0..limit).await?
         };
         // Only the pages in use take memory, where growing would take it twice.
         let most = if self.compression.is_compressed() { limit } else { length.min(limit) };

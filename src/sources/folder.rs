@@ -15,7 +15,7 @@ pub(super) struct Folder {
     files: FileAccess,
     /// The location's parts between slashes.
     parts: Vec<String>,
-    /// How many of them name the host, or the root of the disk.
+    /// The number of parts that name the host, or the root of the disk.
     root: usize,
     pub file_name: String,
     files_read: AtomicUsize,
@@ -23,7 +23,7 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// `length` is that of the file's own text, which counts towards the limit.
+    /// The folder of `file`. `length` is that of the file's own text, which counts towards the limit.
     pub fn of(file: &File, length: usize) -> Result<Self> {
         let location = redact(&file.files.absolute(&file.location)?);
         let mut parts: Vec<_> = location.split(['/', std::path::MAIN_SEPARATOR]).map(str::to_owned).collect();

@@ -20,16 +20,16 @@ impl Target {
 }
 
 pub(super) fn schema_file(json: &str) -> Result<FileTarget> {
-    Ok(exactly(&super::json::parse(json)?, None))
+    Ok(file_target(&super::json::parse(json)?, None))
 }
 
 /// The current schema of a metadata file. Its layout and properties are no part of a schema.
 pub(super) fn metadata_file(json: String) -> Result<FileTarget> {
     let metadata = TableMetadata::parse("It", json.into())?;
-    Ok(exactly(&metadata.definition().schema, metadata.uuid()))
+    Ok(file_target(&metadata.definition().schema, metadata.uuid()))
 }
 
-fn exactly(schema: &Schema, table_uuid: Option<&str>) -> FileTarget {
+fn file_target(schema: &Schema, table_uuid: Option<&str>) -> FileTarget {
     let key = schema.identifier_ids.iter().filter_map(|id| schema.path(*id));
     let target = Target::new(schema.columns.clone()).primary_key(key);
     FileTarget { target, table_uuid: table_uuid.map(str::to_owned), has_field_ids: true }

@@ -11,7 +11,7 @@ use super::{Context, FileTarget, avro, contract, ddl, iceberg, json_rows, json_s
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::from_deep_json;
 
-/// What a JSON document is a schema in.
+/// The language of a schema in JSON.
 #[derive(Clone, Copy, PartialEq)]
 enum SchemaLanguage {
     Avro,
@@ -25,7 +25,7 @@ enum SchemaLanguage {
     Other,
 }
 
-/// A file that is one JSON value.
+/// Parses a file that is one JSON value.
 pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget> {
     let json = without_comments(text);
     let is_list = json.trim_start().starts_with('[');
@@ -52,7 +52,7 @@ pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget
     Ok(target.into())
 }
 
-/// A file that has a JSON value on each line.
+/// Parses a file that has a JSON value on each line.
 pub(super) fn parse_lines(sample: &str, context: &Context) -> Result<FileTarget> {
     let first = sample.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     let is_schema = |kind| {
@@ -67,7 +67,7 @@ pub(super) fn parse_lines(sample: &str, context: &Context) -> Result<FileTarget>
     context.choice.only(json_rows::infer(sample, context.row_limit)?)
 }
 
-/// A file named `.avsc`, under which name people save a registry's reply too.
+/// Parses a file named `.avsc`, under which name people save a registry's reply too.
 pub(super) fn parse_avro(text: &str, context: &Context) -> Result<FileTarget> {
     match parse::<Object>(text).ok().and_then(|object| object.kind()) {
         Some(SchemaLanguage::Registry) => Ok(registry::parse(text, context)?.into()),
@@ -152,7 +152,7 @@ pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     from_deep_json(json.as_bytes()).map_err(Error::Invalid)
 }
 
-/// Avro's Java parser takes comments, so real files have them.
+/// The JSON without its comments. Avro's Java parser takes comments, so real files have them.
 pub(super) fn without_comments(text: &str) -> String {
     // This fails only on broken JSON, where the parser says better what is wrong.
     read_to_string(StripComments::new(text.as_bytes())).unwrap_or_else(|_| text.to_owned())

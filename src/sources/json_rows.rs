@@ -17,7 +17,7 @@ use crate::evolve::model::{Column, Fit, Target, Type};
 
 pub(crate) type Object<'a> = IndexMap<String, &'a RawValue>;
 
-/// How many rows are looked at.
+/// The number of rows that are looked at.
 pub(crate) fn limit(state: &SessionState) -> usize {
     state.default_table_options().json.schema_infer_max_rec.unwrap_or(DEFAULT_SCHEMA_INFER_MAX_RECORD)
 }
@@ -49,7 +49,7 @@ fn fields(walk: &mut Walk, objects: &[&RawValue]) -> Result<Vec<Column>> {
     fields.iter().map(|(name, values)| column(walk, name, values, objects.len())).collect()
 }
 
-/// `rows` is how many values there would be if none were missing.
+/// The column that holds `values`. `rows` is how many values there would be if none were missing.
 fn column(walk: &mut Walk, name: &str, values: &[&RawValue], rows: usize) -> Result<Column> {
     let values = values.iter().copied().filter(|value| !is_null(value)).collect_vec();
     let all_start_with = |signs: &[char]| values.iter().all(|value| value.get().starts_with(signs));
@@ -67,17 +67,19 @@ fn column(walk: &mut Walk, name: &str, values: &[&RawValue], rows: usize) -> Res
         } else if values.iter().any(|value| value.get().starts_with(['{', '['])) {
             walk.untyped("has values of several kinds, which no Iceberg type holds.")
         } else {
-            let ty = match () {
-                () if all_start_with(&['t', 'f']) => Type::Boolean,
-                () if values.iter().all(|value| value.get().parse::<i64>().is_ok()) => Type::Long,
-                () if values.iter().all(|value| value.get().len() <= 38 && value.get().parse::<i128>().is_ok()) => {
-                    Type::Decimal { precision: 38, scale: 0 }
-                }
-                () if values.iter().all(|value| value.get().parse::<f64>().is_ok()) => Type::Double,
-                () => Type::String,
+            let ty = if all_start_with(&['t', 'f']) {
+                Type::Boolean
+            } else if values.iter().all(|value| value.get().parse::<i64>().is_ok()) {
+                Type::Long
+            } else if values.iter().all(|value| value.get().len() <= 38 && value.get().parse::<i128>().is_ok()) {
+                Type::Decimal { precision: 38, scale: 0 }
+            } else if values.iter().all(|value| value.get().parse::<f64>().is_ok()) {
+                Type::Double
+            } else {
+                Type::String
             };
             let texts: StringArray = values.iter().map(|value| text_of(value).map(Some)).try_collect()?;
-            text::loosen(typed(ty), &texts)
+            text::with_other_types(typed(ty), &texts)
         })
     })?;
     Ok(if values.len() == rows { column.or_required() } else { column })

@@ -36,10 +36,11 @@ use crate::error::{Error, Result, invalid};
 use crate::evolve::model::Target;
 use crate::table::io::FileAccess;
 
-/// Parsers recurse in large frames, too large for an async worker's stack at 100 levels.
+/// The stack of a parser's thread. Parsers recurse in large frames, too large for an async worker's stack at 100
+/// levels.
 const STACK_BYTES: usize = 64 << 20;
 
-/// What `SCHEMA OF 'file'` found.
+/// The schema that `SCHEMA OF 'file'` found.
 pub(crate) struct FileTarget {
     pub target: Target,
     /// The table that a metadata file describes.
@@ -54,13 +55,13 @@ impl From<Target> for FileTarget {
     }
 }
 
-/// What the parser of a schema file needs beside its text.
+/// The settings that the parser of a schema file needs beside its text.
 struct Context {
     choice: Choice,
     folder: Arc<Folder>,
     /// Whether unquoted names in our SQL become lower case.
     normalize: bool,
-    /// How many JSON rows are looked at.
+    /// The number of JSON rows that are looked at.
     row_limit: usize,
 }
 

@@ -16,19 +16,21 @@ use super::walk::{Walk, commented, typed};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Column, Fit, Target, Type};
 
-/// How a place in a file is told: the numbers of these fields of `descriptor.proto`, each followed by an index.
+/// The numbers of these fields in `descriptor.proto`. Each followed by an index, they spell a place in a file.
 const MESSAGE: i32 = 4;
 const NESTED_MESSAGE: i32 = 3;
 const FIELD: i32 = 2;
 
-/// Always known, and so never reported as missing.
+/// The imports that are always known, and so never reported as missing.
 const WELL_KNOWN: [&str; 7] = ["any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers"];
 
 /// The chosen message of the file. A nested message is taken only by `NAMED`.
 pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {
     let (files, missing) = with_imports(parse_file(&context.folder.file_name, text)?, &context.folder)?;
     let mut types = Types { missing, ..Types::default() };
-    files.iter().enumerate().for_each(|(index, file)| types.learn_file(index, file));
+    for (index, file) in files.iter().enumerate() {
+        types.register_file(index, file);
+    }
 
     let is_candidate = |message: &&Message| {
         message.file == 0
@@ -50,7 +52,9 @@ fn parse_file(name: &str, text: &str) -> Result<FileDescriptorProto> {
     let file =
         File::from_source(name, &text).map_err(|why| Error::Invalid(format!("It is not valid Protobuf: {why:?}")));
     let mut file = FileDescriptorProto::from(file?);
-    file.syntax.take_if(|_| edition.is_some());
+    if edition.is_some() {
+        file.syntax = None;
+    }
     Ok(file)
 }
 
@@ -58,7 +62,9 @@ fn parse_file(name: &str, text: &str) -> Result<FileDescriptorProto> {
 fn with_imports(root: FileDescriptorProto, folder: &Folder) -> Result<(Vec<FileDescriptorProto>, Vec<String>)> {
     let mut pending = root.dependency.clone();
     pending.extend(WELL_KNOWN.map(|name| format!("google/protobuf/{name}.proto")));
-    let (mut files, mut missing, mut seen) = (vec![root], vec![], HashSet::new());
+    let mut files = vec![root];
+    let mut missing = vec![];
+    let mut seen = HashSet::new();
     while let Some(name) = pending.pop() {
         if !seen.insert(name.clone()) {
             continue;
@@ -92,7 +98,7 @@ fn import(name: &str, folder: &Folder) -> Result<Option<FileDescriptorProto>> {
 }
 
 struct Message<'a> {
-    /// With its package and the messages around it.
+    /// The full name, with its package and the messages around it.
     name: String,
     proto: &'a DescriptorProto,
     file: usize,
@@ -103,29 +109,32 @@ struct Message<'a> {
 struct Types<'a> {
     messages: HashMap<String, Message<'a>>,
     enums: HashSet<String>,
-    /// By file and place.
+    /// The comments, by file and place.
     comments: HashMap<(usize, Vec<i32>), &'a str>,
-    /// By file: whether a plain field always has a value.
+    /// For each file, whether a plain field always has a value.
     is_proto3: Vec<bool>,
     missing: Vec<String>,
 }
 
 impl<'a> Types<'a> {
-    fn learn_file(&mut self, index: usize, file: &'a FileDescriptorProto) {
+    fn register_file(&mut self, index: usize, file: &'a FileDescriptorProto) {
         self.is_proto3.push(file.syntax() == "proto3");
         self.enums.extend(file.enum_type.iter().map(|it| qualified(file.package(), it.name())));
-        self.learn(file.package(), &file.message_type, index, &[MESSAGE]);
+        self.register(file.package(), &file.message_type, index, &[MESSAGE]);
         for location in file.source_code_info.iter().flat_map(|info| &info.location) {
             let comment = location.leading_comments.as_deref().or(location.trailing_comments.as_deref());
-            self.comments.extend(comment.map(|comment| ((index, location.path.clone()), comment)));
+            if let Some(comment) = comment {
+                self.comments.insert((index, location.path.clone()), comment);
+            }
         }
     }
 
-    fn learn(&mut self, scope: &str, messages: &'a [DescriptorProto], file: usize, list: &[i32]) {
+    fn register(&mut self, scope: &str, messages: &'a [DescriptorProto], file: usize, list: &[i32]) {
         for (index, proto) in (0..).zip(messages) {
-            let (name, place) = (qualified(scope, proto.name()), [list, &[index]].concat());
+            let name = qualified(scope, proto.name());
+            let place = [list, &[index]].concat();
             self.enums.extend(proto.enum_type.iter().map(|it| qualified(&name, it.name())));
-            self.learn(&name, &proto.nested_type, file, &[&place[..], &[NESTED_MESSAGE]].concat());
+            self.register(&name, &proto.nested_type, file, &[&place[..], &[NESTED_MESSAGE]].concat());
             self.messages.entry(name.clone()).or_insert(Message { name, proto, file, place });
         }
     }
@@ -167,7 +176,7 @@ impl<'a> Converter<'a> {
         columns
     }
 
-    /// A field that is never null on the wire may be `NOT NULL` in the table, but need not be.
+    /// The column for a field. One that is never null on the wire may be `NOT NULL` in the table, but need not be.
     fn field(&mut self, walk: &mut Walk, owner: &'a Message<'a>, field: &FieldDescriptorProto) -> Result<Column> {
         let message = self.types.resolve(&owner.name, field.type_name()).and_then(|it| self.types.messages.get(&it));
         let mut child = |name: &str, owner: &'a Message<'a>, field: &FieldDescriptorProto| {

@@ -10,9 +10,9 @@ use crate::evolve::model::Target;
 #[serde(rename_all = "camelCase")]
 struct Reply {
     schema: Option<String>,
-    /// Left out for Avro.
+    /// The schema's language, which is left out for Avro.
     schema_type: Option<String>,
-    /// Of an error.
+    /// The message of an error.
     message: Option<String>,
 }
 

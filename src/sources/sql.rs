@@ -44,7 +44,7 @@ fn ours(script: &str, context: &Context) -> Result<Target> {
     Ok(with_required_key(Target { location: None, ..statement.created_target(&options)? }))
 }
 
-/// In other databases, a primary key makes its columns `NOT NULL`.
+/// Makes the key's columns `NOT NULL`, as a primary key does in other databases.
 pub(super) fn with_required_key(mut target: Target) -> Target {
     for column in &mut target.columns {
         column.required |= target.key.iter().flatten().any(|path| path.folded() == [column.name.to_lowercase()]);

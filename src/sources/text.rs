@@ -1,4 +1,4 @@
-//! Values that a file has as text: which types hold them, and what they are as one of those.
+//! Parsing the values that a file has as text, and finding the types that hold them.
 
 use std::sync::Arc;
 
@@ -16,7 +16,8 @@ pub(crate) fn parse<'a>(values: &'a StringArray, ty: &Type) -> Result<ArrayRef, 
         return Ok(Arc::new(values.clone()));
     }
     let trimmed = || values.iter().map(|value| value.map(str::trim).filter(|value| !value.is_empty()));
-    let (wanted, rows) = (arrow_type(ty), values.len());
+    let wanted = arrow_type(ty);
+    let rows = values.len();
     let parsed: Option<ArrayRef> = match ty {
         Type::Decimal { .. } => {
             let unscaled = |text: &str| {
@@ -43,13 +44,13 @@ pub(crate) fn parse<'a>(values: &'a StringArray, ty: &Type) -> Result<ArrayRef, 
     let parsed = parsed.unwrap_or_else(|| new_null_array(&wanted, rows));
     let nulls = parsed.logical_nulls();
     let is_lost = |row: usize| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-    match trimmed().enumerate().find_map(|(row, value)| value.filter(|_| is_lost(row))) {
+    match trimmed().enumerate().find_map(|(row, value)| if is_lost(row) { value } else { None }) {
         Some(value) => Err(value),
         None => Ok(parsed),
     }
 }
 
-/// False where Arrow's cast would make something of the text, but not what it says.
+/// Whether Arrow's cast keeps the meaning of the text, if it takes it at all.
 fn is_whole(text: &str, ty: &DataType) -> bool {
     match ty {
         DataType::Date32 => {
@@ -60,7 +61,7 @@ fn is_whole(text: &str, ty: &DataType) -> bool {
 }
 
 /// The column, whose type was only inferred from `values`, with every other type that holds them.
-pub(crate) fn loosen(mut column: Column, values: &StringArray) -> Column {
+pub(crate) fn with_other_types(mut column: Column, values: &StringArray) -> Column {
     use Type::*;
     let texts = || values.iter().flatten().map(str::trim).filter(|text| !text.is_empty());
     let keeps_digits = |text: &str| {
@@ -80,7 +81,7 @@ pub(crate) fn loosen(mut column: Column, values: &StringArray) -> Column {
     column
 }
 
-/// How many digits a number has before and after its point.
+/// The numbers of digits before and after a number's point.
 fn digits(text: &str) -> Option<(u8, u8)> {
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
     let plain = if text.contains(['e', 'E']) { number.to_string() } else { text.to_owned() };

@@ -1,4 +1,4 @@
-//! What every conversion of a nested schema needs: the path for errors, and the limits.
+//! The walk through a nested schema that every conversion needs: the path for errors, and the limits.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -67,9 +67,10 @@ impl Walk {
 
     /// An error about the current field. `fault` continues "Column x ".
     pub fn fault(&self, fault: impl Display) -> Error {
-        Error::Invalid(match self.path.is_empty() {
-            true => format!("The schema {fault}"),
-            false => format!("Column {} {fault}", self.path()),
+        Error::Invalid(if self.path.is_empty() {
+            format!("The schema {fault}")
+        } else {
+            format!("Column {} {fault}", self.path())
         })
     }
 

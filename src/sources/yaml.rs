@@ -23,7 +23,7 @@ pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {
     }
 }
 
-/// `what` continues "It is not ".
+/// Parses YAML. `what` continues "It is not " in an error.
 pub(super) fn load<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {
     from_yaml(text).map_err(|error| {
         let message = error.to_string();

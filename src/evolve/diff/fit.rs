@@ -56,7 +56,7 @@ pub(super) fn column_to_hold(source: &mut Column, format: u8) {
         ty @ Type::TimestampNs if format < 3 => *ty = Type::Timestamp,
         ty @ Type::TimestamptzNs if format < 3 => *ty = Type::Timestamptz,
         ty => {
-            for child in ty.children_mut().iter_mut() {
+            for child in ty.children_mut() {
                 column_to_hold(child, format);
             }
         }

@@ -61,7 +61,7 @@ pub enum Type {
     Geography {
         /// The coordinate reference system; `None` is Iceberg's default, `OGC:CRS84`.
         crs: Option<String>,
-        /// How edges are interpolated; `None` is Iceberg's default, `spherical`.
+        /// The interpolation of edges; `None` is Iceberg's default, `spherical`.
         algorithm: Option<String>,
     },
     /// Named fields.

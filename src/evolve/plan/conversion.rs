@@ -92,7 +92,7 @@ impl Draft<'_> {
         let renumber = |id: &mut i32| *id = new_ids.get(id).copied().unwrap_or(*id);
         self.key.iter_mut().for_each(renumber);
         self.key.sort_unstable();
-        for field in self.sort_order.iter_mut() {
+        for field in &mut self.sort_order {
             renumber(&mut field.source_id);
         }
         self.successors.values_mut().for_each(renumber);

@@ -9,7 +9,7 @@ use crate::evolve::model::{Column, Constant, Name, Origin, Path, Target};
 
 const ATTRIBUTES: [&str; 6] = ["NOT NULL", "NULL", "DEFAULT", "COMMENT", "RENAMED FROM", "RESTORED"];
 
-/// Where a column is declared, which decides the attributes it may have.
+/// The place in which a column is declared, which decides the attributes it may have.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum DeclaredIn {
     Target,

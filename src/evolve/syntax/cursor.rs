@@ -28,7 +28,7 @@ pub(super) struct Cursor<'a> {
     pub spark: bool,
     /// Whether errors must hide the token that they found.
     pub secret: bool,
-    /// How many fields the statement has declared.
+    /// The number of fields that the statement has declared.
     pub fields: usize,
 }
 

@@ -58,7 +58,7 @@ impl Cursor<'_> {
         }
         if let Some(text) = shown(target, "identifier-fields") {
             let key = self.identifier_fields(&text, target);
-            for path in key.iter() {
+            for path in &key {
                 require_nested(&mut target.columns, path.names());
             }
             if target.key.replace(key).is_some() {
@@ -66,7 +66,7 @@ impl Cursor<'_> {
                     .fail("PRIMARY KEY and the property 'identifier-fields' are the same thing. Keep one of them.");
             }
         }
-        for column in target.columns.iter_mut() {
+        for column in &mut target.columns {
             leave_open(column, false);
         }
         Ok(())
@@ -167,7 +167,7 @@ fn leave_open(column: &mut Column, is_nested: bool) {
     unstated.types = types;
     unstated.nullability = nullability;
     unstated.default = default;
-    for child in column.ty.children_mut().iter_mut() {
+    for child in column.ty.children_mut() {
         leave_open(child, true);
     }
 }

@@ -23,8 +23,8 @@ fn check_units(from: &DataType, to: &DataType) -> Result<()> {
     let given = children(from);
     let wanted = children(to);
     given.iter().enumerate().try_for_each(|(at, given)| {
-        let namesake = wanted.iter().find(|it| it.name().eq_ignore_ascii_case(given.name()));
-        namesake.or(wanted.get(at)).map_or(Ok(()), |wanted| check_units(given.data_type(), wanted.data_type()))
+        let by_name = wanted.iter().find(|it| it.name().eq_ignore_ascii_case(given.name()));
+        by_name.or(wanted.get(at)).map_or(Ok(()), |wanted| check_units(given.data_type(), wanted.data_type()))
     })
 }
 

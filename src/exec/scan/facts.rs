@@ -128,7 +128,7 @@ impl BranchCounter {
     async fn count(self: &Arc<Self>, manifests: Vec<ManifestFile>, deletes: DeleteIndex) -> Result<Vec<Vec<Count>>> {
         let counter = self.clone();
         let mut wanted = BTreeSet::new();
-        for probe in self.job.probes.iter() {
+        for probe in &self.job.probes {
             probe.add_wanted(&mut wanted);
         }
         let task = self.workers.progress.start("Reading manifests", manifests.len());

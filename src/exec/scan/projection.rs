@@ -85,7 +85,7 @@ impl Node {
     fn add_presence_leaves(&self, leaves: &mut Leaves) {
         match (self.field.data_type(), &self.children[..]) {
             (DataType::Map(..), entry) => {
-                for child in entry.iter() {
+                for child in entry {
                     child.add_presence_leaves(leaves);
                 }
             }
@@ -234,7 +234,7 @@ impl<'a> FileSchema<'a> {
                 Name::exact(&column.name)
             )));
         };
-        for node in nodes.iter() {
+        for node in nodes {
             node.add_presence_leaves(leaves);
         }
         let parts = [metadata, value].map(|position| Part::Input(position, Reshape::Cast(DataType::Binary)));

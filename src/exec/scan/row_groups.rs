@@ -155,7 +155,7 @@ impl<'a> FilePruner<'a> {
             }
         };
         let matches = self.pruner.may_match(&pages, |(_, rows)| Some(rows.len() as u64), bounds);
-        for may_match in matches.iter() {
+        for may_match in &matches {
             record(count, *may_match);
         }
         let kept = pages.into_iter().zip(&matches).filter(|(_, may_match)| **may_match).map(|((_, rows), _)| rows);

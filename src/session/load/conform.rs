@@ -47,15 +47,13 @@ pub(super) fn fields(
     };
     let arrays: Vec<_> = arrays.into_iter().zip(columns).map(or_default).collect::<Result<_>>()?;
     let lacks_value = |(array, column): &(&ArrayRef, &Column)| column.required && array.logical_null_count() > 0;
-    match arrays.iter().zip(columns).find(lacks_value).filter(|_| parent.names().is_empty()) {
-        Some((_, column)) => {
-            invalid!(
-                "Column {} is NOT NULL, but a row has no value for it. Mend the row, or DROP NOT NULL.",
-                parent.child(&column.name)
-            )
-        }
-        None => Ok(arrays),
+    if parent.names().is_empty()
+        && let Some((_, column)) = arrays.iter().zip(columns).find(lacks_value)
+    {
+        let path = parent.child(&column.name);
+        invalid!("Column {path} is NOT NULL, but a row has no value for it. Mend the row, or DROP NOT NULL.");
     }
+    Ok(arrays)
 }
 
 fn column(values: &ArrayRef, wanted: &Column, path: &Path) -> Result<ArrayRef> {
@@ -110,7 +108,8 @@ fn column(values: &ArrayRef, wanted: &Column, path: &Path) -> Result<ArrayRef> {
 /// Values that have a type of their own as `ty`, or the first row that would not be the same value.
 /// Only a float or a time may be rounded, to the precision that its type has.
 fn convert(values: &ArrayRef, ty: &Type) -> Result<ArrayRef, usize> {
-    let (given, wanted) = (values.data_type(), arrow_type(ty));
+    let given = values.data_type();
+    let wanted = arrow_type(ty);
     if *given == wanted {
         return Ok(values.clone());
     }
@@ -119,17 +118,19 @@ fn convert(values: &ArrayRef, ty: &Type) -> Result<ArrayRef, usize> {
     // Arrow would take a number for a count of days or of microseconds.
     let is_other_kind =
         *ty != Type::String && (given.is_temporal() != wanted.is_temporal() || is_time(given) != is_time(&wanted));
-    let converted = cast(values, &wanted).ok().filter(|_| !is_other_kind && !given.is_nested() && !ty.is_nested());
-    let converted = converted.ok_or_else(first)?;
+    if is_other_kind || given.is_nested() || ty.is_nested() {
+        return Err(first());
+    }
+    let converted = cast(values, &wanted).map_err(|_| first())?;
     let may_round = wanted.is_floating() || *ty == Type::String || (wanted.is_temporal() && *ty != Type::Date);
     let back = if may_round { None } else { Some(cast(&converted, given).map_err(|_| first())?) };
     let differs = |row: usize| back.as_ref().is_some_and(|back| *back.slice(row, 1) != *values.slice(row, 1));
     let is_same = converted.null_count() == values.null_count() && back.as_ref().is_none_or(|back| back == values);
-    let changed = || (0..values.len()).find(|row| values.is_valid(*row) && (converted.is_null(*row) || differs(*row)));
-    match (!is_same).then(changed).flatten() {
-        Some(row) => Err(row),
-        None => Ok(converted),
+    let is_changed = |row: &usize| values.is_valid(*row) && (converted.is_null(*row) || differs(*row));
+    if !is_same && let Some(row) = (0..values.len()).find(is_changed) {
+        return Err(row);
     }
+    Ok(converted)
 }
 
 fn failed(error: ArrowError) -> Error {

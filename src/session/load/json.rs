@@ -14,10 +14,11 @@ use crate::error::{Result, invalid};
 use crate::evolve::model::{Column, Name, Type};
 use crate::sources::json_rows::{Object, is_null, parse, text_of};
 
-/// `None` is a null.
+/// JSON values, in which `None` is a null.
 type Values<'a> = [Option<&'a RawValue>];
 
-/// A field that the table lacks is kept, for the error. One that a row lacks has its default there.
+/// The objects as an array of structs. A field that the table lacks is kept, for the error. One that a row lacks has
+/// its default there.
 pub(super) fn objects(objects: &Values, columns: &[Column]) -> Result<StructArray> {
     let defaults = columns.iter().filter_map(|column| Some((&*column.name, column.write_default.as_ref()?)));
     let defaults: IndexMap<_, _> =
@@ -88,7 +89,7 @@ fn array(values: &Values, ty: &Type) -> Result<ArrayRef> {
 }
 
 fn present(value: &RawValue) -> Option<&RawValue> {
-    Some(value).filter(|value| !is_null(value))
+    (!is_null(value)).then_some(value)
 }
 
 fn field(name: &str, array: &ArrayRef) -> Field {

@@ -46,11 +46,11 @@ pub(crate) async fn rows_of(
 struct Input {
     file: File,
     format: Format,
-    /// What the folders above it say, as Hive names them: `region=eu/`.
+    /// The partition values in the folders above it, as Hive names them: `region=eu/`.
     partition: Vec<(String, Option<String>)>,
 }
 
-/// Never empty.
+/// The file at `location`, or the files in that folder: at least one.
 async fn inputs(files: &FileAccess, location: &str) -> Result<Vec<Input>> {
     let input = |location: &str, folders: &str| {
         let file = File::new(files, location);
@@ -62,14 +62,16 @@ async fn inputs(files: &FileAccess, location: &str) -> Result<Vec<Input>> {
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let values = folders.split('/').filter_map(|folder| folder.split_once('='));
         let values = values.map(|(name, value)| {
-            (decode(name), Some(decode(value)).filter(|value| value != "__HIVE_DEFAULT_PARTITION__"))
+            let value = decode(value);
+            (decode(name), (value != "__HIVE_DEFAULT_PARTITION__").then_some(value))
         });
         Ok(Input { file, format, partition: values.collect() })
     };
     if !location.ends_with('/') && files.exists(location).await? {
         return Ok(vec![input(location, "")?]);
     }
-    let (mut inputs, listed) = (vec![], files.list(location).await?);
+    let mut inputs = vec![];
+    let listed = files.list(location).await?;
     if listed.iter().any(|file| file.contains("/_delta_log/") || file.ends_with(".metadata.json")) {
         invalid!("Cannot load {}: it holds a table, whose files are not its rows. Use INSERT.", redact(location));
     }
@@ -80,9 +82,10 @@ async fn inputs(files: &FileAccess, location: &str) -> Result<Vec<Input>> {
             inputs.push(input(&file, within.rsplit_once('/').map_or("", |(folders, _)| folders))?);
         }
     }
-    match inputs.is_empty() {
-        true => Err(Error::NotFound(format!("{} is no file, and no folder with files in it.", redact(location)))),
-        false => Ok(inputs),
+    if inputs.is_empty() {
+        Err(Error::NotFound(format!("{} is no file, and no folder with files in it.", redact(location))))
+    } else {
+        Ok(inputs)
     }
 }
 
@@ -119,7 +122,8 @@ impl PartitionStream for Partition {
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let partition = Arc::new(self.clone());
         let batches = stream::iter(self.inputs.clone()).flat_map(move |input| {
-            let (partition, location) = (partition.clone(), redact(&input.file.location));
+            let partition = partition.clone();
+            let location = redact(&input.file.location);
             let batches = read::batches(input.file.clone(), input.format, partition.schema.clone());
             batches.map(move |batch| partition.conform(&batch?, &input)).map_err(move |error| match error {
                 Error::NotFound(_) | Error::Storage { .. } => error.into(),

@@ -1,4 +1,4 @@
-//! A file's rows, batch by batch, under the file's own names. What it has as text stays text.
+//! A file's rows, batch by batch, under the file's own names. Values that it has as text stay text.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::Arc;
@@ -57,9 +57,10 @@ async fn parquet(file: File) -> Result<Batches> {
 
 fn arrow_ipc(bytes: Bytes) -> Result<NextBatch> {
     check_ipc_start(&bytes, bytes.len() as u64)?;
-    let mut batches: Box<dyn Iterator<Item = _> + Send> = match bytes.starts_with(b"ARROW1") {
-        true => Box::new(FileReader::try_new(Cursor::new(bytes), None).map_err(not("Arrow IPC"))?),
-        false => Box::new(StreamReader::try_new(Cursor::new(bytes), None).map_err(not("Arrow IPC"))?),
+    let mut batches: Box<dyn Iterator<Item = _> + Send> = if bytes.starts_with(b"ARROW1") {
+        Box::new(FileReader::try_new(Cursor::new(bytes), None).map_err(not("Arrow IPC"))?)
+    } else {
+        Box::new(StreamReader::try_new(Cursor::new(bytes), None).map_err(not("Arrow IPC"))?)
     };
     Ok(Box::new(move || batches.next().transpose().map_err(not("Arrow IPC"))))
 }
@@ -112,9 +113,10 @@ impl Read for Stored {
         if self.chunk.is_empty() && offset < length {
             let end = (*length).min(*offset + 16 * MIB);
             // Not every web server answers a request for a range.
-            let chunk = match end - *offset == *length {
-                true => block_on(files.read(location)),
-                false => block_on(files.read_range(location, *offset..end)),
+            let chunk = if end - *offset == *length {
+                block_on(files.read(location))
+            } else {
+                block_on(files.read_range(location, *offset..end))
             };
             self.chunk = chunk.map_err(io::Error::other)?;
             if self.chunk.len() as u64 != end - *offset {

@@ -19,7 +19,7 @@ pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {
     let json = prepare(text, &context.folder)?;
     let schema = Schema::parse(&json).map_err(|error| Error::Invalid(format!("It is not valid Avro: {error}.")))?;
     let mut converter = Converter::default();
-    converter.learn(&schema);
+    converter.register(&schema);
     let candidates = match context.choice.named {
         Some(_) => converter.named.values().copied().sorted_by_key(|it| it.name().map(ToString::to_string)).collect(),
         None => variants(&schema).iter().collect_vec(),
@@ -49,11 +49,13 @@ struct Converter<'a> {
 
 impl<'a> Converter<'a> {
     /// Notes every named type, for the fields that refer to one.
-    fn learn(&mut self, schema: &'a Schema) {
+    fn register(&mut self, schema: &'a Schema) {
         match schema {
             Schema::Record(RecordSchema { name, fields, .. }) => {
                 self.named.insert(name, schema);
-                fields.iter().for_each(|field| self.learn(&field.schema));
+                for field in fields {
+                    self.register(&field.schema);
+                }
             }
             Schema::Enum(EnumSchema { name, .. }) | Schema::Fixed(FixedSchema { name, .. }) => {
                 self.named.insert(name, schema);
@@ -63,9 +65,13 @@ impl<'a> Converter<'a> {
                     self.named.insert(&fixed.name, schema);
                 }
             }
-            Schema::Array(array) => self.learn(&array.items),
-            Schema::Map(map) => self.learn(&map.types),
-            Schema::Union(union) => union.variants().iter().for_each(|variant| self.learn(variant)),
+            Schema::Array(array) => self.register(&array.items),
+            Schema::Map(map) => self.register(&map.types),
+            Schema::Union(union) => {
+                for variant in union.variants() {
+                    self.register(variant);
+                }
+            }
             _ => {}
         }
     }

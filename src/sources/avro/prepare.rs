@@ -28,7 +28,7 @@ pub(super) fn prepare(text: &str, folder: &Folder) -> Result<Value> {
 
 struct Preparer<'a> {
     folder: &'a Folder,
-    /// Full names.
+    /// The full names of the types that are defined so far.
     defined: HashSet<String>,
     /// The types of the folder's other files by their full names, once they were needed.
     others: Option<HashMap<String, Value>>,
@@ -136,13 +136,16 @@ fn types_in(text: &str) -> Result<HashMap<String, Value>> {
 
 fn name_of_type(object: &Map<String, Value>, namespace: &str) -> Option<String> {
     let text = |key: &str| object.get(key).and_then(Value::as_str);
-    let name = text("name").filter(|_| matches!(text("type"), Some("record" | "error" | "enum" | "fixed")))?;
-    Some(full_name(name, text("namespace").unwrap_or(namespace)))
+    if !matches!(text("type")?, "record" | "error" | "enum" | "fixed") {
+        return None;
+    }
+    Some(full_name(text("name")?, text("namespace").unwrap_or(namespace)))
 }
 
 fn full_name(name: &str, namespace: &str) -> String {
-    match name.contains('.') || namespace.is_empty() {
-        true => name.trim_start_matches('.').to_owned(),
-        false => format!("{namespace}.{name}"),
+    if name.contains('.') || namespace.is_empty() {
+        name.trim_start_matches('.').to_owned()
+    } else {
+        format!("{namespace}.{name}")
     }
 }

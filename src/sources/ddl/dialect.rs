@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::error::{Error, Result, invalid};
 
-/// Tokens take some fifty times the room of their text.
+/// The most DDL in one file. Tokens take some fifty times the room of their text.
 const MAX_DDL_MIB: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -13,15 +13,15 @@ pub(in crate::sources) enum Dialect {
     PostgreSql,
     MySql,
     Trino,
-    /// And Hive, whose DDL it has.
+    /// Athena, and Hive, whose DDL it has.
     Athena,
     Flink,
-    /// Nothing tells whose it is.
+    /// A dialect that nothing gives away.
     Other,
 }
 
-/// What gives each dialect away, in capitals and without blanks. The first that is found counts. A sign is sure if
-/// our own SQL would take the file too, but miss a part of what it means.
+/// The signs of each dialect, in capitals and without blanks. The first that is found counts. A sign is sure if our own
+/// SQL would take the file too, but miss a part of what it means.
 const SIGNS: [(Option<Dialect>, bool, &[&str]); 11] = [
     (Some(Dialect::PostgreSql), true, &["--POSTGRESQLDATABASEDUMP"]),
     (Some(Dialect::MySql), true, &["--MYSQLDUMP", "--MARIADBDUMP"]),
@@ -53,7 +53,7 @@ impl Dialect {
         }
     }
 
-    /// Without blanks and comments.
+    /// The script's tokens, without blanks and comments.
     pub(super) fn tokenize(self, script: &str) -> Result<Vec<TokenWithSpan>> {
         let script = without_data(script);
         if script.len() > MAX_DDL_MIB << 20 {
@@ -84,7 +84,9 @@ impl Dialect {
 
 /// The script with empty lines in place of a dump's rows, and of psql's own commands.
 fn without_data(script: &str) -> String {
-    let (mut kept, mut in_copy, mut in_statement) = (String::new(), false, false);
+    let mut kept = String::new();
+    let mut in_copy = false;
+    let mut in_statement = false;
     for line in script.lines() {
         let stands_alone = line.starts_with('\\') || (line.starts_with("INSERT INTO `") && line.ends_with(");"));
         let is_data = in_copy || (stands_alone && !in_statement);

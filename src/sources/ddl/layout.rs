@@ -23,7 +23,7 @@ const RENAMED: [(&str, &str); 10] = [
     ("vacuum_max_metadata_files_to_keep", "write.metadata.previous-versions-max"),
 ];
 
-/// The entries of `WITH (..)`.
+/// Applies the entries of `WITH (..)`.
 pub(super) fn of_trino(options: &[Tokens], target: &mut Target) -> Result<()> {
     for (key, values) in options.iter().filter_map(|option| entry(option)) {
         match key.as_str() {
@@ -50,12 +50,14 @@ pub(super) fn of_trino(options: &[Tokens], target: &mut Target) -> Result<()> {
     }
     name_codec_by_format(target);
     // In format 1, this is what remains of a dropped field.
-    target.partitioning.iter_mut().for_each(|fields| fields.retain(|field| field.term.transform != Transform::Void));
+    if let Some(fields) = &mut target.partitioning {
+        fields.retain(|field| field.term.transform != Transform::Void);
+    }
     split_paths(target);
     Ok(())
 }
 
-/// Trino quotes the path of a struct's field as one name.
+/// Splits the paths of structs' fields, which Trino quotes as one name.
 fn split_paths(Target { columns, partitioning, sort_order, .. }: &mut Target) {
     let partitioned = partitioning.iter_mut().flatten().map(|field| &mut field.term.source);
     for path in partitioned.chain(sort_order.iter_mut().flatten().map(|field| &mut field.term.source)) {
@@ -67,7 +69,7 @@ fn split_paths(Target { columns, partitioning, sort_order, .. }: &mut Target) {
     }
 }
 
-/// The entries of `TBLPROPERTIES (..)`. A Hive table's say nothing of an Iceberg table.
+/// Applies the entries of `TBLPROPERTIES (..)`. A Hive table's say nothing of an Iceberg table.
 pub(super) fn of_athena(properties: &[Tokens], target: &mut Target) -> Result<()> {
     let entries: Vec<_> = properties.iter().filter_map(|it| entry(it)).map(|(key, it)| (key, it.concat())).collect();
     if !entries.iter().any(|(key, value)| key == "table_type" && value.eq_ignore_ascii_case("iceberg")) {
@@ -104,7 +106,7 @@ fn translate(key: &str, value: String, target: &mut Target) {
     target.properties.extend(entry.map(|(key, value)| (key.to_owned(), value)));
 }
 
-/// Iceberg has a property for each file format's codec.
+/// Moves the codec to the property of the table's file format, as Iceberg has one for each.
 fn name_codec_by_format(target: &mut Target) {
     if let Some(format) = target.properties.get("write.format.default").cloned()
         && let Some(codec) = target.properties.remove(CODEC)
@@ -133,11 +135,13 @@ pub(super) fn partition_term(text: &str) -> Result<PartitionTerm> {
     Ok(PartitionTerm { term: sort_term(text)?.term, name: None })
 }
 
-/// These engines take a name in any letter case, in quotes or not.
+/// Parses a term whose names match in any letter case, as they do in these engines, in quotes or not.
 fn sort_term(text: &str) -> Result<SortTerm> {
     let unreadable = |_| Error::Invalid(format!("{} is not a column, or a transform of one.", quote(text)));
     let mut field = syntax::sort_term(text).map_err(unreadable)?;
     let Term { source, .. } = &mut field.term;
-    source.0.iter_mut().for_each(|name| name.any_case = true);
+    for name in source.0.iter_mut() {
+        name.any_case = true;
+    }
     Ok(field)
 }

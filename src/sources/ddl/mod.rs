@@ -41,7 +41,7 @@ pub(super) fn parse(text: &str, dialect: Dialect, choice: &Choice) -> Result<Tar
     let tokens = dialect.tokenize(text)?;
     let mut script = Script::default();
     for statement in tokens.split(|token| token.token == Token::SemiColon) {
-        script.file(statement, dialect);
+        script.add(statement, dialect);
     }
     let names = |table: &&Named| table.name.last().cloned().into_iter().chain([table.name.join(".")]).collect();
     let table = choice.pick(script.tables.iter().collect(), "CREATE TABLE with a column list", names)?;
@@ -49,7 +49,7 @@ pub(super) fn parse(text: &str, dialect: Dialect, choice: &Choice) -> Result<Tar
 }
 
 impl<'a> Script<'a> {
-    fn file(&mut self, statement: Tokens<'a>, dialect: Dialect) -> Option<()> {
+    fn add(&mut self, statement: Tokens<'a>, dialect: Dialect) -> Option<()> {
         use Keyword::*;
         let mut head = Reader::new(&statement[..statement.len().min(32)], dialect);
         let list = match head.parser.parse_one_of_keywords(&[CREATE, ALTER, COMMENT])? {
@@ -95,7 +95,8 @@ pub(super) fn warehouse_type(walk: &mut Walk, text: &str) -> Result<Option<Colum
     let mut reader = Reader::new(&tokens, Dialect::Other);
     match reader.data_type(walk, &Script::default()) {
         Err(Error::Syntax { .. }) => Ok(None),
-        column => Ok(Some(column?).filter(|_| reader.at_end())),
+        Err(error) => Err(error),
+        Ok(column) => Ok(reader.at_end().then_some(column)),
     }
 }
 

@@ -10,7 +10,7 @@ pub(super) struct Reader<'a> {
     pub parser: Parser<'static>,
     pub dialect: Dialect,
     tokens: Tokens<'a>,
-    /// How many types enclose the current one.
+    /// The number of types that enclose the current one.
     pub depth: usize,
 }
 
@@ -44,9 +44,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn eat(&mut self, phrase: &str) -> bool {
-        let is_next = self.at(phrase);
-        phrase.split(' ').filter(|_| is_next).for_each(|_| self.parser.advance_token());
-        is_next
+        if !self.at(phrase) {
+            return false;
+        }
+        for _ in phrase.split(' ') {
+            self.parser.advance_token();
+        }
+        true
     }
 
     pub fn eat_any<'p>(&mut self, phrases: &[&'p str]) -> Option<&'p str> {
@@ -81,7 +85,7 @@ impl<'a> Reader<'a> {
         Err(self.error(format!("expected {what}, found {}.", self.peek(0))))
     }
 
-    /// As its database stores it.
+    /// Reads a name, in the letter case in which its database stores it.
     pub fn name(&mut self) -> Result<String> {
         let name = self.read(Parser::parse_identifier)?;
         let keeps_case = name.quote_style.is_some() || matches!(self.dialect, Dialect::MySql | Dialect::Flink);
@@ -102,7 +106,8 @@ impl<'a> Reader<'a> {
 
     /// Reads up to a comma or a `)` that is not within brackets of its own.
     pub fn item(&mut self) -> Tokens<'a> {
-        let (start, mut depth) = (self.rest(), 0usize);
+        let start = self.rest();
+        let mut depth = 0usize;
         let ends = |token: &TokenWithSpan| match token.token {
             Token::Comma | Token::RParen if depth == 0 => true,
             Token::LParen | Token::LBracket => {
@@ -116,7 +121,9 @@ impl<'a> Reader<'a> {
             _ => false,
         };
         let length = start.iter().position(ends).unwrap_or(start.len());
-        (0..length).for_each(|_| self.parser.advance_token());
+        for _ in 0..length {
+            self.parser.advance_token();
+        }
         &start[..length]
     }
 

@@ -11,7 +11,7 @@ use crate::evolve::model::{Column, Engine, Fit, MAX_DEPTH, Name, Path, Target};
 use crate::sources::sql::with_required_key;
 use crate::sources::walk::{Walk, commented};
 
-/// sqlparser builds a tree of a default or a check, and drops it by recursion.
+/// The most tokens in a column's options. sqlparser builds a tree of a default or a check, and drops it by recursion.
 const MAX_OPTION_TOKENS: usize = 10_000;
 
 pub(super) fn read(script: &Script, named: &Named, dialect: Dialect) -> Result<Target> {
@@ -39,7 +39,7 @@ struct Table<'a> {
     script: &'a Script<'a>,
     target: Target,
     walk: Walk,
-    /// How many tables it has inherited from.
+    /// The number of tables that it has inherited from.
     ancestors: usize,
 }
 
@@ -115,7 +115,7 @@ impl Table<'_> {
         Ok(())
     }
 
-    /// `None` if it is computed when it is read, as Flink's can be.
+    /// Reads a column. `None` if it is computed when it is read, as Flink's can be.
     fn column(&mut self, reader: &mut Reader) -> Result<Option<Column>> {
         let name = reader.name()?;
         if reader.at("AS") {
@@ -149,7 +149,7 @@ impl Table<'_> {
         Ok(Some(if reader.dialect == Dialect::Athena && !column.required { column.or_required() } else { column }))
     }
 
-    /// Hive's partition columns are declared here, and come last.
+    /// Reads `PARTITIONED BY (..)`. Hive's partition columns are declared here, and come last.
     fn partitioned_by(&mut self, reader: &mut Reader) -> Result<()> {
         let mut terms = vec![];
         for item in reader.items()? {
@@ -164,7 +164,7 @@ impl Table<'_> {
         Ok(())
     }
 
-    /// PostgreSQL puts the columns of a table's parents first, and passes on no key.
+    /// Reads `INHERITS (..)`. PostgreSQL puts the columns of a table's parents first, and passes on no key.
     fn inherit(&mut self, reader: &mut Reader) -> Result<()> {
         let own = std::mem::take(&mut self.target);
         let mut columns: Vec<Column> = vec![];
@@ -172,8 +172,9 @@ impl Table<'_> {
             let name = Reader::new(item, reader.dialect).dotted()?;
             self.ancestors += 1;
             let parent = self.script.tables.iter().find(|table| is_same(&table.name, &name));
-            let Some(parent) = parent.filter(|_| self.ancestors <= MAX_DEPTH) else {
-                invalid!("The table inherits from {}, which is not in the file. Dump that too.", name.join("."));
+            let parent = match parent {
+                Some(parent) if self.ancestors <= MAX_DEPTH => parent,
+                _ => invalid!("The table inherits from {}, which is not in the file. Dump that too.", name.join(".")),
             };
             self.create(&mut Reader::new(parent.rest, reader.dialect))?;
             merge(&mut columns, std::mem::take(&mut self.target).columns);
@@ -230,7 +231,7 @@ impl Table<'_> {
     }
 }
 
-/// A later column takes the place of an earlier one of its name.
+/// Adds the `later` columns, each in the place of an earlier one of its name if there is one.
 fn merge(columns: &mut Vec<Column>, later: Vec<Column>) {
     for column in later {
         match columns.iter_mut().find(|earlier| earlier.name == column.name) {

@@ -9,7 +9,7 @@ use crate::evolve::model::{Column, MAX_DEPTH, Type};
 use crate::sources::walk::{Walk, commented, typed};
 
 impl Reader<'_> {
-    /// A column without a name. `script` has the types that its database was taught.
+    /// Reads a type, as a column without a name. `script` has the types that it defines itself.
     pub fn data_type(&mut self, walk: &mut Walk, script: &Script) -> Result<Column> {
         let outer = self.depth;
         self.deepen(walk)?;
@@ -28,9 +28,10 @@ impl Reader<'_> {
 
     fn deepen(&mut self, walk: &Walk) -> Result<()> {
         self.depth += 1;
-        match self.depth > MAX_DEPTH + 1 {
-            true => Err(walk.fault(format_args!("is nested more than {MAX_DEPTH} levels deep, which is the limit."))),
-            false => Ok(()),
+        if self.depth > MAX_DEPTH + 1 {
+            Err(walk.fault(format_args!("is nested more than {MAX_DEPTH} levels deep, which is the limit.")))
+        } else {
+            Ok(())
         }
     }
 
@@ -80,7 +81,7 @@ impl Reader<'_> {
         Ok(typed(Type::Struct(fields)))
     }
 
-    /// Only Flink prints a `NOT NULL` within a type.
+    /// Reads a field of a nested type. Only Flink prints a `NOT NULL` within a type.
     fn child(&mut self, name: &str, walk: &mut Walk, script: &Script) -> Result<Column> {
         let column = walk.field(name, |walk| self.data_type(walk, script))?;
         Ok(match self.eat_any(&["NOT NULL", "NULL"]) {
@@ -116,8 +117,9 @@ impl Reader<'_> {
         while let Some(word) = self.eat_any(&["UNSIGNED", "ZEROFILL", "SIGNED", "BINARY"]) {
             is_unsigned |= word != "SIGNED";
         }
-        let spelled = Spelled { name: &name, sizes, is_unsigned, is_zoned: zone.map(|it| it != "WITHOUT TIME ZONE") };
-        match spelled.column(self.dialect, walk) {
+        let primitive =
+            PrimitiveType { name: &name, sizes, is_unsigned, is_zoned: zone.map(|it| it != "WITHOUT TIME ZONE") };
+        match primitive.column(self.dialect, walk) {
             Some(column) => Ok(column),
             None if self.dialect == Dialect::Other => Err(unknown),
             None => Ok(walk.without_counterpart(&name)),
@@ -137,16 +139,16 @@ impl Reader<'_> {
 }
 
 /// A type that has no others in it.
-struct Spelled<'a> {
+struct PrimitiveType<'a> {
     name: &'a str,
-    /// What is in its parentheses; `None` is no number.
+    /// The arguments in its parentheses; `None` for one that is no number.
     sizes: Vec<Option<i64>>,
     is_unsigned: bool,
     is_zoned: Option<bool>,
 }
 
-impl Spelled<'_> {
-    /// `None` if the name is not known.
+impl PrimitiveType<'_> {
+    /// The column of this type, or `None` if the name is not known.
     fn column(&self, dialect: Dialect, walk: &Walk) -> Option<Column> {
         use Dialect::*;
         let size = |index: usize| self.sizes.get(index).copied().flatten();

@@ -13,12 +13,12 @@ use crate::error::Result;
 use crate::evolve::model::{Column, MAX_DEPTH, Type};
 use crate::sources::walk::{Walk, commented, typed};
 
-/// A schema, and what resolves its references.
+/// A schema, and the resolver of its references.
 type Part<'a> = (&'a Value, Resolver<'a>);
 
 /// The keywords that tell a value's shape. A schema without any only restricts values.
 const SHAPES: [&str; 9] = ["type", "properties", "items", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"];
-/// How many references and choices may be followed, in all and one within another.
+/// The most references and choices that are followed, in all and one within another.
 const MAX_STEPS: usize = 1_000_000;
 const MAX_OPEN: usize = 5 * MAX_DEPTH;
 
@@ -34,7 +34,7 @@ impl<'a> Converter<'a> {
         Self { references, open: vec![], steps: 0 }
     }
 
-    /// It is `NOT NULL` unless the schema allows `null`.
+    /// The column for a schema. It is `NOT NULL` unless the schema allows `null`.
     pub fn column(&mut self, walk: &mut Walk, schema: &'a Value, resolver: &Resolver<'a>) -> Result<Column> {
         self.column_of_all(walk, vec![(schema, resolver.clone())])
     }
@@ -54,7 +54,8 @@ impl<'a> Converter<'a> {
         self.open.push(first);
         let column = self.convert(walk, &parts);
         self.open.pop();
-        let (mut column, comment) = (column?, keyword(&parts, "description").as_str());
+        let mut column = column?;
+        let comment = keyword(&parts, "description").as_str();
         column.required &= keyword(&parts, "nullable") != true;
         // A class's docstring says nothing of the field that has that class.
         let is_own = parts.first().is_some_and(|(part, _)| has(part, &["description"])) || !column.ty.is_nested();
@@ -93,14 +94,14 @@ impl<'a> Converter<'a> {
         let is_vague = types.iter().all(|ty| matches!(*ty, "null" | "object" | "array"))
             && !parts.iter().any(|(part, _)| has(part, &["properties", "items"]));
         let mut cases = vec![];
-        match parts.iter().find(has_choice).filter(|_| is_vague) {
-            Some((part, resolver)) => {
+        match parts.iter().find(has_choice) {
+            Some((part, resolver)) if is_vague => {
                 for case in choices(part) {
                     cases.push(self.column_of_all(walk, vec![within(resolver, case)])?);
                 }
             }
-            None if types.is_empty() => return Ok(walk.untyped("may hold any value. Give it a type.")),
-            None => {
+            _ if types.is_empty() => return Ok(walk.untyped("may hold any value. Give it a type.")),
+            _ => {
                 for ty in types {
                     cases.push(self.of_type(walk, ty, parts)?);
                 }
@@ -207,7 +208,8 @@ impl<'a> Converter<'a> {
 fn either(walk: &Walk, mut cases: Vec<Column>, parts: &[Part]) -> Column {
     let is_text = |ty: &Type| matches!(ty, Type::String | Type::Date | Type::Time | Type::Timestamptz | Type::Uuid);
     let position = |wanted: fn(&Type) -> bool| cases.iter().position(|case| wanted(&case.ty));
-    let (number, decimal) = (position(|ty| *ty == Type::Double), position(|ty| matches!(ty, Type::Decimal { .. })));
+    let number = position(|ty| *ty == Type::Double);
+    let decimal = position(|ty| matches!(ty, Type::Decimal { .. }));
     let others_are = |wanted: &dyn Fn(&Type) -> bool| cases.iter().all(|it| it.ty == Type::Double || wanted(&it.ty));
     match (number, decimal) {
         _ if cases.is_empty() => typed(Type::Unknown),
@@ -262,8 +264,8 @@ fn types<'a>(parts: &[Part<'a>]) -> Vec<&'a str> {
 /// The digits before and after the point, in the pattern that pydantic may give a `Decimal`.
 fn decimal_of_pattern(pattern: &str) -> Option<(i64, i64)> {
     let (before, after) = pattern.strip_prefix(r"^(?!^[-+.]*$)")?.split_once(r"}\.\d{0,")?;
-    let (whole, scale) =
-        (before.rsplit_once(r"\d{0,")?.1.parse::<u8>().ok()?, after.split_once('}')?.0.parse::<u8>().ok()?);
+    let whole = before.rsplit_once(r"\d{0,")?.1.parse::<u8>().ok()?;
+    let scale = after.split_once('}')?.0.parse::<u8>().ok()?;
     Some((whole.into(), scale.into()))
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-/// Put beside each `properties`: their names, in the file's order.
+/// The key of an entry that is put beside each `properties`, with their names in the file's order.
 pub(super) const ORDER: &str = "\0order";
 
 pub(in crate::sources) struct Document(pub(super) Value);
@@ -73,7 +73,8 @@ impl<'de> Visitor<'de> for NodeVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
-        let (mut object, mut keys) = (Map::new(), vec![]);
+        let mut object = Map::new();
+        let mut keys = vec![];
         while let Some((key, node)) = entries.next_entry::<String, Node>()? {
             if key == "properties" {
                 object.insert(ORDER.into(), node.keys.into());

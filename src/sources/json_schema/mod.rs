@@ -14,7 +14,7 @@ use super::walk::Walk;
 use crate::error::{Result, invalid};
 use crate::evolve::model::{Fit, Target, Type};
 
-/// Where a file keeps schemas that have names.
+/// The places in which a file keeps schemas that have names.
 const DEFINITIONS: [&str; 3] = ["/$defs", "/definitions", "/components/schemas"];
 
 /// The file's own schema or, if it is only a collection or `NAMED` says so, one of its definitions.

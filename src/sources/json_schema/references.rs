@@ -23,7 +23,9 @@ impl<'a> References<'a> {
     /// Reads every file that is referred to. One that cannot be had is an error only where a column needs it.
     pub fn of(root: &'a Value, folder: &Arc<Folder>) -> Result<Self> {
         let mut own = Url::parse("file:///").map_err(not_valid)?;
-        own.path_segments_mut().iter_mut().for_each(|path| _ = path.extend(folder.path()).push(&folder.file_name));
+        if let Ok(mut path) = own.path_segments_mut() {
+            path.extend(folder.path()).push(&folder.file_name);
+        }
         let id = root["$id"].as_str().or(root["id"].as_str()).and_then(|id| own.join(id).ok());
         let files = Arc::new(Files { folder: folder.clone(), own, id, failures: Mutex::default() });
         let registry = Registry::new().retriever(files.clone() as Arc<dyn Retrieve>).draft(draft(root));
@@ -31,13 +33,13 @@ impl<'a> References<'a> {
         Ok(Self { registry: registry.and_then(|registry| registry.prepare()).map_err(not_valid)?, files })
     }
 
-    /// What resolves the references in `root`.
+    /// The resolver of the references in `root`.
     pub fn of_root(&self, root: &Value) -> Result<Resolver<'_>> {
         let resolver = self.registry.resolver(uri::from_str(self.files.own.as_str()).map_err(not_valid)?);
         resolver.in_subresource(draft(root).create_resource_ref(root)).map_err(not_valid)
     }
 
-    /// The error continues "Column x ".
+    /// Looks up a reference. The error continues "Column x ".
     pub fn follow<'r>(&self, resolver: &Resolver<'r>, reference: &str) -> Result<Resolved<'r>, String> {
         // Singer's schemas end so for a whole file.
         let reference = reference.strip_suffix('/').filter(|rest| rest.ends_with('#')).unwrap_or(reference);
@@ -58,9 +60,12 @@ fn not_valid(why: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("It is not a valid JSON Schema: {why}"))
 }
 
-/// A file whose `$schema` is its author's own is read as the latest draft.
+/// The draft of a schema. One whose `$schema` is its author's own is read as the latest.
 fn draft(root: &Value) -> Draft {
-    Some(Draft::default().detect(root)).filter(|draft| *draft != Draft::Unknown).unwrap_or_default()
+    match Draft::default().detect(root) {
+        Draft::Unknown => Draft::default(),
+        draft => draft,
+    }
 }
 
 struct Files {
@@ -68,7 +73,7 @@ struct Files {
     /// The first file's path, and its `$id`. References are taken relative to either.
     own: Url,
     id: Option<Url>,
-    /// Why a file could not be had, by its address.
+    /// The reason why a file could not be read, by its address.
     failures: Mutex<HashMap<String, String>>,
 }
 
@@ -82,12 +87,15 @@ impl Files {
         // An `$id` often lacks the file's ending.
         for path in ["", ".json", ".schema.json"].map(|ending| format!("{path}{ending}")) {
             let Some(text) = self.folder.read(&path)? else { continue };
-            let Document(mut schema) = match path.ends_with(".yaml") || path.ends_with(".yml") {
-                true => yaml::load(&text, "valid YAML")?,
-                false => json::parse(&json::without_comments(&text))?,
+            let Document(mut schema) = if path.ends_with(".yaml") || path.ends_with(".yml") {
+                yaml::load(&text, "valid YAML")?
+            } else {
+                json::parse(&json::without_comments(&text))?
             };
-            if Draft::default().detect(&schema) == Draft::Unknown {
-                schema.as_object_mut().and_then(|schema| schema.remove("$schema"));
+            if Draft::default().detect(&schema) == Draft::Unknown
+                && let Some(schema) = schema.as_object_mut()
+            {
+                schema.remove("$schema");
             }
             return Ok(schema);
         }

@@ -31,7 +31,7 @@ pub(crate) fn arrow_schema(schema: &Schema) -> Result<SchemaRef> {
     Ok(Arc::new(ArrowSchema::new(schema.columns.iter().map(field).collect::<Fields>())))
 }
 
-/// As queries see these columns, but with room for the nulls of a file that lacks a required one.
+/// The schema of these columns as queries see them, but with room for the nulls of a file that lacks a required one.
 pub(crate) fn nullable_schema(columns: &[Column]) -> SchemaRef {
     let fields = columns.iter().map(|column| Field::new(&column.name, column_type(&column.ty), true));
     Arc::new(ArrowSchema::new(fields.collect::<Fields>()))
@@ -129,7 +129,8 @@ fn from_json(json: &Value, ty: &Type, pick: fn(&Column) -> &Option<Box<Value>>) 
             ScalarValue::List(ListArray::try_new(element_field(element), offsets, values, None)?.into())
         }
         Type::Map(entry) => {
-            let (keys, values) = (array(&json["keys"], &entry[0])?, array(&json["values"], &entry[1])?);
+            let keys = array(&json["keys"], &entry[0])?;
+            let values = array(&json["values"], &entry[1])?;
             let offsets = OffsetBuffer::from_lengths([keys.len()]);
             let entries = StructArray::try_new(entry_fields(entry), vec![keys, values], None)?;
             ScalarValue::Map(MapArray::try_new(entries_field(entry), offsets, entries, None, false)?.into())

@@ -12,7 +12,7 @@ use datafusion::logical_expr::ColumnarValue;
 
 use super::list_item;
 
-/// What becomes of a value that the type cannot hold.
+/// The treatment of a value that the type cannot hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum OnMisfit {
     Fail,
@@ -30,7 +30,7 @@ pub(crate) fn is_inexact(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
         (Dictionary(_, plain), _) => is_inexact(plain, to),
         (Struct(given), Struct(wanted)) => {
-            given.iter().any(|field| namesake(field, wanted).is_some_and(|to| is_inexact(field.data_type(), to)))
+            given.iter().any(|field| type_by_name(field, wanted).is_some_and(|to| is_inexact(field.data_type(), to)))
         }
         (_, List(wanted)) => list_item(from).is_some_and(|item| is_inexact(item.data_type(), wanted.data_type())),
         (Utf8 | LargeUtf8 | Utf8View, _) => to.is_decimal() || matches!(to, Float32 | Float64 | Time32(_) | Time64(_)),
@@ -39,7 +39,7 @@ pub(crate) fn is_inexact(from: &DataType, to: &DataType) -> bool {
     }
 }
 
-/// Why `text` is no value of the type, where Arrow's cast may make one of it.
+/// The reason why `text` is no value of the type, where Arrow's cast may make one of it.
 pub(crate) fn text_misfit(text: &str, to: &DataType) -> Option<&'static str> {
     let has_digit = || text.contains(|c: char| c.is_ascii_digit());
     match to {
@@ -61,7 +61,7 @@ fn prepared(values: &ArrayRef, to: &DataType, on_misfit: OnMisfit) -> Result<Arr
         (DataType::Dictionary(_, plain), _) => prepared(&cast(values, plain)?, to, on_misfit),
         (DataType::Struct(given), DataType::Struct(wanted)) => {
             let child = |(field, values): (&FieldRef, &ArrayRef)| {
-                let values = prepared(values, namesake(field, wanted).unwrap_or(field.data_type()), on_misfit)?;
+                let values = prepared(values, type_by_name(field, wanted).unwrap_or(field.data_type()), on_misfit)?;
                 Ok((retyped(field, &values), values))
             };
             let children = given.iter().zip(values.as_struct().columns()).map(child);
@@ -91,11 +91,11 @@ fn prepared(values: &ArrayRef, to: &DataType, on_misfit: OnMisfit) -> Result<Arr
     }
 }
 
-fn namesake<'a>(field: &Field, fields: &'a Fields) -> Option<&'a DataType> {
+fn type_by_name<'a>(field: &Field, fields: &'a Fields) -> Option<&'a DataType> {
     Some(fields.find(field.name())?.1.data_type())
 }
 
-/// `faults` says for each row what is wrong with it.
+/// The values with each misfit made null, or else an error. `faults` says for each row what is wrong with it.
 fn without_misfits(
     values: &ArrayRef,
     mut faults: impl Iterator<Item = Option<String>>,

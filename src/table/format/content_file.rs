@@ -1,15 +1,15 @@
-//! What a manifest says of one data file or delete file.
+//! A manifest's entry for one data file or delete file.
 
 use iceberg::spec::{DataContentType, DataFileFormat};
 use serde::{Deserialize, Serialize};
 
 use super::literal::Literal;
 
-/// What a manifest says of one column of one file.
+/// A manifest's statistics on one column of one file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ColumnStats {
     pub size: Option<u64>,
-    /// With nulls and NaNs.
+    /// The number of values, nulls and NaNs included.
     pub values: Option<u64>,
     pub nulls: Option<u64>,
     pub nans: Option<u64>,
@@ -18,7 +18,8 @@ pub(crate) struct ColumnStats {
 }
 
 impl ColumnStats {
-    /// Writers disagree on whether a null parent counts as a null value, but not on this difference.
+    /// The number of values that are not null. Writers disagree on whether a null parent counts as a null value, but
+    /// not on this difference.
     pub fn non_nulls(&self) -> Option<u64> {
         self.values?.checked_sub(self.nulls?)
     }
@@ -32,10 +33,10 @@ pub(crate) type FileKey = (String, Option<u64>);
 pub(crate) struct ContentFile {
     pub content: DataContentType,
     pub file_path: String,
-    /// `None` if it is none that Iceberg specifies.
+    /// The format, or `None` if it is none that Iceberg specifies.
     pub file_format: Option<DataFileFormat>,
     pub is_encrypted: bool,
-    /// The manifest is the one that first listed the file.
+    /// Whether this manifest is the one that first listed the file.
     pub is_added: bool,
     pub snapshot_id: i64,
     pub sequence_number: i64,
@@ -47,21 +48,21 @@ pub(crate) struct ContentFile {
     pub sort_order_id: Option<i32>,
     pub record_count: u64,
     pub file_size_in_bytes: u64,
-    /// Where each row group starts.
+    /// The offset of each row group.
     pub split_offsets: Vec<i64>,
     pub equality_ids: Vec<i32>,
     /// The one data file that these deletes are for.
     pub referenced_data_file: Option<String>,
-    /// Where a deletion vector starts in its Puffin file.
+    /// The offset of a deletion vector in its Puffin file.
     pub content_offset: Option<u64>,
     /// The length of a deletion vector.
     pub content_size_in_bytes: Option<u64>,
-    /// By ascending field ID.
+    /// The statistics of the columns, by ascending field ID.
     pub stats: Vec<(i32, ColumnStats)>,
 }
 
 impl ContentFile {
-    /// What tells it from the table's other files. Deletion vectors share a location.
+    /// The key that tells it from the table's other files. Deletion vectors share a location.
     pub fn key(&self) -> FileKey {
         (self.file_path.clone(), self.content_offset)
     }

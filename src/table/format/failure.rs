@@ -1,11 +1,11 @@
-//! How a message words a failure to compute or cast a value.
+//! The wording of a failure to compute or cast a value.
 
 use datafusion::error::DataFusionError;
 
 use super::arrow_type;
 use crate::evolve::model::Type;
 
-/// How many characters of a value a message shows.
+/// The most characters of a value that a message shows.
 const SHOWN_LENGTH: usize = 200;
 
 /// The error's own words, without the kinds of error that it is wrapped in.
@@ -20,7 +20,7 @@ pub(crate) fn cause(error: &DataFusionError) -> String {
     abridge(&with_sql_type(text.trim_end_matches('.')))
 }
 
-/// A failed cast ends in Arrow's name for the type, which the user has not typed.
+/// The message with the SQL name of its type. A failed cast ends in Arrow's name, which the user has not typed.
 fn with_sql_type(text: &str) -> String {
     let respell = |ty: Type| {
         let name = arrow_type(&ty);

@@ -24,8 +24,8 @@ impl<'a> FieldIndex<'a> {
         let (field, mut parent_id) = *self.0.get(&id)?;
         let mut root = field.clone();
         while let Some(id) = parent_id {
-            let parent;
-            (parent, parent_id) = self.0[&id];
+            let (parent, grandparent_id) = self.0[&id];
+            parent_id = grandparent_id;
             let ty = match &parent.ty {
                 Type::List(_) => Type::List(root.into()),
                 Type::Map(entry) if entry[0].id == root.id => Type::Map([root, entry[1].clone()].into()),
@@ -43,13 +43,14 @@ impl<'a> FieldIndex<'a> {
 #[derive(Clone, Debug)]
 pub(crate) struct FieldPath {
     pub root: Column,
-    /// Which child to take at each level.
+    /// The position of the child to take at each level.
     route: Vec<usize>,
 }
 
 impl FieldPath {
     fn new(root: Column, id: i32) -> Self {
-        let (mut route, mut column) = (vec![], &root);
+        let mut route = vec![];
+        let mut column = &root;
         while column.id != id {
             let is_value = matches!(&column.ty, Type::Map(entry) if entry[0].walk().all(|field| field.id != id));
             route.push(usize::from(is_value));
@@ -66,7 +67,7 @@ impl FieldPath {
         self.route.iter().fold(&self.root, |parent, child| &parent.ty.children()[*child])
     }
 
-    /// Outermost first.
+    /// The fields around it, outermost first.
     pub fn ancestors(&self) -> impl Iterator<Item = &Column> {
         self.route.iter().scan(&self.root, |next, child| {
             let parent: &Column = next;
@@ -110,7 +111,8 @@ pub(crate) fn visit_values(
         None => array.clone(),
     };
     let used = |offsets: &[i32], values: &ArrayRef| {
-        let (first, last) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+        let first = offsets[0] as usize;
+        let last = offsets[offsets.len() - 1] as usize;
         values.slice(first, last - first)
     };
     let children = match present.data_type() {

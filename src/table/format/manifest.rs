@@ -73,7 +73,8 @@ impl Manifest {
     }
 }
 
-/// Files without a first row ID take theirs, in order, from the manifest's. If that has none, no file does.
+/// Fills in the first row IDs. Files without a first row ID take theirs, in order, from the manifest's. If that has
+/// none, no file does.
 fn inherit_row_ids(files: &mut [ContentFile], listed: &ManifestFile) {
     let mut next = listed.first_row_id.map(|first| first as i64);
     for file in files {
@@ -86,7 +87,9 @@ fn inherit_row_ids(files: &mut [ContentFile], listed: &ManifestFile) {
 
 fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<Option<ContentFile>> {
     let mut file = ContentFile { spec_id: listed.partition_spec_id, ..ContentFile::default() };
-    let (mut status, mut snapshot_id, mut sequence_number) = (None, None, None);
+    let mut status = None;
+    let mut snapshot_id = None;
+    let mut sequence_number = None;
     entry.fields(|name, value| {
         match name {
             "status" => status = value.number()?,

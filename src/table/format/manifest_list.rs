@@ -9,10 +9,10 @@ use crate::error::{Error, Result};
 use crate::table::catalog::Table;
 use crate::table::metadata::Snapshot;
 
-/// How many small files are fetched at a time. Object stores reward many more than there are cores.
+/// The number of small files that are fetched at a time. Object stores reward many more than there are cores.
 pub(crate) const CONCURRENT_READS: usize = 16;
 
-/// Set to `false` on a table whose snapshots have wrong totals.
+/// The property that is set to `false` on a table whose snapshots have wrong totals.
 const CHECK_TOTALS: &str = "evolve.check-totals";
 
 /// Fails if the table's files are encrypted.
@@ -60,12 +60,12 @@ pub(crate) async fn manifests(table: &Table, snapshot: &Snapshot) -> Result<Vec<
     }
 }
 
-/// How many live files a manifest holds, if its list says.
+/// The number of live files in a manifest, if its list says.
 pub(crate) fn live_files(manifest: &ManifestFile) -> Option<u64> {
     Some(u64::from(manifest.added_files_count?) + u64::from(manifest.existing_files_count?))
 }
 
-/// What a manifest list would say of a manifest that an early snapshot names directly.
+/// The manifest list entry for a manifest that an early snapshot names directly.
 async fn describe(table: &Table, snapshot: &Snapshot, location: String) -> Result<ManifestFile> {
     let file = table.files.read(&location).await?;
     let avro = AvroFile::open(&file).map_err(|message| Error::Damaged { location: location.clone(), message })?;
@@ -93,7 +93,8 @@ fn decode_list(file: &[u8]) -> Decoded<Vec<ManifestFile>> {
     Ok(manifests)
 }
 
-/// A list that was cut between two blocks is still valid Avro. Only the snapshot's summary gives it away.
+/// Refuses a manifest list that lacks files. A list that was cut between two blocks is still valid Avro. Only the
+/// snapshot's summary gives it away.
 fn check_whole(table: &Table, snapshot: &Snapshot, listed: &[ManifestFile]) -> Decoded<()> {
     let count = |key: &str| snapshot.summary[key].as_str().and_then(|count| count.parse().ok()).unwrap_or(0u64);
     if listed.is_empty() && count("added-data-files") > 0 {

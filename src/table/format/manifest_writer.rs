@@ -23,7 +23,7 @@ use crate::table::io::FileAccess;
 /// Format 1 requires a block size, which nothing uses.
 const BLOCK_SIZE: i64 = 64 << 20;
 
-/// What a snapshot did with a file.
+/// The status of a manifest entry: what a snapshot did with its file.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum EntryStatus {
     Existing = 0,
@@ -45,14 +45,16 @@ pub(crate) struct ManifestWriter<'a> {
 }
 
 impl ManifestWriter<'_> {
-    /// Gives the manifest as its list will have it, but for the sequence numbers that the list assigns.
+    /// Writes the manifest, and gives its entry for the manifest list, but for the sequence numbers that the list
+    /// assigns.
     pub async fn write(
         &self,
         files: &FileAccess,
         location: String,
         entries: &[ManifestEntry<'_>],
     ) -> Result<ManifestFile> {
-        let (types, (schema_id, schema)) = (self.partition_types(), self.schema);
+        let types = self.partition_types();
+        let (schema_id, schema) = self.schema;
         let metadata = [
             ("schema", schema.to_json(schema_id)),
             ("schema-id", schema_id.to_string().into()),
@@ -67,10 +69,8 @@ impl ManifestWriter<'_> {
         files.write(&location, bytes.into()).await?;
 
         let with = |status| entries.iter().filter(move |entry| entry.0 == status).map(|entry| entry.1);
-        let (count, rows) = (
-            |status| Some(with(status).count() as u32),
-            |status| Some(with(status).map(|file| file.record_count).sum()),
-        );
+        let count = |status| Some(with(status).count() as u32);
+        let rows = |status| Some(with(status).map(|file| file.record_count).sum());
         let oldest = with(EntryStatus::Existing).map(|file| file.sequence_number).min();
         Ok(ManifestFile {
             manifest_path: location,
@@ -182,9 +182,11 @@ impl ManifestWriter<'_> {
     }
 
     fn partition_record(&self, types: &[Type]) -> Record<Vec<Literal>> {
-        let (mut record, mut taken) = (Record::<Vec<Literal>>::new("r102"), HashSet::new());
+        let mut record = Record::<Vec<Literal>>::new("r102");
+        let mut taken = HashSet::new();
         for (position, (field, ty)) in self.spec.fields.iter().zip(types.iter().cloned()).enumerate() {
-            let (name, schema) = (avro_name(field, &mut taken), avro_type(&ty, field.field_id));
+            let name = avro_name(field, &mut taken);
+            let schema = avro_type(&ty, field.field_id);
             record = record.optional(field.field_id, name, schema, move |values| avro_value(&values[position], &ty));
         }
         record
@@ -198,7 +200,8 @@ fn array<T: Copy + Into<Avro>>(items: &[T]) -> Option<Avro> {
 /// The range of each partition field, for the manifest list, if all readers will agree on it.
 fn summaries(types: &[Type], entries: &[ManifestEntry]) -> Option<Vec<FieldSummary>> {
     let summary = |(position, ty): (usize, &Type)| {
-        let (arrow, values) = (arrow_type(ty), entries.iter().map(|(_, file)| &file.partition[position]));
+        let arrow = arrow_type(ty);
+        let values = entries.iter().map(|(_, file)| &file.partition[position]);
         let is_nan = |value: &Literal| matches!(value, Literal::Double(bits) if f64::from_bits(*bits).is_nan());
         let ordered = values.clone().filter(|value| **value != Literal::Null && !is_nan(value));
         let range = ordered.minmax_by_key(|value| value.typed(&arrow)).into_option();
@@ -233,7 +236,7 @@ fn avro_value(value: &Literal, ty: &Type) -> Option<Avro> {
     })
 }
 
-/// Readers go by field ID, so the name need only be valid and unique.
+/// The Avro name of a partition field. Readers go by field ID, so the name need only be valid and unique.
 fn avro_name(field: &PartitionField, taken: &mut HashSet<String>) -> String {
     let escape = |(position, letter): (usize, char)| match letter {
         '0'..='9' if position == 0 => format!("_{letter}"),

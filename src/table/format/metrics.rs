@@ -22,7 +22,9 @@ pub(crate) struct NanCounts(HashMap<i32, u64>);
 
 impl NanCounts {
     pub fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(id, count)| *self.0.entry(id).or_default() += count);
+        for (id, count) in other.0 {
+            *self.0.entry(id).or_default() += count;
+        }
     }
 
     pub fn add(&mut self, column: &Column, array: &ArrayRef) -> Result<()> {
@@ -74,7 +76,10 @@ pub(crate) fn column_stats(
     let index = FieldIndex::of(&definition.schema);
     let of_leaf = |(position, id): (usize, i32)| {
         let field = index.get(id)?;
-        let mode = Some(Mode::of(definition, &field)).filter(|mode| *mode != Mode::None)?;
+        let mode = Mode::of(definition, &field);
+        if mode == Mode::None {
+            return None;
+        }
         let chunks: Vec<_> = footer.row_groups().iter().map(|group| group.column(position)).collect();
         let mut stats = ColumnStats {
             size: Some(chunks.iter().map(|chunk| chunk.compressed_size() as u64).sum()),
@@ -114,7 +119,7 @@ pub(crate) fn group_range(stats: &Statistics) -> Option<[Literal; 2]> {
 
 type Bound = Option<Vec<u8>>;
 
-/// `None` unless every row group that has a value has bounds.
+/// The file's lower and upper bounds, or `None` unless every row group that has a value has bounds.
 fn bounds(chunks: &[&ColumnChunkMetaData], ty: &Type, length: usize) -> Option<(Bound, Bound)> {
     let arrow = arrow_type(ty);
     let mut values = vec![];
@@ -122,8 +127,10 @@ fn bounds(chunks: &[&ColumnChunkMetaData], ty: &Type, length: usize) -> Option<(
         let stats = chunk.statistics()?;
         if stats.null_count_opt() != Some(chunk.num_values() as u64) {
             for bound in group_range(stats)? {
-                let is_nan = matches!(bound, Literal::Double(bits) if f64::from_bits(bits).is_nan());
-                values.push(bound.typed(&arrow).filter(|_| !is_nan)?);
+                if matches!(bound, Literal::Double(bits) if f64::from_bits(bits).is_nan()) {
+                    return None;
+                }
+                values.push(bound.typed(&arrow)?);
             }
         }
     }
@@ -137,7 +144,8 @@ fn bounds(chunks: &[&ColumnChunkMetaData], ty: &Type, length: usize) -> Option<(
     Some((Some(prefix(&lower, &arrow, length).unwrap_or(&lower).into()), upper))
 }
 
-/// Iceberg Java orders UUIDs as signed numbers, against the specification, and would skip rows that are in range.
+/// Whether every reader agrees on a range. Iceberg Java orders UUIDs as signed numbers, against the specification, and
+/// would skip rows that are in range.
 pub(crate) fn is_safe_range<T: PartialEq>(ty: &Type, lowest: T, highest: T) -> bool {
     *ty != Type::Uuid || lowest == highest
 }

@@ -26,7 +26,7 @@ use super::panics::{decoded, decoding};
 use crate::error::{Error, Result};
 use crate::table::io::FileAccess;
 
-/// How much of a file's end the first request fetches: the footer, and all of a small file.
+/// The length of a file's end that the first request fetches: the footer, and all of a small file.
 const TAIL: u64 = 128 << 10;
 
 /// The Parquet columns to read, each with the type that is wanted of it.
@@ -39,8 +39,8 @@ pub(crate) struct ParquetFile {
 }
 
 impl ParquetFile {
-    /// `size` spares a request. Some writers have put a wrong one in their manifests, so a failure is checked against
-    /// the real size.
+    /// Opens the file and reads its footer. `size` spares a request. Some writers have put a wrong one in their
+    /// manifests, so a failure is checked against the real size.
     pub async fn open(files: &FileAccess, location: &str, size: u64, bytes_read: Count) -> Result<Self> {
         match Self::open_sized(files, location, size, bytes_read.clone()).await {
             Err(error) => match files.length(location).await {
@@ -72,12 +72,14 @@ impl ParquetFile {
         Ok(())
     }
 
-    /// All that the file says of its column chunks, so that they can be described in another.
+    /// The footer with all its indexes and statistics, so that the column chunks can be described in another file.
     pub async fn whole_footer(&self) -> Result<ParquetMetaData> {
         let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
         let reader = ParquetMetaDataReader::new().with_metadata_options(Some(options));
-        let (reader, mut input) = (reader.with_page_index_policy(PageIndexPolicy::Optional), self.input.clone());
-        let (location, footer) = (&self.input.location, reader.load_and_finish(&mut input, self.input.size));
+        let reader = reader.with_page_index_policy(PageIndexPolicy::Optional);
+        let mut input = self.input.clone();
+        let location = &self.input.location;
+        let footer = reader.load_and_finish(&mut input, self.input.size);
         decoding(location, footer.map_err(|error| explain(location, error))).await
     }
 
@@ -86,7 +88,8 @@ impl ParquetFile {
             return Ok(None);
         }
         let mut reader = ParquetRecordBatchStreamBuilder::new_with_metadata(self.input.clone(), self.footer.clone());
-        let (location, filter) = (&self.input.location, reader.get_row_group_column_bloom_filter(row_group, leaf));
+        let location = &self.input.location;
+        let filter = reader.get_row_group_column_bloom_filter(row_group, leaf);
         decoding(location, filter.map_err(|error| explain(location, error))).await
     }
 
@@ -94,7 +97,7 @@ impl ParquetFile {
         self.footer.metadata()
     }
 
-    /// How many rows the row groups have.
+    /// The number of rows in the row groups.
     pub fn rows(&self) -> u64 {
         let groups = self.metadata().row_groups().iter();
         groups.map(|group| group.num_rows().try_into().unwrap_or(0)).fold(0, u64::saturating_add)
@@ -135,7 +138,7 @@ impl ParquetFile {
             builder = builder.with_row_selection(selection);
         }
         let batches = builder.build().map_err(|error| explain(&location, error))?;
-        Ok(decoded(location.clone(), exactly(rows, batches).map_err(move |error| explain(&location, error))))
+        Ok(decoded(location.clone(), with_row_count(rows, batches).map_err(move |error| explain(&location, error))))
     }
 
     /// Asks the decoder for the wanted type where that spares a copy, or an overflow of INT96 timestamps.
@@ -147,7 +150,8 @@ impl ParquetFile {
             DataType::List(element) => DataType::List(self.hint(element, leaves, next_leaf)),
             DataType::Map(entries, sorted) => DataType::Map(self.hint(entries, leaves, next_leaf), *sorted),
             stored => {
-                let leaf = std::mem::replace(next_leaf, *next_leaf + 1);
+                let leaf = *next_leaf;
+                *next_leaf += 1;
                 let is_int96 = || self.footer.parquet_schema().column(leaf).physical_type() == PhysicalType::INT96;
                 match (stored, leaves.get(&leaf)) {
                     (DataType::Utf8, Some(wanted @ DataType::Utf8View)) => wanted.clone(),
@@ -160,8 +164,9 @@ impl ParquetFile {
     }
 }
 
-/// The decoder stops without a word where a column's pages end before its row group does.
-fn exactly(
+/// Fails unless `batches` have this many rows. The decoder stops without a word where a column's pages end before its
+/// row group does.
+fn with_row_count(
     rows: usize,
     batches: impl Stream<Item = ParquetResult<RecordBatch>> + Unpin,
 ) -> impl Stream<Item = ParquetResult<RecordBatch>> {
@@ -177,7 +182,7 @@ fn exactly(
     })
 }
 
-/// An Arrow schema that a writer left in the footer would hide the field IDs.
+/// Options that skip an Arrow schema that a writer left in the footer, which would hide the field IDs.
 fn options() -> ArrowReaderOptions {
     ArrowReaderOptions::new().with_skip_arrow_metadata(true)
 }

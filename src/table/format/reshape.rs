@@ -1,4 +1,4 @@
-//! Rebuilding arrays in another shape, from a recipe that says where each field comes from.
+//! Rebuilding arrays in another shape, from a description of where each field comes from.
 
 use std::sync::Arc;
 
@@ -12,19 +12,19 @@ use datafusion::common::{Result, ScalarValue, internal_datafusion_err};
 
 use super::{OnMisfit, cast_exactly, list_item};
 
-/// How to turn an array into one of the wanted type.
+/// The conversion of an array into one of the wanted type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reshape {
     /// Fails on a value that does not fit.
     Cast(DataType),
     Struct(Fields, Vec<Part>),
-    /// The element's field and recipe.
+    /// The element's field and reshape.
     List(FieldRef, Box<Reshape>),
-    /// The field and recipe of the struct of key and value.
+    /// The field and reshape of the struct of key and value.
     Map(FieldRef, Box<Reshape>),
 }
 
-/// Where a column, or a struct's field, comes from.
+/// The source of a column, or of a struct's field.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Part {
     /// The input's column or field at this position.
@@ -87,7 +87,8 @@ pub(crate) fn masked(array: &ArrayRef, parent: &NullBuffer) -> Result<ArrayRef> 
         DataType::Null => array.clone(),
         DataType::Struct(fields) => {
             let children = array.as_struct().columns().iter().map(|child| masked(child, parent));
-            let (children, nulls) = (children.collect::<Result<_>>()?, NullBuffer::union(array.nulls(), Some(parent)));
+            let children = children.collect::<Result<_>>()?;
+            let nulls = NullBuffer::union(array.nulls(), Some(parent));
             Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls, array.len())?)
         }
         _ => nullif(array, &BooleanArray::new(!parent.inner(), None))?,

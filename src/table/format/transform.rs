@@ -49,13 +49,13 @@ pub(crate) fn apply_transform(transform: &Transform, values: &ArrayRef) -> Resul
         (Transform::Year | Transform::Month | Transform::Hour, _) => Arc::new(periods(transform, values)?),
     };
     let is_lost = |row: &usize| results.is_null(*row) && values.is_valid(*row);
-    match (results.null_count() > values.null_count()).then(|| (0..values.len()).find(is_lost)).flatten() {
-        Some(row) => invalid!(
-            "the value {} gives a result that is out of range",
-            value_text(&ScalarValue::try_from_array(values, row)?)
-        ),
-        None => Ok(results),
+    if results.null_count() > values.null_count()
+        && let Some(row) = (0..values.len()).find(is_lost)
+    {
+        let value = value_text(&ScalarValue::try_from_array(values, row)?);
+        invalid!("the value {value} gives a result that is out of range");
     }
+    Ok(results)
 }
 
 /// Each value rounded down to a multiple of `width`, or null if that is below `lowest`.
@@ -66,7 +66,7 @@ where
     values.as_primitive::<T>().unary_opt(|value| {
         let value: i128 = value.into();
         let start = value.checked_sub(value.rem_euclid(width.into()))?;
-        T::Native::try_from(start).ok().filter(|_| start >= lowest.into())
+        if start < lowest.into() { None } else { T::Native::try_from(start).ok() }
     })
 }
 
@@ -80,7 +80,8 @@ fn periods(transform: &Transform, values: &ArrayRef) -> Result<Int32Array> {
         _ => ticks * 24,
     };
     Ok(ticks.as_primitive::<Int64Type>().unary_opt(|ticks| {
-        let (hours, days) = (hours(ticks), hours(ticks).div_euclid(24));
+        let hours = hours(ticks);
+        let days = hours.div_euclid(24);
         let period = match transform {
             Transform::Year => months_until(days).div_euclid(12),
             Transform::Month => months_until(days),
@@ -153,7 +154,8 @@ fn hours_before(transform: &Transform, period: i64) -> Option<i64> {
         Transform::Day => return period.checked_mul(24),
         _ => return Some(period),
     };
-    let (epoch, span) = (NaiveDate::default(), Months::new(months.unsigned_abs().try_into().ok()?));
+    let epoch = NaiveDate::default();
+    let span = Months::new(months.unsigned_abs().try_into().ok()?);
     let start = if months < 0 { epoch.checked_sub_months(span) } else { epoch.checked_add_months(span) };
     Some((start? - epoch).num_hours())
 }
@@ -179,7 +181,7 @@ pub(crate) fn partition_text(transform: &Transform, value: &ScalarValue) -> Stri
     }
 }
 
-/// A date or time beyond Arrow's calendar is shown as its number.
+/// The value as text. A date or time beyond Arrow's calendar is shown as its number.
 fn value_text(value: &ScalarValue) -> String {
     let text = value.to_array().ok().and_then(|array| array_value_to_string(&array, 0).ok());
     match (Literal::of(value), text.filter(|text| !value.data_type().is_temporal() || !text.starts_with("ERROR"))) {

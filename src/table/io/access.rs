@@ -15,7 +15,7 @@ use super::disk;
 use super::routes::{Routes, StorePath};
 use crate::error::{Error, Result};
 
-/// How many files [`FileAccess::read_many`] has in flight.
+/// The number of files that [`FileAccess::read_many`] has in flight.
 const CONCURRENT_READS: usize = 16;
 
 /// Reads and writes files by location: local paths, `file:`, `s3:`, `gs:`, `abfs:`, `wasb:` and, read-only, `http:`.
@@ -36,7 +36,7 @@ pub struct FileAccess {
     pub(super) routes: Arc<Routes>,
 }
 
-/// What a folder holds directly, by name and in order.
+/// The direct children of a folder, by name and in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Children {
@@ -47,7 +47,8 @@ pub struct Children {
 }
 
 impl FileAccess {
-    /// Takes storage properties under their Iceberg names. What they leave open comes from the environment.
+    /// File access with these storage properties, under their Iceberg names. What they leave open comes from the
+    /// environment.
     pub fn new(properties: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
         Self::default().with_properties(&properties.into_iter().collect::<Properties>())
     }
@@ -62,7 +63,7 @@ impl FileAccess {
         self.change(|routes| routes.table = Some(location.into()))
     }
 
-    /// Where `location` leads: a plain absolute path for a local file, else a URL.
+    /// The resolved form of `location`: a plain absolute path for a local file, else a URL.
     pub fn absolute(&self, location: &str) -> Result<String> {
         self.routes.absolute(location)
     }
@@ -181,7 +182,7 @@ impl FileAccess {
         Ok(names.into_iter().flatten().filter(|name| name.as_str() > start && !name.contains('/')).collect())
     }
 
-    /// On an object store, a folder exists while something is in it.
+    /// Whether the folder exists. On an object store, it does while something is in it.
     pub(crate) async fn folder_exists(&self, folder: &str) -> Result<bool> {
         let remote = |store: Store, path| async move { Ok(store.list(Some(&path)).try_next().await?.is_some()) };
         self.route(folder)?.either(|path| Ok(path.is_dir()), remote).await
@@ -231,7 +232,7 @@ type Store = Arc<dyn ObjectStore>;
 /// The empty object that holds a folder open on an object store.
 const KEEP: &str = ".keep";
 
-/// `None` in place of [`Error::NotFound`].
+/// Turns [`Error::NotFound`] into `None`.
 pub(crate) fn found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::NotFound(_)) => Ok(None),
@@ -243,7 +244,8 @@ fn name_within(folder: &Path, path: &Path) -> String {
     path.as_ref().strip_prefix(folder.as_ref()).unwrap_or_default().trim_start_matches('/').to_owned()
 }
 
-/// Hadoop marks a folder with an object of the folder's own name, which here has no name left.
+/// The names in order, without empty ones. Hadoop marks a folder with an object of the folder's own name, which here
+/// has no name left.
 fn sorted(names: impl IntoIterator<Item = String>) -> Vec<String> {
     itertools::sorted(names.into_iter().filter(|name| !name.is_empty())).collect()
 }

@@ -1,4 +1,4 @@
-//! Who we are to AWS, and in which region: keys, profiles, single sign-on and roles.
+//! AWS credentials and regions: keys, profiles, single sign-on and roles.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -21,13 +21,13 @@ use super::location::is_host_name;
 use super::{Properties, causes, spawn};
 use crate::error::{Error, Result, invalid};
 
-/// Keys that do not expire are looked up again after this long, as their file may have changed.
+/// The time after which keys that do not expire are looked up again, as their file may have changed.
 const REREAD: Duration = Duration::from_secs(15 * 60);
 
 /// The properties that one AWS service reads: those of the first of its `families` that has them.
 pub(crate) struct Aws<'a> {
     pub properties: &'a Properties,
-    /// Such as `glue` and `client`.
+    /// The prefixes of the properties, such as `glue` and `client`.
     pub families: &'a [&'a str],
 }
 
@@ -77,7 +77,7 @@ impl Aws<'_> {
         region.flatten().map(|region| region.to_string())
     }
 
-    /// Asks nothing of anyone until a request is to be signed.
+    /// The credential provider. It makes no request until one is to be signed.
     pub fn credentials(&self, region: &str) -> Result<AwsCredentialProvider> {
         // PyIceberg's name, then Java's.
         let of_role = |name, java_name| self.get(name).or(self.properties.get(java_name)).map(String::from);
@@ -114,21 +114,22 @@ struct Role {
     external_id: Option<String>,
 }
 
-/// Where credentials come from.
+/// The settings from which credentials are fetched.
 #[derive(Clone)]
 struct CredentialSource {
     keys: Option<Credentials>,
     profile: Option<String>,
     role: Option<Role>,
     region: Region,
-    /// Whose properties an error recommends.
+    /// The prefix of the properties that an error recommends.
     family: String,
 }
 
 impl CredentialSource {
     async fn fetch(self) -> Result<(Arc<AwsCredential>, Duration)> {
         let found = self.provider().await.provide_credentials().await.map_err(|error| self.failed(&causes(&error)))?;
-        let (key_id, secret_key) = (found.access_key_id().to_owned(), found.secret_access_key().to_owned());
+        let key_id = found.access_key_id().to_owned();
+        let secret_key = found.secret_access_key().to_owned();
         let token = found.session_token().map(String::from);
         if [&key_id].into_iter().chain(&token).any(|part| part.contains(char::is_control)) {
             return Err(self.failed("they hold a control character"));

@@ -17,11 +17,11 @@ use super::vended::Vended;
 use super::{Aws, Properties, Redirects, RequestSigner, Transport, google, http_client};
 use crate::error::{Error, Result, invalid};
 
-/// All that one store is built from. What it leaves open comes from the environment.
+/// The settings from which one store is built. What it leaves open comes from the environment.
 pub(super) struct Settings {
     pub own: Properties,
     pub vended_properties: Properties,
-    /// Renews `vended_properties`, which is for this location.
+    /// The credentials that renew `vended_properties`, and the location that those are for.
     pub vended: Option<(Arc<Vended>, String)>,
     pub signer: Option<Arc<dyn RequestSigner>>,
     pub client: Option<HttpClient>,
@@ -219,7 +219,7 @@ fn encrypted(builder: AmazonS3Builder, properties: &Properties) -> Result<Amazon
     }
 }
 
-/// Spells out the parts of an `adls.connection-string`. Properties of their own win.
+/// The properties, with the parts of an `adls.connection-string` spelled out. Properties of their own win.
 fn with_connection_string(properties: &Properties) -> Properties {
     let parts = properties.get("adls.connection-string").unwrap_or_default().split(';');
     let spelled = parts.filter_map(|part| match part.trim().split_once('=')? {

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutOptions, PutPayload};
 
 use super::disk::{Staged, sync_folder_of};
-use super::http::Doubt;
+use super::http::Delivery;
 use super::routes::{StorePath, StoreType};
 use super::{FileAccess, runtime};
 use crate::error::{Error, Result};
 
-/// Who created a file.
+/// The outcome of an attempt to create a file that other writers may create too.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Race {
     Won,
@@ -21,12 +22,10 @@ pub(crate) enum Race {
     Tied,
 }
 
-const ATTEMPTS: u32 = 4;
-
 impl FileAccess {
     /// Creates the file, or fails with [`Error::AlreadyExists`]. Of several writers, one succeeds.
     ///
-    /// A lost reply is settled by reading back. If that fails too, the error is [`Error::UnknownOutcome`].
+    /// After a lost reply, the file is read back. If that fails too, the error is [`Error::UnknownOutcome`].
     pub async fn write_new(&self, location: &str, bytes: Bytes) -> Result<()> {
         match self.race(location, vec![bytes]).await? {
             Race::Won => Ok(()),
@@ -34,7 +33,7 @@ impl FileAccess {
         }
     }
 
-    /// The file is `parts`, one after another.
+    /// Creates a file of `parts`, one after another, unless it exists.
     pub(crate) async fn race(&self, location: &str, parts: Vec<Bytes>) -> Result<Race> {
         let target = self.writable(location)?;
         let StoreType::Disk(path) = target.kind.clone() else {
@@ -71,41 +70,45 @@ impl FileAccess {
     }
 }
 
-/// Sending the same bytes again is safe, since at most one request can create the object.
+/// Creates an object unless it exists. Sending the same bytes again is safe, since at most one request can create it.
 async fn race_in_store(target: StorePath, bytes: Bytes) -> Result<Race> {
     use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Precondition, Unauthenticated};
     let (store, path) = target.object()?;
-    let (doubt, mut options) = (Doubt::default(), PutOptions::from(PutMode::Create));
-    options.extensions.insert(doubt.clone());
+    let delivery = Delivery::default();
+    let mut options = PutOptions::from(PutMode::Create);
+    options.extensions.insert(delivery.clone());
     let is_denied = |error: &object_store::Error| matches!(error, PermissionDenied { .. } | Unauthenticated { .. });
-    let mut attempt = 0;
+    let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(5)).with_factor(4.0);
+    let mut waits = backoff.with_max_times(3).build();
+    let mut is_first = true;
     loop {
         let Err(refusal) = store.put_opts(&path, bytes.clone().into(), options.clone()).await else {
             return Ok(Race::Won);
         };
         // S3 also answers "conflict" while another write is in flight, and that one may fail.
         let is_contended = matches!(refusal, AlreadyExists { .. } | Precondition { .. });
-        if !is_contended && !doubt.was_sent() {
+        if !is_contended && !delivery.was_sent() {
             return Err(target.store_error(&refusal));
         }
-        attempt += 1;
-        let is_last = attempt == ATTEMPTS;
+        let wait = waits.next();
         let error = match async { store.get(&path).await?.bytes().await }.await {
             Ok(stored) if stored != bytes => return Ok(Race::Lost),
-            Ok(_) => return Ok(if is_contended && !doubt.is_raised() { Race::Tied } else { Race::Won }),
-            Err(NotFound { .. }) if !doubt.is_raised() && (is_last || !is_contended) => {
+            Ok(_) => return Ok(if is_contended && !delivery.is_uncertain() { Race::Tied } else { Race::Won }),
+            Err(NotFound { .. }) if !delivery.is_uncertain() && (wait.is_none() || !is_contended) => {
                 return Err(target.store_error(&refusal));
             }
-            Err(error) if is_denied(&error) && is_denied(&refusal) && !doubt.is_raised() && attempt == 1 => {
+            Err(error) if is_denied(&error) && is_denied(&refusal) && !delivery.is_uncertain() && is_first => {
                 return Err(target.store_error(&refusal));
             }
             Err(NotFound { .. }) => refusal,
             Err(unreadable) => unreadable,
         };
-        if is_last {
-            let (shown, error) = (&target.shown, target.store_error(&error));
+        let Some(wait) = wait else {
+            let shown = &target.shown;
+            let error = target.store_error(&error);
             return Err(Error::UnknownOutcome(format!("It is not known whether {shown} was written. {error}")));
-        }
-        tokio::time::sleep(Duration::from_millis(4u64.pow(attempt - 1) * 5)).await;
+        };
+        tokio::time::sleep(wait).await;
+        is_first = false;
     }
 }

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::Children;
 
-/// A long file goes to the disk in such chunks, so that its sync has little left to wait for.
+/// The size of the chunks in which a long file goes to the disk, so that its sync has little left to wait for.
 const CHUNK_BYTES: usize = 512 << 10;
 
 /// A file under a hidden name, beside the place where it will appear. Dropping it removes it.
@@ -29,7 +29,8 @@ impl Staged {
 
     pub fn holding(target: &Path, parts: &[impl AsRef<[u8]>]) -> io::Result<Self> {
         let staged = Self::new(target)?;
-        let (mut writer, mut written) = (BufWriter::new(staged.file.as_file()), 0);
+        let mut writer = BufWriter::new(staged.file.as_file());
+        let mut written = 0;
         for chunk in parts.iter().flat_map(|part| part.as_ref().chunks(CHUNK_BYTES)) {
             writer.write_all(chunk)?;
             start_writeback(writer.get_ref(), written, chunk.len());
@@ -65,7 +66,8 @@ impl Staged {
     }
 }
 
-/// Only a hint, which spares no sync. Linux starts to write these pages out, and keeps them since they are dirty.
+/// Asks for a range to be written out early. It is only a hint, which spares no sync. Linux starts to write these pages
+/// out, and keeps them since they are dirty.
 fn start_writeback(_file: &File, _start: u64, _length: usize) {
     #[cfg(target_os = "linux")]
     if _length >= CHUNK_BYTES {
@@ -77,34 +79,18 @@ pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Staged::holding(path, &[bytes])?.replace()
 }
 
-/// Readers see the old contents or the new. A power cut may undo the write, or leave the file empty.
+/// Replaces the file without a sync. Readers see the old contents or the new. A power cut may undo the write, or leave
+/// the file empty.
 pub(super) fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // A rename over another file makes ext4 write the new one out, which takes a third as long as a sync.
-    #[cfg(unix)]
-    if change_last_byte(path, bytes).unwrap_or(false) {
-        return Ok(());
-    }
     Staged::holding(path, &[bytes])?.file.persist(path)?;
     Ok(())
-}
-
-/// False if other bytes differ too, since a reader could see half of such a change.
-#[cfg(unix)]
-fn change_last_byte(path: &Path, bytes: &[u8]) -> io::Result<bool> {
-    use std::os::unix::fs::{FileExt, MetadataExt};
-    let Some((last, start)) = bytes.split_last() else { return Ok(false) };
-    let (file, mut stored) = (File::options().read(true).write(true).open(path)?, vec![0; bytes.len() + 1]);
-    // A second link may be a backup's, which must not change.
-    if file.metadata()?.nlink() != 1 || file.read_at(&mut stored, 0)? != bytes.len() || !stored.starts_with(start) {
-        return Ok(false);
-    }
-    file.write_all_at(&[*last], start.len() as u64).map(|()| true)
 }
 
 pub(super) fn read_range(path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
     // A damaged file can ask for any length.
     const MOST_RESERVED: u64 = 16 << 20;
-    let (mut file, length) = (File::open(path)?, range.end.saturating_sub(range.start));
+    let mut file = File::open(path)?;
+    let length = range.end.saturating_sub(range.start);
     if range.start > 0 {
         file.seek(SeekFrom::Start(range.start))?;
     }
@@ -115,7 +101,7 @@ pub(super) fn read_range(path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> 
     }
 }
 
-/// Asks about no file, so it is quick and also names one that is deleted meanwhile.
+/// Lists a folder. It asks about no file, so it is quick and also names one that is deleted meanwhile.
 pub(super) fn children(folder: &Path) -> io::Result<Children> {
     let mut children = Children::default();
     for entry in fs::read_dir(folder)? {

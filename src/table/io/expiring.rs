@@ -26,7 +26,7 @@ impl<T: Clone> Expiring<T> {
         Self(Mutex::new(Some(Held { value, asked: Instant::now(), lifetime: Duration::MAX })))
     }
 
-    /// `fetch` gives a new value and its lifetime. Callers share one fetch.
+    /// The current value, or a new one from `fetch`, which also gives its lifetime. Callers share one fetch.
     pub async fn get<F: Future<Output = Result<(T, Duration)>>>(&self, fetch: impl FnOnce() -> F) -> Result<T> {
         let mut held = self.0.lock().await;
         if let Some(held) = held.as_ref().filter(|held| held.asked.elapsed() < held.lifetime / 10 * 9) {

@@ -22,7 +22,7 @@ use crate::error::Error;
 
 impl FileAccess {
     pub(crate) fn file_io(&self) -> FileIO {
-        match &self.routes.lent {
+        match &self.routes.host_io {
             Some((io, _)) => io.clone(),
             None => FileIOBuilder::new(Arc::new(self.clone())).build(),
         }
@@ -133,7 +133,7 @@ impl FileRead for Reader {
 /// A file that appears, whole and durable, when it is closed.
 struct Writer {
     target: StorePath,
-    /// Gone after a failure, so that a file with a gap in it can never be closed.
+    /// The destination. It is gone after a failure, so that a file with a gap in it can never be closed.
     sink: Option<Sink>,
     size: u64,
 }

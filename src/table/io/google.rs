@@ -38,7 +38,8 @@ pub(crate) fn tokens(file: Option<&str>, transport: Transport) -> Result<GcpCred
     }
 }
 
-/// `None` unless `json`, or else the application default credentials, describe an `external_account`.
+/// The tokens of workload identity federation, if `json`, or else the application default credentials, describe an
+/// `external_account`.
 pub(super) fn federated(json: Option<&str>, transport: &Transport) -> Result<Option<GcpCredentialProvider>> {
     let default = || {
         let named = std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from);
@@ -78,7 +79,7 @@ struct ExternalAccount {
     credential_source: CredentialSource,
 }
 
-/// Where the other identity provider's token is.
+/// The file or URL that has the other identity provider's token.
 #[derive(Deserialize)]
 struct CredentialSource {
     file: Option<String>,
@@ -107,14 +108,15 @@ impl Federated {
             }
             (None, None) => invalid!("The credential_source of Google's external_account file needs a file or a url."),
         };
-        match format["subject_token_field_name"].as_str().filter(|_| format["type"] == "json") {
-            Some(field) => token_in(source, &text, field),
-            None => Ok(text.trim().into()),
+        match format["subject_token_field_name"].as_str() {
+            Some(field) if format["type"] == "json" => token_in(source, &text, field),
+            _ => Ok(text.trim().into()),
         }
     }
 
     async fn exchange(&self) -> Result<(Arc<GcpCredential>, Duration)> {
-        let (account, subject) = (&self.account, self.subject_token().await?);
+        let account = &self.account;
+        let subject = self.subject_token().await?;
         let project = account.workforce_pool_user_project.as_ref();
         let form = url::form_urlencoded::Serializer::new(String::new())
             .append_pair("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange")

@@ -12,11 +12,11 @@ use object_store::{
     PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 
-/// Can get, put and delete, which is all that `FileIO` can.
+/// A store that can get, put and delete, which is all that `FileIO` can.
 #[derive(Clone)]
 pub(super) struct HostStore {
     pub io: FileIO,
-    /// What turns a key back into a location.
+    /// The prefix that turns a key back into a location.
     pub root: String,
 }
 
@@ -101,7 +101,7 @@ impl fmt::Display for HostStore {
     }
 }
 
-/// That of `FileIO` prints its credentials.
+/// Not derived, since the `Debug` of `FileIO` prints its credentials.
 impl fmt::Debug for HostStore {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         fmt::Display::fmt(self, f)

@@ -17,7 +17,7 @@ use reqwest::redirect::Policy;
 use super::{Properties, Tls, runtime};
 use crate::error::{Error, Result, chain, invalid};
 
-/// How long a server may stay silent. A long transfer that makes progress never times out.
+/// The times for which a server may stay silent. A long transfer that makes progress never times out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Timeouts {
     pub connect: Duration,
@@ -27,12 +27,12 @@ pub(crate) struct Timeouts {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Redirects {
     Follow,
-    /// A redirected POST becomes a GET, whose success would pass for the POST's.
+    /// Follow none: a redirected POST becomes a GET, whose success would pass for the POST's.
     Refuse,
 }
 
 impl Timeouts {
-    /// From `{family}.connect-timeout` and `{family}.request-timeout`, in seconds.
+    /// The timeouts from `{family}.connect-timeout` and `{family}.request-timeout`, in seconds.
     pub fn of(properties: &Properties, family: &str) -> Result<Self> {
         let seconds = |name: &str, default: f64| {
             let key = format!("{family}.{name}");
@@ -45,7 +45,7 @@ impl Timeouts {
     }
 }
 
-/// All that a client is built from.
+/// The settings from which a client is built.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct ClientSettings {
     timeouts: Timeouts,
@@ -108,26 +108,26 @@ pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
         .join(" ")
 }
 
-/// Rides on a request, and notes how `object_store`'s attempts at it end.
+/// A request extension that records whether `object_store`'s attempts at the request reached the server.
 #[derive(Clone, Default)]
-pub(super) struct Doubt {
+pub(super) struct Delivery {
     was_sent: Arc<AtomicBool>,
-    is_raised: Arc<AtomicBool>,
+    is_uncertain: Arc<AtomicBool>,
 }
 
-impl Doubt {
+impl Delivery {
     fn note(&self, outcome: Result<StatusCode, &HttpError>) {
         self.was_sent.fetch_or(outcome.is_ok() || may_have_arrived(outcome), Ordering::Relaxed);
-        self.is_raised.fetch_or(may_have_arrived(outcome), Ordering::Relaxed);
+        self.is_uncertain.fetch_or(may_have_arrived(outcome), Ordering::Relaxed);
     }
 
     pub fn was_sent(&self) -> bool {
         self.was_sent.load(Ordering::Relaxed)
     }
 
-    /// Whether one of them may yet take effect.
-    pub fn is_raised(&self) -> bool {
-        self.is_raised.load(Ordering::Relaxed)
+    /// Whether an attempt may have taken effect, or may yet, without a reply that says so.
+    pub fn is_uncertain(&self) -> bool {
+        self.is_uncertain.load(Ordering::Relaxed)
     }
 }
 
@@ -137,14 +137,14 @@ pub(crate) trait RequestSigner: Send + Sync {
     async fn sign(&self, request: &mut HttpRequest, region: &str) -> Result<()>;
 }
 
-/// Stands between an object store and the network, to note doubt and keep secrets out of errors.
+/// Stands between an object store and the network, to record how requests end and keep secrets out of errors.
 #[derive(Clone)]
 pub(crate) struct Transport {
     pub client: HttpClient,
     pub secrets: Properties,
     /// A signed URL's query. It is added here because `object_store` prints its URLs.
     pub query: Option<String>,
-    /// With the bucket's region.
+    /// The signer, with the bucket's region.
     pub signer: Option<(Arc<dyn RequestSigner>, String)>,
 }
 
@@ -168,10 +168,10 @@ impl HttpService for Transport {
         if let Some((signer, region)) = &self.signer {
             signer.sign(&mut request, region).await.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
         }
-        let doubt = request.extensions().get::<Doubt>().cloned();
+        let delivery = request.extensions().get::<Delivery>().cloned();
         let outcome = self.client.execute(request).await;
-        if let Some(doubt) = doubt {
-            doubt.note(outcome.as_ref().map(HttpResponse::status));
+        if let Some(delivery) = delivery {
+            delivery.note(outcome.as_ref().map(HttpResponse::status));
         }
         let response = outcome?;
         if response.status().is_success() {
@@ -179,13 +179,13 @@ impl HttpService for Transport {
         }
         let (head, body) = response.into_parts();
         let body = body.bytes().await.unwrap_or_default();
-        let gist = gist(&self.secrets.scrub(&String::from_utf8_lossy(&body)));
-        Ok(HttpResponse::from_parts(head, gist.into()))
+        let summary = summary(&self.secrets.scrub(&String::from_utf8_lossy(&body)));
+        Ok(HttpResponse::from_parts(head, summary.into()))
     }
 }
 
 /// The code and message of an error page. The rest of S3's repeats the request, session token included.
-fn gist(page: &str) -> String {
+fn summary(page: &str) -> String {
     let element = |name: &str| page.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
     if page.trim_start_matches('\u{feff}').trim_start().starts_with('<') {
         ["Code", "Message"].into_iter().filter_map(element).join(": ")

@@ -1,4 +1,4 @@
-//! What a location's text means.
+//! Parsing and redacting locations.
 //!
 //! Iceberg's locations look like URLs but are not escaped: Java takes `%20` in one as three
 //! characters of the file's name. So do we, except on the web.
@@ -26,7 +26,7 @@ pub(super) enum Root {
 }
 
 impl Address {
-    /// A relative path starts at the working directory, and one with `~` at the home folder.
+    /// Parses a location. A relative path starts at the working directory, and one with `~` at the home folder.
     pub fn parse(location: &str) -> Result<Self> {
         if let Ok(rest) = std::path::Path::new(location).strip_prefix("~") {
             let home = std::env::home_dir()
@@ -63,7 +63,7 @@ impl Address {
     }
 }
 
-/// Some writers leave `//` in a key. A store keeps it, though `Path::parse` would not.
+/// The path of an object. Some writers leave `//` in a key. A store keeps it, though `Path::parse` would not.
 fn object_key(location: &str, key: &str) -> Result<Path> {
     let key = key.trim_end_matches('/');
     if key.starts_with('/') {
@@ -133,7 +133,7 @@ pub(crate) fn is_relative(location: &str) -> bool {
     split_scheme(plain(location)).is_none() && !std::path::Path::new(plain(location)).has_root()
 }
 
-/// What follows `prefix` in `location`, if it matches whole segments: nothing, or a slash and more.
+/// The rest of `location` after `prefix`, if that matches whole segments: nothing, or a slash and more.
 pub(super) fn below<'a>(location: &'a str, prefix: &str) -> Option<&'a str> {
     let prefix = plain(prefix);
     let rest = plain(location).strip_prefix(prefix.strip_suffix('/').unwrap_or(prefix))?;

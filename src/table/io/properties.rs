@@ -11,7 +11,7 @@ use crate::error::{Result, invalid};
 pub(crate) struct Properties(pub BTreeMap<String, String>);
 
 impl Properties {
-    /// An empty value counts as absent.
+    /// The trimmed value of `key`. An empty one counts as absent.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
@@ -21,7 +21,8 @@ impl Properties {
         keys.iter().find_map(|key| self.get(key))
     }
 
-    /// `object_store` panics on a credential that cannot go into a header.
+    /// The value of `key`, checked for use in a header. `object_store` panics on a credential that cannot go into a
+    /// header.
     pub fn header_value(&self, key: &str) -> Result<Option<String>> {
         match self.get(key) {
             Some(value) if value.contains(char::is_control) => {

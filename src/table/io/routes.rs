@@ -22,7 +22,7 @@ type Store = Arc<dyn ObjectStore>;
 
 type Stores<K> = Mutex<HashMap<K, Store>>;
 
-/// All that decides where a location leads.
+/// The settings and stores that decide where a location leads.
 #[derive(Clone, Default)]
 pub(super) struct Routes {
     pub rebases: Vec<(String, String)>,
@@ -30,14 +30,14 @@ pub(super) struct Routes {
     pub properties: Properties,
     vended: Option<Arc<Vended>>,
     signer: Option<Arc<dyn RequestSigner>>,
-    /// The answer to every access.
+    /// An error with which every access fails.
     refusal: Option<Error>,
-    /// Replaces the network.
+    /// An HTTP client that replaces the network.
     client: Option<HttpClient>,
-    /// The stores built so far, by root and by the prefix of their grant.
+    /// The stores built so far, by root and by the prefix of their vended credential.
     stores: Arc<Stores<(Root, Option<String>)>>,
-    /// Serves every location, with the stores that stand for it by root.
-    pub lent: Option<(FileIO, Arc<Stores<String>>)>,
+    /// An application's `FileIO` that serves every location, with the stores that stand for it by root.
+    pub host_io: Option<(FileIO, Arc<Stores<String>>)>,
 }
 
 impl FileAccess {
@@ -46,18 +46,26 @@ impl FileAccess {
         self
     }
 
+    /// Changes a setting that stores are built from, and so forgets those built so far.
+    fn reconnect(self, change: impl FnOnce(&mut Routes)) -> Self {
+        self.change(|routes| {
+            change(routes);
+            routes.stores = Arc::default();
+        })
+    }
+
     /// Puts `properties` on top of the present ones.
     pub(crate) fn with_properties(self, properties: &Properties) -> Self {
-        self.change(|routes| (routes.properties, routes.stores) = (routes.properties.with(properties), Arc::default()))
+        self.reconnect(|routes| routes.properties = routes.properties.with(properties))
     }
 
     pub(crate) fn with_credentials(self, credentials: Vec<StorageCredential>, vendor: Arc<dyn Vendor>) -> Self {
         let vended = Some(Arc::new(Vended::new(credentials, vendor)));
-        self.change(|routes| (routes.vended, routes.stores) = (vended, Arc::default()))
+        self.reconnect(|routes| routes.vended = vended)
     }
 
     pub(crate) fn with_signer(self, signer: Arc<dyn RequestSigner>) -> Self {
-        self.change(|routes| (routes.signer, routes.stores) = (Some(signer), Arc::default()))
+        self.reconnect(|routes| routes.signer = Some(signer))
     }
 
     pub(crate) fn refusing(self, refusal: Error) -> Self {
@@ -74,11 +82,11 @@ impl FileAccess {
 
     /// Leaves all access to an application's own `FileIO`.
     pub(crate) fn through(self, io: FileIO) -> Self {
-        self.change(|routes| routes.lent = Some((io, Arc::default())))
+        self.change(|routes| routes.host_io = Some((io, Arc::default())))
     }
 
     pub(crate) fn with_client(self, client: HttpClient) -> Self {
-        self.change(|routes| (routes.client, routes.stores) = (Some(client), Arc::default()))
+        self.reconnect(|routes| routes.client = Some(client))
     }
 
     pub(crate) fn is_local(&self, location: &str) -> Result<bool> {
@@ -119,9 +127,11 @@ impl Routes {
     }
 
     pub fn route(&self, location: &str) -> Result<StorePath> {
-        self.refusal.clone().map_or(Ok(()), Err)?;
+        if let Some(refusal) = &self.refusal {
+            return Err(refusal.clone());
+        }
         let location = self.redirect(location);
-        if let Some((io, stores)) = &self.lent {
+        if let Some((io, stores)) = &self.host_io {
             let (root, key) = split_root(&location);
             let path = Path::parse(key).map_err(|error| unusable(&location, error))?;
             let mut stores = stores.lock().unwrap_or_else(PoisonError::into_inner);
@@ -170,7 +180,7 @@ impl fmt::Debug for Routes {
     }
 }
 
-/// Where one file or folder is.
+/// The resolved location of one file or folder.
 #[derive(Clone)]
 pub(super) struct StorePath {
     /// Its location, fit for an error message.
@@ -247,8 +257,10 @@ impl StorePath {
             _ => {
                 // What comes before the request says again, at length, which file it was for.
                 let message = message.split_once("Error performing ").map_or(&*message, |(_, request)| request);
-                let advice = self.endpoint_setting().filter(|_| is_unanswered(error));
-                let advice = advice.map(|key| format!(". Check the property {key}.")).unwrap_or_default();
+                let advice = match self.endpoint_setting() {
+                    Some(key) if is_unanswered(error) => format!(". Check the property {key}."),
+                    _ => String::new(),
+                };
                 Error::Storage {
                     location: self.shown.clone(),
                     message: message.trim_end_matches([':', ' ']).to_owned() + &advice,

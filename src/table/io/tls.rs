@@ -1,4 +1,4 @@
-//! Whom a client trusts, and the certificate that it shows.
+//! The authorities that a client trusts, and the certificate that it shows.
 
 use reqwest::{Certificate, ClientBuilder, Identity};
 

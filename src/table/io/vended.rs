@@ -15,7 +15,7 @@ pub(crate) struct StorageCredential {
     pub properties: Properties,
 }
 
-/// Where fresh grants come from.
+/// A source of fresh credentials.
 #[async_trait]
 pub(crate) trait Vendor: Debug + Send + Sync {
     async fn credentials(&self) -> Result<Vec<StorageCredential>>;
@@ -42,11 +42,12 @@ impl Vended {
         Self { vendor, held: Mutex::new(Held { credentials, since_ms: now_ms() }), renewing: Default::default() }
     }
 
-    /// The grant with the longest prefix of `location`.
+    /// The credential with the longest prefix of `location`.
     pub fn credential(&self, location: &str) -> Option<StorageCredential> {
         // Catalogs vend for `s3://` what a table's files may spell `s3a://`.
         let spell = |text: &str| text.replacen("s3a://", "s3://", 1).replacen("s3n://", "s3://", 1);
-        let (held, location) = (self.held(), spell(location) + "/");
+        let held = self.held();
+        let location = spell(location) + "/";
         let matching = held.credentials.iter().filter(|credential| location.starts_with(&spell(&credential.prefix)));
         matching.max_by_key(|credential| credential.prefix.len()).cloned()
     }
@@ -73,7 +74,7 @@ impl Vended {
     }
 }
 
-/// S3, Google and Azure each have a key of their own for it.
+/// The earliest expiry of the credentials. S3, Google and Azure each have a key of their own for it.
 fn expiry_ms(properties: &Properties) -> Option<i64> {
     let times = properties.0.iter().filter(|(key, _)| key.contains("token-expires-at"));
     times.filter_map(|(_, time)| time.parse().ok()).min()

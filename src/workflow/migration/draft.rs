@@ -11,7 +11,7 @@ use crate::evolve::model::{Allowance, Definition, Hazard, Plan, PlannedStep, Ste
 use crate::evolve::syntax::{Direction, render, table_name, unquote};
 use crate::table::io::FileAccess;
 
-/// How many characters of a description go into a file's name.
+/// The most characters of a description that go into a file's name.
 const NAME_LENGTH: usize = 50;
 
 /// A migration file that is yet to be written. It displays as the file's text.
@@ -39,9 +39,9 @@ pub struct Migration {
 struct Section {
     steps: Vec<Step>,
     allow: Vec<Allowance>,
-    /// What `MIGRATE DOWN` must allow besides the drops, which the steps themselves show.
+    /// The hazards that `MIGRATE DOWN` must allow besides the drops, which the steps themselves show.
     needs: Vec<Hazard>,
-    /// Why it cannot run.
+    /// The reasons why it cannot run.
     obstacles: Vec<String>,
 }
 
@@ -83,11 +83,12 @@ impl Migration {
         Ok(migration)
     }
 
-    /// Keeps what the author allowed, which other environments may need even if this one does not, and tries
-    /// the down on what the up makes of `table`.
+    /// Keeps what the author allowed, which other environments may need even if this one does not, and plans the down
+    /// on what the up makes of `table`.
     pub(crate) fn adapt(&mut self, allow: &[Allowance], table: Option<&Definition>) {
         self.up.allow = allow.iter().filter(|entry| Section::needs_allow(&entry.hazard)).cloned().collect();
-        if let Some(before) = table.filter(|_| self.down.obstacles.is_empty())
+        if let Some(before) = table
+            && self.down.obstacles.is_empty()
             && let Ok(after) = before.apply(&self.up.steps)
             && let Err(error) = self.down.prove(&after, before)
         {
@@ -139,7 +140,7 @@ impl Section {
         hazard.needs_allow() && !matches!(hazard, Hazard::DropColumn | Hazard::DropTable)
     }
 
-    /// Sees to it that the steps take a table from `from` to `to`, and notes what stands in their way.
+    /// Makes sure that the steps take a table from `from` to `to`, and notes what stands in their way.
     fn prove(&mut self, from: &Definition, to: &Definition) -> Result<()> {
         let is_reached =
             |end: Definition| end.schema == to.schema && Target::from(&end).properties == Target::from(to).properties;
@@ -180,7 +181,8 @@ impl Section {
 
 impl fmt::Display for Migration {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (text, literal) = (&self.description, quote(&self.description));
+        let text = &self.description;
+        let literal = quote(&self.description);
         let reads_back =
             literal.starts_with('\'') && text.trim() == text && !text.is_empty() && unquote(text).is_none();
         writeln!(f, "-- {}: {}", self.version, if reads_back { text } else { &literal })?;

@@ -16,14 +16,14 @@ pub(crate) struct MigrationFile {
     pub name: String,
     pub version: Version,
     pub description: String,
-    /// `None` if the file only raises, and not even a comment names the table.
+    /// The table that it changes. `None` if the file only raises, and not even a comment names the table.
     pub table: Option<TypedName>,
     pub checksum: String,
     pub up: Action,
     pub down: Action,
 }
 
-/// What one direction of a file does, in one commit.
+/// The action of one direction of a file, which is one commit.
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     Change(Box<Change>),
@@ -43,7 +43,7 @@ struct Reader<'a> {
 }
 
 impl MigrationFile {
-    /// `folder` only serves to name the file in errors.
+    /// Parses a file. `folder` only serves to name it in errors.
     pub fn parse(folder: &str, name: &str, bytes: &[u8], options: &ParseOptions) -> Result<Self> {
         Self::read(name, bytes, options).map_err(|error| {
             Error::Invalid(match error {
@@ -65,7 +65,8 @@ impl MigrationFile {
         let [up, down] = sections(&script)?;
         let (version, description) = identity(name, &script)?;
         let mut reader = Reader { options: ParseOptions { is_iceberg: &|_| true, ..*options }, table: None };
-        let (up_action, down_action) = (reader.action(&up, Direction::Up)?, reader.action(&down, Direction::Down)?);
+        let up_action = reader.action(&up, Direction::Up)?;
+        let down_action = reader.action(&down, Direction::Down)?;
         if matches!(up_action, Action::Nothing) {
             return Err(on_line(1, "there is no statement under `-- migrate:up`. Write one, or delete the file."));
         }
@@ -157,7 +158,7 @@ impl Reader<'_> {
         Ok(raise.unwrap_or(action))
     }
 
-    /// What one statement does, or why a migration cannot run it.
+    /// The action of one statement, or why a migration cannot run it.
     fn single(&mut self, command: Command, direction: Direction) -> Result<Action, String> {
         let (table, action) = match (command, direction) {
             (Command::Change(change), _) => {

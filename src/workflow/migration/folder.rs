@@ -10,19 +10,21 @@ use crate::table::io::{FileAccess, redact};
 
 /// A folder's `.sql` files as they were read. Hidden files, other files and subfolders are not among them.
 pub(crate) struct Folder {
-    /// As it was typed, with a final `/`; empty for the working directory.
+    /// The location as it was typed, with a final `/`; empty for the working directory.
     location: String,
     files: Vec<(String, Bytes)>,
 }
 
 impl Folder {
-    /// Fails if the folder does not exist, since a mistyped name must not pass for a folder with nothing pending.
+    /// Reads the folder. Fails if the folder does not exist, since a mistyped name must not pass for a folder with
+    /// nothing pending.
     pub async fn open(access: &FileAccess, location: &str) -> Result<Self> {
         let folder = Self::open_or_empty(access, location).await?;
         if folder.files.is_empty() && !access.folder_exists(&folder.path(".")).await? {
-            return Err(Error::NotFound(match Self::is_sql(location) {
-                true => format!("{} is not a folder. Name the folder that the file is in.", redact(location)),
-                false => format!("There is no folder {}.", redact(&access.absolute(location)?)),
+            return Err(Error::NotFound(if Self::is_sql(location) {
+                format!("{} is not a folder. Name the folder that the file is in.", redact(location))
+            } else {
+                format!("There is no folder {}.", redact(&access.absolute(location)?))
             }));
         }
         Ok(folder)

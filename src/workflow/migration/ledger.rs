@@ -1,4 +1,4 @@
-//! Holds a folder's files against its tables' records, and decides which files a run takes.
+//! Compares a folder's files with its tables' records, and decides which files a run takes.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -55,7 +55,8 @@ impl Ledger {
         let mut entries = Vec::new();
         for (file, table) in files {
             let own = table.as_ref().and_then(|table| records.get(table)).unwrap_or(&none);
-            let (version, state) = (file.version, own.state(&file));
+            let version = file.version;
+            let state = own.state(&file);
             let previous = previous.insert(table.clone(), version);
             entries.push(LedgerRow {
                 version,
@@ -85,16 +86,16 @@ impl Ledger {
     /// The files that `MIGRATE UP` runs.
     pub fn up(&self, to: Option<Version>) -> Result<Vec<(Record<'_>, &str)>> {
         let last = to.map(|to| self.known(to)).transpose()?.unwrap_or(Version::LAST);
-        stops(Direction::Up, self.0.iter().filter(|entry| entry.version <= last).collect_vec())
+        due_files(Direction::Up, self.0.iter().filter(|entry| entry.version <= last).collect_vec())
     }
 
     /// The files that `MIGRATE DOWN` undoes.
     pub fn down(&self, to: Version) -> Result<Vec<(Record<'_>, &str)>> {
         let kept = self.known(to)?;
-        stops(Direction::Down, self.0.iter().rev().filter(|entry| entry.version > kept).collect_vec())
+        due_files(Direction::Down, self.0.iter().rev().filter(|entry| entry.version > kept).collect_vec())
     }
 
-    /// A mistyped version must not run more files than were meant.
+    /// Checks that `version` exists, since a mistyped one must not run more files than were meant.
     fn known(&self, version: Version) -> Result<Version> {
         if version != Version::default() && !self.0.iter().any(|entry| entry.version == version) {
             return Err(Error::NotFound(format!(
@@ -105,14 +106,14 @@ impl Ledger {
     }
 }
 
-/// The files on the way that are to run, in order and each with its table, if none has a fault.
-fn stops(direction: Direction, way: Vec<&LedgerRow>) -> Result<Vec<(Record<'_>, &str)>> {
-    refuse(direction, way.iter().filter_map(|entry| entry.fault(direction)).collect())?;
-    let stops = way.into_iter().filter(|entry| entry.runs(direction)).filter_map(|entry| {
-        let previous = entry.previous.filter(|_| direction == Direction::Up);
+/// The files among `rows` that are to run, in order and each with its table, if none has a fault.
+fn due_files(direction: Direction, rows: Vec<&LedgerRow>) -> Result<Vec<(Record<'_>, &str)>> {
+    refuse(direction, rows.iter().filter_map(|entry| entry.fault(direction)).collect())?;
+    let due_files = rows.into_iter().filter(|entry| entry.runs(direction)).filter_map(|entry| {
+        let previous = if direction == Direction::Up { entry.previous } else { None };
         Some((Record { file: entry.file.as_ref()?, direction, previous }, entry.table.as_deref()?))
     });
-    Ok(stops.collect())
+    Ok(due_files.collect())
 }
 
 pub(crate) fn refuse(direction: Direction, faults: Vec<String>) -> Result<()> {
@@ -127,14 +128,16 @@ impl LedgerRow {
         (self.state == State::Pending) == (direction == Direction::Up)
     }
 
-    /// Why a run cannot pass this migration, with the fix.
+    /// The reason why a run cannot pass this migration, with the fix.
     fn fault(&self, direction: Direction) -> Option<String> {
-        let (version, table) = (self.version, self.table.as_deref().unwrap_or_default());
+        let version = self.version;
+        let table = self.table.as_deref().unwrap_or_default();
         let Some(file) = &self.file else {
             let fault = format!("{version} was applied to {table}, but its file is missing. Put the file back.");
             return (direction == Direction::Down).then_some(fault);
         };
-        let (name, runs) = (&file.name, self.runs(direction));
+        let name = &file.name;
+        let runs = self.runs(direction);
         Some(match (self.state, self.overtaken_by, file.action(direction)) {
             (State::Changed, ..) => format!(
                 "{name} has changed since it was applied to {table}: its checksum differs. \

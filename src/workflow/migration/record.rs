@@ -1,4 +1,4 @@
-//! What a table stores of its migrations, in the commits that run them.
+//! The records that a table stores of its migrations, in the commits that run them.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -25,7 +25,7 @@ pub(crate) struct Record<'a> {
 }
 
 impl Records {
-    /// A table that does not exist has none.
+    /// The table's records. One that does not exist has none.
     pub fn of(table: Option<&Definition>) -> Self {
         let properties = table.into_iter().flat_map(|table| &table.properties);
         Self(properties.filter_map(|(key, checksum)| Some((Version::of_record(key)?, checksum.clone()))).collect())
@@ -66,8 +66,8 @@ impl Record<'_> {
         }
     }
 
-    /// Binds a down's `RESTORE COLUMN` to the field that its up dropped. By name alone it would take the one
-    /// dropped last, which may be a later namesake.
+    /// Binds a down's `RESTORE COLUMN` to the field that its up dropped. By name alone it would take the one dropped
+    /// last, which may be a later column of that name.
     pub fn bind_restores<'s>(&self, table: &Definition, mut steps: Cow<'s, [Step]>) -> Result<Cow<'s, [Step]>> {
         let dropped = self.dropped(table)?;
         if dropped.is_empty() {
@@ -103,16 +103,21 @@ impl Record<'_> {
                 _ => None,
             })
         });
-        let restores = Some(restores.format(", ").to_string()).filter(|steps| !steps.is_empty());
+        let restores = restores.format(", ").to_string();
         after.properties.insert(version.record(), self.file.checksum.clone());
-        after.properties.extend(restores.map(|steps| (version.restores(), steps)));
+        if !restores.is_empty() {
+            after.properties.insert(version.restores(), restores);
+        }
         Ok(())
     }
 
     /// Going down: the fields that the up dropped from this table, in the order it did.
     fn dropped(&self, table: &Definition) -> Result<Vec<(Path, i32)>> {
+        if self.direction == Direction::Up {
+            return Ok(vec![]);
+        }
         let key = self.file.version.restores();
-        let Some(text) = table.properties.get(&key).filter(|_| self.direction == Direction::Down) else {
+        let Some(text) = table.properties.get(&key) else {
             return Ok(vec![]);
         };
         let field = |step| match step {
@@ -125,13 +130,15 @@ impl Record<'_> {
         }
     }
 
-    /// A down that reaches a field by another path than its up did is not bound, and so can miss.
+    /// Refuses a down that restores the wrong field. A down that reaches a field by another path than its up did is not
+    /// bound, and so can miss.
     fn check_restores(&self, rows: &[PlannedStep], table: &Definition) -> Result<()> {
         let restores = rows.iter().filter_map(|row| match &row.step {
             Step::RestoreColumn { path, .. } => Some((row.field_id?, path)),
             _ => None,
         });
-        let (restored, dropped): (BTreeMap<_, _>, _) = (restores.collect(), self.dropped(table)?);
+        let restored: BTreeMap<_, _> = restores.collect();
+        let dropped = self.dropped(table)?;
         let meant: HashSet<_> = dropped.iter().map(|(_, id)| id).collect();
         for (_, path) in restored.iter().filter(|(id, _)| !meant.contains(id)) {
             let mut left_out = dropped.iter().filter(|(_, id)| !restored.contains_key(id));

@@ -6,14 +6,14 @@ use crate::evolve::model::{Name, quote};
 use crate::evolve::syntax::{Destination, ParseOptions};
 use crate::table::io::redact;
 
-/// Where a new file goes.
+/// The name and version of a new file.
 pub(crate) struct Slot {
-    /// `None` names it after its version and description.
+    /// The file's name; `None` names it after its version and description.
     pub name: Option<String>,
     pub version: Version,
     /// Whether a file of that name is there, to be replaced.
     pub replaces: bool,
-    /// That file's description.
+    /// The description of the file that is replaced.
     pub description: Option<String>,
 }
 
@@ -50,21 +50,24 @@ impl Destination {
 }
 
 impl Slot {
-    /// Fails unless the file would be the next to run on `table`, and would harm no other.
+    /// The slot for a new file. Fails unless it would be the next to run on `table`, and would harm no other.
     pub fn find(folder: &Folder, into: &Destination, table: &Owner, options: &ParseOptions) -> Result<Self> {
         let neighbours = folder.each(options).map(|(name, file)| {
             let version = file.as_ref().map(|file| file.version).ok().or(Version::of_file_name(name).ok().flatten());
             Neighbour { name, version, file }
         });
         let mut others: Vec<_> = neighbours.collect();
-        let (name, wanted) = (into.split()?.1, wanted_version(into)?);
+        let name = into.split()?.1;
+        let wanted = wanted_version(into)?;
         let is_own = |file: &MigrationFile| file.table.as_deref().is_some_and(table.is_named);
         let replaced = others.iter().position(|other| match name {
             Some(name) => other.name == name,
             None => wanted.is_some() && other.version == wanted && other.file.as_ref().ok().is_none_or(is_own),
         });
         let replaced = replaced.map(|index| others.remove(index));
-        if let Some(replaced) = replaced.as_ref().filter(|_| !into.overwrite) {
+        if let Some(replaced) = &replaced
+            && !into.overwrite
+        {
             return Err(folder.taken(replaced.name));
         }
         let had = table.records.versions().next_back().unwrap_or_default();

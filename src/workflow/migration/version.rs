@@ -6,10 +6,10 @@ use std::str::FromStr;
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::quote;
 
-/// How the key of a migration's record begins. Its value is the checksum of the file's up steps.
+/// The prefix of the key of a migration's record. Its value is the checksum of the file's up steps.
 const RECORD_PREFIX: &str = "evolve.migration.";
 
-/// Four digits. `0000` stands for the state before the first migration.
+/// A migration's number, of four digits. `0000` stands for the state before the first migration.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Version(u16);
 
@@ -24,7 +24,7 @@ impl Version {
         }
     }
 
-    /// A version that a file may have.
+    /// Parses a version that a file may have.
     pub fn of_migration(text: &str) -> Result<Self> {
         match text.parse()? {
             Self(0) => invalid!("Versions start at 0001; 0000 is the state before the first."),

@@ -1,4 +1,4 @@
-//! Which of a catalog's views use a table or a column. Where it is in doubt, a view counts as using it.
+//! Finds the views of a catalog that use a table or a column. Where it is in doubt, a view counts as using it.
 
 mod usage;
 
@@ -12,15 +12,16 @@ use crate::error::{Error, Result};
 use crate::evolve::model::Path;
 use crate::table::catalog::{CatalogOps, Namespace, TableName, View};
 
-/// A syntax tree has a level for each term of a sum, and dropping it recurses. Only the pages in use take memory.
+/// The stack of the parser's thread. A syntax tree has a level for each term of a sum, and dropping it recurses. Only
+/// the pages in use take memory.
 const STACK_BYTES: usize = 64 << 20;
 
 /// Every view of one catalog.
 #[derive(Debug)]
 pub(crate) struct Views {
-    /// A view has its SQL once for each dialect.
+    /// Each view that could be parsed, with a usage for each dialect of its SQL.
     readable: Vec<(TableName, Vec<Usage>)>,
-    /// Nothing is known of these.
+    /// The views that could not be loaded or parsed.
     pub unreadable: Vec<TableName>,
 }
 

@@ -1,4 +1,4 @@
-//! What one view's SQL refers to.
+//! The tables and columns that one view's SQL refers to.
 //!
 //! Tables come from its syntax tree. Columns come from its tokens, so that no clause can hide one.
 
@@ -13,7 +13,7 @@ use itertools::Itertools;
 use crate::evolve::model::Path;
 use crate::table::catalog::{TableName, View};
 
-/// A longer view counts as unreadable. Its syntax tree could be too deep to walk.
+/// The most tokens of a readable view. The syntax tree of a longer one could be too deep to walk.
 const MAX_TOKENS: usize = 50_000;
 const STAR: &str = "*";
 
@@ -22,12 +22,12 @@ type Dotted = Vec<String>;
 
 #[derive(Debug, Default)]
 pub(super) struct Usage {
-    /// Where a name without a namespace is looked for.
+    /// The namespace of the names that have none.
     namespace: Dotted,
     relations: Vec<Relation>,
     /// Every name in the text, and each `*` that stands for columns.
     names: Vec<Dotted>,
-    /// It takes columns without naming them, as a natural join does.
+    /// Whether it takes columns without naming them, as a natural join does.
     takes_all: bool,
 }
 
@@ -39,7 +39,7 @@ struct Relation {
 }
 
 impl Usage {
-    /// One for each dialect that the view has. `None` if any of them cannot be read.
+    /// The view's usage in each dialect that it has. `None` if any of them cannot be read.
     pub fn of(name: &TableName, view: &View) -> Option<Vec<Self>> {
         let namespace = if view.default_namespace.is_empty() { &name.namespace } else { &view.default_namespace };
         let read = |(dialect, sql): &(String, String)| {
@@ -88,10 +88,12 @@ impl Usage {
         self.takes_all || self.names.iter().any(mentions)
     }
 
-    /// Engines know a catalog by any name, so whatever stands before the namespace is passed over.
+    /// Whether `relation` may be `table`. Engines know a catalog by any name, so whatever stands before the namespace
+    /// is passed over.
     fn may_be(&self, relation: &Relation, table: &TableName) -> bool {
         let wanted = lower(table.namespace.iter().chain([&table.name]));
-        let (name, wanted_text) = (&relation.name, wanted.join("."));
+        let name = &relation.name;
+        let wanted_text = wanted.join(".");
         let is_it = |name: &[String]| {
             let relative = [&self.namespace[..], name].concat();
             // Trino writes a nested namespace as one name.

@@ -16,7 +16,7 @@ use super::panics::catching;
 pub(super) use record::{Record, container};
 use shape::Shape;
 
-/// A value, or what is wrong with the file.
+/// A value, or the reason why the file is damaged.
 pub(super) type Decoded<T> = Result<T, String>;
 
 const SYNC_MARKER: usize = 16;
@@ -27,7 +27,7 @@ pub(super) struct AvroFile<'a> {
     pub header: HashMap<&'a [u8], &'a [u8]>,
     sync_marker: &'a [u8],
     blocks: &'a [u8],
-    /// How a `fixed` of some size is encoded, unless it has a logical type.
+    /// The encoding of a `fixed` of some size that has no logical type.
     fixed: fn(usize) -> Shape,
 }
 
@@ -54,7 +54,8 @@ impl<'a> AvroFile<'a> {
         let schema = self.header.get(&b"avro.schema"[..]).and_then(|json| serde_json::from_slice(json).ok());
         let shape = schema.and_then(|json| Shape::parse(&json, self.fixed, &mut Default::default()));
         let shape = shape.ok_or("its Avro schema is not valid")?;
-        let (mut input, mut buffer) = (self.blocks, vec![]);
+        let mut input = self.blocks;
+        let mut buffer = vec![];
         while !input.is_empty() {
             let count = long(&mut input)?;
             self.decompress(bytes(&mut input)?, &mut buffer)?;
@@ -199,7 +200,8 @@ fn each_item<'a>(input: &mut &'a [u8], mut visit: impl FnMut(&mut &'a [u8]) -> D
             ..0 => drop(long(input)?),
             _ => {}
         }
-        let (count, before) = (checked_count(count, input)?, input.len());
+        let count = checked_count(count, input)?;
+        let before = input.len();
         (0..count).try_for_each(|_| visit(input))?;
         if ((before - input.len()) as u64) < count {
             return Err("an array has items of no size".into());
@@ -207,9 +209,11 @@ fn each_item<'a>(input: &mut &'a [u8], mut visit: impl FnMut(&mut &'a [u8]) -> D
     }
 }
 
-/// Every item takes a byte or more, so a damaged count cannot keep a loop busy.
+/// Refuses a count above the bytes that are left. Every item takes a byte or more, so a damaged count cannot keep a
+/// loop busy.
 fn checked_count(count: i64, input: &[u8]) -> Decoded<u64> {
-    Some(count.unsigned_abs()).filter(|count| *count <= input.len() as u64).ok_or_else(ends_early)
+    let count = count.unsigned_abs();
+    if count <= input.len() as u64 { Ok(count) } else { Err(ends_early()) }
 }
 
 #[inline]

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 type Encode<T> = Box<dyn Fn(&T) -> Avro + Send + Sync>;
 
-/// How to write a `T` as a record whose fields have Iceberg's IDs.
+/// The schema and encoder of a `T`, as a record whose fields have Iceberg's IDs.
 pub(crate) struct Record<T> {
     name: String,
     fields: Vec<(String, Json, Encode<T>)>,
@@ -24,7 +24,8 @@ impl<T> Record<T> {
         ty: impl Into<Json>,
         value: impl Fn(&T) -> Avro + Send + Sync + 'static,
     ) -> Self {
-        let (name, ty) = (name.into(), ty.into());
+        let name = name.into();
+        let ty = ty.into();
         let mut schema = json!({"name": name, "type": ty, "field-id": id});
         if ty.is_array() {
             schema["default"] = Json::Null;
@@ -70,12 +71,14 @@ pub(crate) fn container<T>(
     items: &[T],
 ) -> AvroResult<Vec<u8>> {
     // The header is written here, as the crate would drop `adjust-to-utc` and make a UUID a string.
-    let (mut schema, marker) = (record.schema(), rand::random::<[u8; 16]>());
+    let mut schema = record.schema();
+    let marker = rand::random::<[u8; 16]>();
     let own = [("avro.schema", schema.to_string().into_bytes()), ("avro.codec", "deflate".into())];
     let header = own.into_iter().chain(metadata).map(|(key, value)| (key.into(), Avro::Bytes(value))).collect();
     let header = to_avro_datum(&Schema::map(Schema::Bytes), Avro::Map(header))?;
     drop_logical_types(&mut schema);
-    let (schema, start) = (Schema::parse(&schema)?, [&b"Obj\x01"[..], &header, &marker].concat());
+    let schema = Schema::parse(&schema)?;
+    let start = [&b"Obj\x01"[..], &header, &marker].concat();
     let mut writer = Writer::append_to_with_codec(&schema, start, Codec::Deflate(Default::default()), marker);
     writer.extend(items.iter().map(|item| record.encode(item)))?;
     writer.into_inner()

@@ -1,4 +1,4 @@
-//! What an Avro schema says about the bytes of a value.
+//! The binary encodings that an Avro schema describes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::evolve::model::{MAX_DEPTH, MAX_FIELDS};
 
-/// How a value is encoded.
+/// The encoding of a value.
 #[derive(Clone, Debug)]
 pub(super) enum Shape {
     Null,
@@ -28,12 +28,13 @@ pub(super) enum Shape {
 #[derive(Default)]
 pub(super) struct NamedShapes {
     shapes: HashMap<String, Shape>,
-    /// How many parts the uses of names have stood for.
+    /// The number of parts that the uses of names have stood for.
     repeated: usize,
 }
 
 impl NamedShapes {
-    /// Types that each use the one before would make a short schema endless to walk through.
+    /// The shape with this name, within limits: types that each use the one before would make a short schema endless to
+    /// walk through.
     fn get(&mut self, name: &str) -> Option<Shape> {
         let shape = self.shapes.get(name)?;
         let mut open = vec![(shape, 0)];
