@@ -122,7 +122,7 @@ impl From<DataFusionError> for Error {
 
 impl From<iceberg::Error> for Error {
     fn from(error: iceberg::Error) -> Self {
-        iceberg_datafusion::to_datafusion_error(error).into()
+        DataFusionError::External(error.into()).into()
     }
 }
 

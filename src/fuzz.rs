@@ -117,7 +117,8 @@ fn schema_file(input: &[u8]) -> Result<()> {
     let length = input.iter().take(8).take_while(|byte| byte.is_ascii_lowercase()).count();
     let name = format!("input.{}", String::from_utf8_lossy(&input[..length]));
     let location = stored(&name, input.get(length + 1..).unwrap_or_default());
-    let (session, sql) = (&*SESSION, format!("EXPLAIN MIGRATION CREATE TABLE t SCHEMA OF '{location}'"));
+    let session = &*SESSION;
+    let sql = format!("EXPLAIN MIGRATION CREATE TABLE t SCHEMA OF '{location}'");
     let outcome = runtime().block_on(session.sql(&sql));
     fs::remove_file(location).expect("it was just written");
     outcome.map(drop)

@@ -122,6 +122,9 @@ impl FileProgress {
 impl Drop for OpenFile {
     fn drop(&mut self) {
         let left = *self.bytes_left.get_mut();
-        self.task.report(|state| (state.done, state.bytes_done) = (state.done + 1, state.bytes_done + left));
+        self.task.report(|state| {
+            state.done += 1;
+            state.bytes_done += left;
+        });
     }
 }

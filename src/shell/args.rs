@@ -137,7 +137,10 @@ pub(super) struct Args {
 
 /// The files that one value of `-f` stands for.
 #[derive(Clone)]
-pub(super) struct Files(pub Vec<PathBuf>);
+pub(super) struct Files {
+    pub paths: Vec<PathBuf>,
+    pub is_folder: bool,
+}
 
 /// One name in `--deny`. `blocked` is no hazard.
 #[derive(Clone)]
@@ -172,7 +175,7 @@ impl Args {
 
     fn overwrites_input(&self) -> bool {
         let applied = self.apply.iter().flat_map(|path| sql_files(path).unwrap_or_default());
-        let mut inputs = self.file.iter().flat_map(|files| files.0.clone()).chain(self.rc.clone()).chain(applied);
+        let mut inputs = self.file.iter().flat_map(|files| files.paths.clone()).chain(self.rc.clone()).chain(applied);
         let output = self.save_plan.as_ref().or(self.save_undo.as_ref()).and_then(|path| path.canonicalize().ok());
         output.is_some() && inputs.any(|input| input.canonicalize().ok() == output)
     }
@@ -204,7 +207,8 @@ fn file(path: &str) -> Result<PathBuf, String> {
 }
 
 fn files(path: &str) -> Result<Files, String> {
-    sql_files(path.as_ref()).map(Files).map_err(|error| error.to_string())
+    let paths = sql_files(path.as_ref()).map_err(|error| error.to_string())?;
+    Ok(Files { paths, is_folder: std::path::Path::new(path).is_dir() })
 }
 
 fn file_or_folder(path: &str) -> Result<PathBuf, String> {

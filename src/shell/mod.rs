@@ -100,8 +100,14 @@ async fn session(args: &Args) -> Result<u8, Stop> {
     // All are read first, so that an unreadable file stops the run before anything has changed.
     let home = if interactive && args.rc.is_empty() { dirs::home_dir() } else { None };
     let home_rc = home.map(|home| home.join(".datafusionrc")).filter(|path| path.is_file());
-    let files = home_rc.iter().chain(&args.rc).chain(args.file.iter().flat_map(|files| &files.0));
-    let mut scripts = files.map(|path| Script::read(path)).collect::<Result<Vec<_>, _>>()?;
+    let mut scripts = home_rc.iter().chain(&args.rc).map(|path| Script::read(path)).collect::<Result<Vec<_>, _>>()?;
+    for files in &args.file {
+        for path in &files.paths {
+            let mut script = Script::read(path)?;
+            script.is_in_schema_folder = files.is_folder;
+            scripts.push(script);
+        }
+    }
     scripts.extend(args.command.iter().map(|text| Script::typed(text)));
     let to_apply = args.apply.as_ref().map(SqlFile::read).transpose()?;
     if let Some(folder) = &args.data_path {

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use super::commands;
 use super::interrupt::Interrupts;
 use super::output::Output;
 use super::progress::ProgressLine;
 use super::script::{Part, PartKind, Script};
-use super::stores;
+use super::{commands, stores};
 use crate::workflow::changeset::Effect;
 use crate::{Changeset, Error, OutcomeKind, Plan, Result, Session, Statement};
 
@@ -142,7 +141,11 @@ impl Shell {
         for script in scripts {
             for part in &script.parts {
                 let statements = if part.kind == PartKind::Sql { Statement::split(&part.text) } else { Ok(vec![]) };
-                parts.push((script, part, statements.map_err(|error| Stop::in_part(error, script, part, 1))?));
+                let statements = statements.map_err(|error| Stop::in_part(error, script, part, 1))?;
+                for statement in statements.iter().filter(|_| script.is_in_schema_folder) {
+                    statement.refuse_view().map_err(|error| Stop::in_part(error, script, part, statement.line()))?;
+                }
+                parts.push((script, part, statements));
             }
         }
         if self.dry_run {

@@ -11,6 +11,7 @@ pub(super) struct Script {
     /// Its name in errors; `None` for what was typed.
     pub name: Option<String>,
     pub parts: Vec<Part>,
+    pub is_in_schema_folder: bool,
     lines: u64,
 }
 
@@ -80,7 +81,7 @@ impl Script {
 
     /// Hands over what has arrived. Later lines keep their numbers.
     pub fn take(&mut self) -> Self {
-        Self { name: self.name.clone(), parts: mem::take(&mut self.parts), lines: self.lines }
+        Self { name: self.name.clone(), parts: mem::take(&mut self.parts), ..*self }
     }
 }
 

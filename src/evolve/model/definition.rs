@@ -14,6 +14,9 @@ pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
 /// The prefix of the properties that this crate keeps for itself.
 pub(crate) const OWN_PREFIX: &str = "evolve.";
 
+/// The property that tells which applied plan created the table, so that its undo drops no other.
+pub(crate) const CREATION: &str = "evolve.creation";
+
 /// A table's format, schema, partitioning, sort order and properties.
 ///
 /// Two definitions are equal when these are, field IDs included.

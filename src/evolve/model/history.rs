@@ -78,6 +78,11 @@ impl History {
         self.schemas.iter().find(is_same).map(|stored| stored.id)
     }
 
+    /// Whether the stored schema with this ID equals `schema`.
+    pub fn names(&self, id: i32, schema: &Arc<Schema>) -> bool {
+        self.schemas.iter().any(|stored| stored.id == id && stored.schema().is_ok_and(|stored| stored == schema))
+    }
+
     pub fn next_schema_id(&self) -> i32 {
         next_id(self.schemas.iter().map(|stored| stored.id))
     }

@@ -7,8 +7,8 @@ use crate::error::{Error, Result};
 
 /// The prefix of a lineage property, which a field ID follows. The value is a [`BoundUsing`], as JSON.
 const USING: &str = "evolve.using.";
-/// The property that counts the statements that have rewritten the table. It keeps the files of one that committed from
-/// being taken for those of a run that was killed.
+/// A hash of the statements that have rewritten the table. It gives each of them a version of its own to end at, and
+/// keeps the files of one that committed from being taken for those of a run that was killed.
 pub(crate) const REWRITES: &str = "evolve.rewrites";
 
 type Properties = BTreeMap<String, String>;

@@ -32,7 +32,7 @@ pub use constant::Constant;
 pub(crate) use constant::ticks;
 pub(crate) use deep_json::from_deep_json;
 pub use definition::Definition;
-pub(crate) use definition::{FORMAT_VERSION, NAME_MAPPING, OWN_PREFIX};
+pub(crate) use definition::{CREATION, FORMAT_VERSION, NAME_MAPPING, OWN_PREFIX};
 pub(crate) use dropped::Dropped;
 pub use expression::Expression;
 pub(crate) use facts::{Answer, Count, Facts, Question};

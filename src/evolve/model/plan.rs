@@ -73,12 +73,22 @@ impl PlannedStep {
     pub fn can_run(&self) -> bool {
         self.status <= Status::Ok
     }
+
+    pub(crate) fn add_note(&mut self, sentence: &str) {
+        self.note = Some(self.note.take().map_or_else(|| sentence.into(), |note| format!("{note} {sentence}")));
+    }
 }
 
 impl Plan {
     /// The plan for a definition that is no catalog's table.
     pub(crate) fn unnamed(steps: Vec<PlannedStep>) -> Self {
         Self { table: "the definition".into(), base_version: None, steps, refusal: None }
+    }
+
+    pub(crate) fn mark_applied(&mut self) {
+        for step in self.steps.iter_mut() {
+            step.status = Status::Applied;
+        }
     }
 
     /// Whether every step can run.

@@ -61,22 +61,25 @@ pub(crate) fn plan_creation(blank: &Definition, steps: &[Step], location: Option
     Ok(Planned { steps: vec![row.verdict(&Consent::to_everything())], after, rewrite: None })
 }
 
-/// Plans the undoing of a table's creation.
-pub(crate) fn plan_removal(before: &Definition, consent: &Consent) -> Planned {
+/// Plans the drop of a table.
+pub(crate) fn plan_removal(before: &Definition, consent: &Consent) -> PlannedStep {
     let mut row = Row::new(Step::DropTable).values(Some(before.schema.columns.iter().join(", ")), None);
     row.warn(Hazard::DropTable, "The table leaves the catalog; its data files stay.");
     row.flag(Hazard::Irreversible);
-    Planned { steps: vec![row.verdict(consent)], after: before.clone(), rewrite: None }
+    row.verdict(consent)
 }
 
 /// Plans a table's new name.
-pub(crate) fn plan_rename(from: Vec<Name>, to: Vec<Name>, obstacle: Option<String>) -> PlannedStep {
-    let (old, new) = (from.iter().join("."), to.iter().join("."));
+pub(crate) fn plan_rename(from: Vec<Name>, to: Vec<Name>, obstacle: Option<String>, consent: &Consent) -> PlannedStep {
+    let old = from.iter().join(".");
+    let new = to.iter().join(".");
     let undo = Step::RenameTable { from: to.clone(), to: from.clone() };
     let mut row = Row::new(Step::RenameTable { from, to }).named(&old).undone_by([undo]);
     row.warn(Hazard::BreaksQueries, format!("Queries and writers must now say {new}."));
-    obstacle.into_iter().for_each(|why| row.block(why));
-    row.values(Some(old), Some(new)).verdict(&Consent::to_everything())
+    if let Some(why) = obstacle {
+        row.block(why);
+    }
+    row.values(Some(old), Some(new)).verdict(consent)
 }
 
 /// The definition after `steps`, legal or not, and the new ID of each field that they convert.
@@ -96,7 +99,8 @@ fn finish(mut draft: Draft, consent: &Consent) -> Result<Planned> {
     let rewrite = draft.rewrite(consent)?;
     draft.note_trial();
     draft.store_lineage()?;
-    let (before, dropped) = (draft.before, draft.drops_by_field_id().into_keys().collect());
+    let before = draft.before;
+    let dropped = draft.drops_by_field_id().into_keys().collect();
     let (mut after, rows) = draft.into_parts()?;
     after.note_drops(before, &dropped)?;
     Ok(Planned { steps: rows.into_iter().map(|row| row.verdict(consent)).collect(), after, rewrite })

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
 use super::draft::Draft;
 use super::row::{Consent, Row};
 use super::tree::Node;
@@ -146,8 +149,12 @@ impl Draft<'_> {
     pub(super) fn store_lineage(&mut self) -> Result<()> {
         let rewrites = self.rows.iter().any(Row::rewrites);
         if rewrites {
-            let count = self.properties.get(REWRITES).and_then(|count| count.parse().ok()).unwrap_or(0u64);
-            self.properties.insert(REWRITES.into(), count.wrapping_add(1).to_string());
+            let steps = self.rows.iter().filter(|row| row.rewrites());
+            // Whether a statement has to catch up depends on the data, so that must not change the version it ends at.
+            let typed = steps.filter(|row| !matches!(&row.planned.step, Step::CatchUp { using } if using.is_empty()));
+            let work = typed.map(|row| (row.planned.step.op(), row.planned.field_id, &row.planned.new_value));
+            let digest = Sha256::digest(json!([self.properties.get(REWRITES), work.collect::<Vec<_>>()]).to_string());
+            self.properties.insert(REWRITES.into(), hex::encode(&digest[..8]));
         }
         if rewrites || !Lineage::is_empty(&self.properties) && !self.drops_by_field_id().is_empty() {
             let mut lineage = self.lineage()?;

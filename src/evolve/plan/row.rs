@@ -13,7 +13,7 @@ pub(super) struct Row {
     pub node: Option<Node>,
     /// For a conversion, the field that `node` takes the place of.
     pub replaced: Option<Node>,
-    /// It drops a column whose name another takes, so that keeping it is no way out.
+    /// Whether it drops a column whose name another takes, so that keeping it is no way out.
     pub is_displaced: bool,
     pub assignment: Option<Box<Assignment>>,
     /// The IDs of the fields that it erases.
@@ -39,15 +39,15 @@ impl Row {
             hazards: vec![],
             undo: None,
         };
-        let (node, replaced, is_displaced, assignment, purged, columns) = Default::default();
+
         Self {
             planned,
-            node,
-            replaced,
-            is_displaced,
-            assignment,
-            purged,
-            columns,
+            node: None,
+            replaced: None,
+            is_displaced: false,
+            assignment: None,
+            purged: vec![],
+            columns: vec![],
             obstacles: vec![],
             consequences: vec![],
         }
@@ -59,7 +59,8 @@ impl Row {
     }
 
     pub fn values(mut self, old: Option<String>, new: Option<String>) -> Self {
-        (self.planned.old_value, self.planned.new_value) = (old, new);
+        self.planned.old_value = old;
+        self.planned.new_value = new;
         self
     }
 
@@ -76,7 +77,7 @@ impl Row {
     /// The field that the step takes out of the schema.
     pub fn dropped(&self) -> Option<Node> {
         let is_drop = matches!(self.planned.step, Step::DeleteColumn(_) | Step::PurgeColumn { drop: true, .. });
-        self.node.filter(|_| is_drop).or(self.replaced)
+        if is_drop { self.node } else { self.replaced }
     }
 
     /// Whether the step can run, and may rewrite data files.
@@ -141,7 +142,7 @@ impl Row {
             hazards.filter(|hazard| hazard.needs_allow() && !self.is_allowed(*hazard, consent)).collect();
         let (status, sentences) = if self.is_blocked() {
             (Status::Blocked, self.obstacles)
-        } else if lacking.is_empty() {
+        } else if lacking.is_empty() || self.planned.hazards.iter().any(|hazard| consent.denies(*hazard)) {
             (Status::Ok, self.consequences)
         } else {
             let column = self.paths().first().map(|path| format!("({path})")).unwrap_or_default();
@@ -155,30 +156,58 @@ impl Row {
             0 | 1 => sentences.into_iter().next(),
             _ => Some(sentences.iter().unique().join(" ")),
         };
-        PlannedStep { status, note, ..self.planned }
+        let mut planned = PlannedStep { status, note, ..self.planned };
+        consent.block_denied(&mut planned);
+        planned
     }
 }
 
-/// What a statement allows.
+/// What a statement allows, and what its session denies.
 pub(crate) struct Consent {
     /// An empty path stands for every column.
     entries: HashSet<(Hazard, Vec<String>)>,
-    /// The steps were worked out from a target, so `KEEP OTHER COLUMNS` would avoid a drop.
-    has_target: bool,
-    /// Its columns come from elsewhere, so it has no place for `RENAMED FROM`.
+    denied: Vec<Hazard>,
+    /// Whether the steps were worked out from a target, so that `KEEP OTHER COLUMNS` would avoid a drop.
+    pub has_target: bool,
+    /// Whether the target's columns come from elsewhere, so that it has no place for `RENAMED FROM`.
     pub has_source: bool,
 }
 
 impl Consent {
-    pub fn new(allow: &[Allowance], has_target: bool) -> Self {
+    pub fn new(allow: &[Allowance], denied: Vec<Hazard>) -> Self {
         let entries = allow.iter().flat_map(|Allowance { hazard, paths }| {
             paths.iter().map(Path::folded).chain(paths.is_empty().then(Vec::new)).map(|path| (*hazard, path))
         });
-        Self { entries: entries.collect(), has_target, has_source: false }
+        Self { entries: entries.collect(), denied, has_target: false, has_source: false }
+    }
+
+    pub fn to_everything_but(denied: Vec<Hazard>) -> Self {
+        Self::new(&Hazard::ALL.map(Allowance::everywhere), denied)
     }
 
     pub fn to_everything() -> Self {
-        Self::new(&Hazard::ALL.map(Allowance::everywhere), false)
+        Self::to_everything_but(vec![])
+    }
+
+    pub fn denies(&self, hazard: Hazard) -> bool {
+        self.denied.contains(&hazard)
+    }
+
+    /// Gives a step that has its verdict one more hazard, which needs no `ALLOW`.
+    pub fn warn(&self, step: &mut PlannedStep, hazard: Hazard, consequence: &str) {
+        step.hazards.push(hazard);
+        step.hazards.sort();
+        step.add_note(consequence);
+        self.block_denied(step);
+    }
+
+    fn block_denied(&self, step: &mut PlannedStep) {
+        let denied =
+            step.hazards.iter().filter(|hazard| self.denies(**hazard)).map(|hazard| hazard.name()).join(" and ");
+        if !denied.is_empty() {
+            step.status = Status::Blocked;
+            step.add_note(&format!("This run denies {denied}, whatever the statement allows."));
+        }
     }
 
     fn covers(&self, hazard: Hazard, paths: &[Path]) -> bool {

@@ -168,6 +168,8 @@ impl Migrate {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Expected {
     pub version: Option<String>,
+    /// The value of its property `evolve.creation`.
+    pub creation: Option<String>,
     /// Whether it must have no snapshot.
     pub is_empty: bool,
 }

@@ -116,7 +116,10 @@ impl Cursor<'_> {
             "DROP TABLE" if self.eat("PURGE") => Command::PurgeTable { table: name, if_exists: guarded },
             "DROP TABLE" => {
                 let version = self.eat("EXPECT VERSION").then(|| self.string("a table's version in quotes"));
-                let expected = Expected { version: version.transpose()?, is_empty: self.eat("EXPECT EMPTY") };
+                let version = version.transpose()?;
+                let creation =
+                    self.eat("EXPECT CREATION").then(|| self.string("the mark of a creation in quotes")).transpose()?;
+                let expected = Expected { version, creation, is_empty: self.eat("EXPECT EMPTY") };
                 Command::DropTable { table: name, if_exists: guarded, expected }
             }
             "CREATE SCHEMA" | "CREATE NAMESPACE" => Command::CreateSchema { name, if_not_exists: guarded },

@@ -37,3 +37,5 @@ pub(crate) use secrets::may_hold_secret;
 pub(crate) use statement::ParseOptions;
 pub use statement::Statement;
 pub(crate) use visit::visit_mut;
+
+pub(crate) use statement::VIEWS;

@@ -14,6 +14,9 @@ use super::{Command, Direction, Script, TypedName, foreign};
 use crate::error::{Error, Result};
 use crate::evolve::model::Name;
 
+/// What this crate does with the views of a catalog, for errors.
+pub(crate) const VIEWS: &str = "A catalog's views are listed, and named where a change may break them, but only Spark or Trino can create, replace or drop one.";
+
 /// One SQL statement. It is parsed when it runs, since its meaning depends on the statements before it.
 #[derive(Clone)]
 pub struct Statement {
@@ -90,14 +93,27 @@ impl Statement {
         }
     }
 
-    /// The table, if this starts as a change does; for `CREATE SCHEMA`, one without a name. The rest is not parsed.
+    /// The table, if the statement starts as a change does. The rest is not parsed.
     pub(crate) fn changed_table(&self, options: &ParseOptions) -> Option<TypedName> {
+        Some(self.cursor(options).change_head().ok()?.0)
+    }
+
+    /// The namespace, if the statement starts as `CREATE SCHEMA` does.
+    pub(crate) fn created_namespace(&self, options: &ParseOptions) -> Option<TypedName> {
         let mut cursor = self.cursor(options);
-        if cursor.eat_any(&["CREATE SCHEMA", "CREATE NAMESPACE"]).is_some() {
-            cursor.eat("IF NOT EXISTS");
-            return Some([cursor.dotted("a schema's name").ok()?, vec![Name::exact("")]].concat());
+        cursor.eat_any(&["CREATE SCHEMA", "CREATE NAMESPACE"])?;
+        cursor.eat("IF NOT EXISTS");
+        cursor.dotted("a schema's name").ok()
+    }
+
+    /// Fails for `CREATE VIEW`, which in a schema folder would seem to state a view of the catalog.
+    pub(crate) fn refuse_view(&self) -> Result<()> {
+        match self.cursor(&ParseOptions::default()).eat_any(&["CREATE VIEW", "CREATE OR REPLACE VIEW"]) {
+            Some(_) => Err(Error::Unsupported(format!(
+                "A schema folder cannot state a view. {VIEWS} For a view of the session alone, use a file after -r."
+            ))),
+            None => Ok(()),
         }
-        Some(cursor.change_head().ok()?.0)
     }
 
     /// The reason, if this is `RAISE 'reason'`.

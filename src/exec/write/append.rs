@@ -34,7 +34,7 @@ impl Append {
 
     pub fn onto(&self, base: Table) -> Transaction {
         let snapshots = (self.rows > 0).then(|| self.snapshot.clone()).into_iter().collect();
-        Transaction::Update { base, definition: None, snapshots, pins_branches: false }
+        Transaction::Update { base, definition: None, snapshots, rests_on_data: false }
     }
 }
 
@@ -62,11 +62,11 @@ fn lost_race(table: &Table, why: &str) -> Error {
 
 /// Files stay valid under most changes to a table. This fails on the others.
 fn check_still_fits(first: &Table, now: &TableMetadata, with_nulls: &HashSet<i32>) -> Result<()> {
-    let (before, now) = (first.metadata.definition(), now.definition());
+    let before = first.metadata.definition();
+    let now = now.definition();
     let written: HashSet<i32> = before.schema.fields().map(|field| field.id).collect();
-    let reads_null = |field: &&Column| match written.contains(&field.id) {
-        true => with_nulls.contains(&field.id),
-        false => field.initial_default.is_none(),
+    let reads_null = |field: &&Column| {
+        if written.contains(&field.id) { with_nulls.contains(&field.id) } else { field.initial_default.is_none() }
     };
     let present = now.schema.fields().filter(|field| written.contains(&field.id) || field.initial_default.is_some());
     let fields = now.schema.columns.iter().chain(present.flat_map(|parent| parent.ty.children()));

@@ -26,7 +26,7 @@ use crate::table::transaction::UncommittedFiles;
 pub(super) struct Writers {
     pub layout: Arc<Layout>,
     pub uncommitted: UncommittedFiles,
-    /// Set to make them all end early. Dropping them would leave files on their way to storage.
+    /// The signal that makes all writers end early. Dropping them would leave files on their way to storage.
     pub stop: watch::Sender<bool>,
 }
 
@@ -51,8 +51,8 @@ impl IcebergWriteExec {
 
 impl Writers {
     async fn write(self: Arc<Self>, mut rows: SendableRecordBatchStream) -> Result<StringArray, Error> {
-        let (mut writer, mut stop) =
-            (RollingWriter::new(self.layout.clone(), self.uncommitted.clone()), self.stop.subscribe());
+        let mut writer = RollingWriter::new(self.layout.clone(), self.uncommitted.clone());
+        let mut stop = self.stop.subscribe();
         let written = async {
             loop {
                 let batch = tokio::select! {
@@ -110,7 +110,8 @@ impl ExecutionPlan for IcebergWriteExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (schema, files) = (self.schema(), self.writers.clone().write(self.input.execute(partition, context)?));
+        let schema = self.schema();
+        let files = self.writers.clone().write(self.input.execute(partition, context)?);
         let batch =
             files.err_into().map(move |files: Result<_>| Ok(RecordBatch::try_new(schema, vec![Arc::new(files?)])?));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batch.into_stream())))

@@ -14,7 +14,7 @@ use super::plan::WritePlan;
 use crate::error::Result;
 use crate::table::catalog::{CatalogOps, Table, TableName};
 use crate::table::io::in_parallel;
-use crate::table::transaction::{Cancellation, Driver};
+use crate::table::transaction::{Cancellation, Committer};
 
 /// Appends the rows of `input`, written for `table`, to whichever version of it is current by then.
 pub(crate) fn plan_insert(
@@ -44,7 +44,7 @@ impl AppendSink {
         let uncommitted = self.write.uncommitted();
         let mut append = self.write.collect(files, &cancellation).await?;
         if append.rows > 0 {
-            Driver { ops, name, cancellation: &cancellation, uncommitted }.commit(&mut append).await?;
+            Committer { ops, name, cancellation: &cancellation, uncommitted }.commit(&mut append).await?;
         }
         Ok(append.rows)
     }

@@ -169,7 +169,11 @@ fn derive_values(body: &mut SetExpr) {
         parser.and_then(|mut parser| parser.parse_select()).expect("it is valid SQL")
     });
     match body {
-        SetExpr::SetOperation { left, right, .. } => [left, right].into_iter().for_each(|side| derive_values(side)),
+        SetExpr::SetOperation { left, right, .. } => {
+            for side in [left, right] {
+                derive_values(side);
+            }
+        }
         SetExpr::Values(_) => {
             let mut select = TEMPLATE.clone();
             if let TableFactor::Derived { subquery, .. } = &mut select.from[0].relation {

@@ -6,9 +6,9 @@ use datafusion::arrow::array::{ArrayRef, Int32Array};
 use itertools::Itertools;
 
 use super::context::StatementContext;
+use super::namespace::ResolvedNamespace;
 use super::outcome::Outcome;
 use super::permission::Write;
-use super::resolved::{DEFAULT_NAMESPACE, ResolvedTable};
 use super::rows::{batch, optional_texts, texts};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Name, Target};
@@ -34,26 +34,26 @@ pub(super) async fn run(cx: &StatementContext<'_>, statement: Browse) -> Result<
 async fn use_schema(cx: &StatementContext<'_>, name: &[Name]) -> Result<Outcome> {
     cx.permit(Write::Setting)?;
     let resolved = existing_schema(cx, name).await?;
-    cx.session.use_namespace(&resolved.catalog.name, &resolved.name.namespace.join("."));
+    cx.session.use_namespace(&resolved.catalog.name, &resolved.levels.join("."));
     cx.done()
 }
 
 async fn show_schemas(cx: &StatementContext<'_>, catalog: Option<Name>) -> Result<Outcome> {
-    let resolved = match catalog {
-        Some(catalog) => cx.resolver().catalog(catalog)?,
+    let catalog = match catalog {
+        Some(name) => cx.resolver().catalog(&name)?,
         None => cx.resolver().own_catalog()?,
     };
-    let schemas = resolved.ops.list_namespaces().await?;
+    let schemas = catalog.ops.list_namespaces().await?;
     cx.show_rows(batch([
-        texts("catalog_name", schemas.iter().map(|_| &resolved.catalog.name)),
+        texts("catalog_name", schemas.iter().map(|_| &catalog.name)),
         texts("schema_name", schemas.iter().map(|levels| levels.join(".")).sorted()),
     ]))
 }
 
 async fn show_tables(cx: &StatementContext<'_>, schema: &[Name]) -> Result<Outcome> {
     let resolved = existing_schema(cx, schema).await?;
-    let (schema, stored) =
-        (resolved.name.namespace.join("."), resolved.ops.list_tables(&resolved.name.namespace).await?);
+    let schema = resolved.levels.join(".");
+    let stored = resolved.catalog.ops.list_tables(&resolved.levels).await?;
     let tables = stored.into_iter().chain(resolved.catalog.session_table_names(&schema)).sorted().dedup().collect_vec();
     cx.show_rows(batch([
         texts("table_catalog", tables.iter().map(|_| &resolved.catalog.name)),
@@ -63,17 +63,17 @@ async fn show_tables(cx: &StatementContext<'_>, schema: &[Name]) -> Result<Outco
 }
 
 async fn show_views(cx: &StatementContext<'_>, schema: &[Name]) -> Result<Outcome> {
-    let (resolved, namespaces) = match schema {
+    let (catalog, namespaces) = match schema {
         [] => {
             let catalog = cx.resolver().own_catalog()?;
-            let all = if catalog.ops.has_views() { catalog.ops.list_namespaces().await? } else { vec![] };
+            let all = if catalog.ops.capabilities().views { catalog.ops.list_namespaces().await? } else { vec![] };
             (catalog, all)
         }
-        _ => existing_schema(cx, schema).await.map(|resolved| (resolved.clone(), vec![resolved.name.namespace]))?,
+        _ => existing_schema(cx, schema).await.map(|resolved| (resolved.catalog, vec![resolved.levels]))?,
     };
-    let views = views::list(&*resolved.ops, namespaces).await?;
+    let views = views::list(&*catalog.ops, namespaces).await?;
     cx.show_rows(batch([
-        texts("view_catalog", views.iter().map(|_| &resolved.catalog.name)),
+        texts("view_catalog", views.iter().map(|_| &catalog.name)),
         texts("view_schema", views.iter().map(|view| view.namespace.join("."))),
         texts("view_name", views.iter().map(|view| &view.name)),
     ]))
@@ -109,17 +109,16 @@ async fn show_create_table(cx: &StatementContext<'_>, name: &[Name]) -> Result<O
     ]))
 }
 
-async fn existing_schema(cx: &StatementContext<'_>, name: &[Name]) -> Result<ResolvedTable> {
-    let resolved = cx.resolver().schema(name)?;
-    let namespace = &resolved.name.namespace;
-    if *namespace == [DEFAULT_NAMESPACE] || resolved.ops.namespace_exists(namespace).await? {
+async fn existing_schema(cx: &StatementContext<'_>, name: &[Name]) -> Result<ResolvedNamespace> {
+    let resolved = cx.resolver().namespace(name)?;
+    if resolved.exists().await? {
         return Ok(resolved);
     }
     let advice = match name {
-        [catalog] if cx.resolver().catalog(catalog.clone()).is_ok() => {
+        [catalog] if cx.resolver().catalog(catalog).is_ok() => {
             format!(" For that catalog, write {catalog}.schema.")
         }
-        _ => resolved.similar_namespace().await,
+        _ => resolved.suggest_similar().await,
     };
-    Err(Error::NotFound(format!("Schema {} does not exist.{advice}", spell(namespace))))
+    Err(Error::NotFound(format!("Schema {} does not exist.{advice}", spell(&resolved.levels))))
 }

@@ -15,7 +15,7 @@ impl Session {
         Ok(self)
     }
 
-    /// To be called before the process exits, or the cluster would go on with the tasks of a stopped statement.
+    /// Waits until the cluster knows of stopped statements. Call it before exiting, or their tasks would go on.
     #[cfg(feature = "cli")]
     pub(crate) async fn finish_withdrawals(&self) {
         if let Some(cluster) = self.0.context.copied_config().get_extension::<Cluster>() {

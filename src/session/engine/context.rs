@@ -10,8 +10,10 @@ use datafusion::prelude::{DataFrame, SQLOptions, SessionContext};
 use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
 
 use super::catalogs::Catalogs;
+use super::change::Mode;
 use super::outcome::{Outcome, OutcomeKind};
 use super::permission::Write;
+use super::policy::Policy;
 use super::prepared::PreparedStatements;
 use super::resolved::ResolvedTable;
 use super::resolver::Resolver;
@@ -22,7 +24,7 @@ use crate::evolve::syntax::{Command, ParseOptions, Statement};
 use crate::progress::Reporter;
 use crate::table::catalog::Catalog;
 use crate::table::io::FileAccess;
-use crate::table::transaction::{Cancellation, Driver};
+use crate::table::transaction::{Cancellation, Committer};
 use crate::workflow::changeset::Effect;
 
 /// What the statements of a session share.
@@ -30,10 +32,11 @@ use crate::workflow::changeset::Effect;
 pub(super) struct Environment {
     pub context: SessionContext,
     pub catalogs: Catalogs,
+    pub policy: Policy,
     pub options: SQLOptions,
     pub progress: Reporter,
     pub prepared: PreparedStatements,
-    /// Every plan is shown with the verbose columns.
+    /// Whether every plan is shown with the verbose columns.
     pub verbose: bool,
 }
 
@@ -47,10 +50,11 @@ pub(super) struct StatementContext<'a> {
 }
 
 impl Environment {
-    pub fn new(context: SessionContext, catalogs: Catalogs) -> Self {
+    pub fn new(context: SessionContext, catalogs: Catalogs, policy: Policy) -> Self {
         Self {
             context,
             catalogs,
+            policy,
             options: SQLOptions::new(),
             progress: Reporter::default(),
             prepared: Default::default(),
@@ -59,8 +63,13 @@ impl Environment {
     }
 
     pub fn begin(&self) -> StatementContext<'_> {
-        let (cancellation, notices, effects) = Default::default();
-        StatementContext { session: self, state: self.context.state(), cancellation, notices, effects }
+        StatementContext {
+            session: self,
+            state: self.context.state(),
+            cancellation: Arc::default(),
+            notices: Mutex::default(),
+            effects: Mutex::default(),
+        }
     }
 
     pub fn register_catalog(&self, catalog: Catalog) {
@@ -72,7 +81,8 @@ impl Environment {
         let state = self.context.state_ref();
         let mut state = state.write();
         let defaults = &mut state.config_mut().options_mut().catalog;
-        (defaults.default_catalog, defaults.default_schema) = (catalog.into(), namespace.into());
+        defaults.default_catalog = catalog.into();
+        defaults.default_schema = namespace.into();
     }
 }
 
@@ -81,17 +91,22 @@ impl StatementContext<'_> {
         Resolver { catalogs: &self.session.catalogs, state: &self.state }
     }
 
-    pub fn driver<'a>(&'a self, table: &'a ResolvedTable) -> Driver<'a> {
-        let (ops, name) = (&*table.ops, &table.name);
-        Driver { ops, name, cancellation: &self.cancellation, uncommitted: Default::default() }
+    pub fn committer<'a>(&'a self, table: &'a ResolvedTable) -> Committer<'a> {
+        Committer {
+            ops: &*table.ops,
+            name: &table.name,
+            cancellation: &self.cancellation,
+            uncommitted: Default::default(),
+        }
     }
 
     pub fn permit(&self, write: Write) -> Result<()> {
         write.check(&self.session.options)
     }
 
-    pub fn is_dry(&self) -> bool {
-        self.session.catalogs.is_dry
+    /// How this session ends a plan.
+    pub fn mode(&self) -> Mode {
+        if self.session.catalogs.has_overlays { Mode::DryRun } else { Mode::Commit }
     }
 
     pub fn parse(&self, statement: &Statement) -> Result<Command> {

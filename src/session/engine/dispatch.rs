@@ -24,10 +24,10 @@ pub(super) fn dispatch<'a>(cx: &'a StatementContext, command: Command) -> BoxFut
             Command::ShowMigrations { folder } => migrate::show(cx, &folder).await,
             Command::Browse(statement) => browse::run(cx, statement).await,
             Command::DropTable { table, if_exists, expected } => {
-                ddl::drop_table(cx, &table, if_exists, expected, false).await
+                change::drop::run(cx, &table, if_exists, expected, false).await
             }
             Command::PurgeTable { table, if_exists } => {
-                ddl::drop_table(cx, &table, if_exists, Expected::default(), true).await
+                change::drop::run(cx, &table, if_exists, Expected::default(), true).await
             }
             Command::CreateSchema { name, if_not_exists } => ddl::create_schema(cx, &name, if_not_exists).await,
             Command::DropSchema { name, if_exists } => ddl::drop_schema(cx, &name, if_exists).await,

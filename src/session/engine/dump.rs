@@ -14,11 +14,13 @@ use crate::table::catalog::{CatalogOps, Table, TableName};
 pub(super) async fn dump(cx: &StatementContext<'_>, wanted: &[Name], exact: bool) -> Result<(String, Vec<Error>)> {
     let own = cx.resolver().own_catalog()?;
     let start = cx.session.catalogs.namespaces.resolve(wanted.iter().map(|level| level.as_str().into()).collect());
-    let (mut schemas, mut tables, mut failures) = (String::new(), vec![], vec![]);
+    let mut schemas = String::new();
+    let mut tables = vec![];
+    let mut failures = vec![];
     for namespace in own.ops.list_namespaces().await?.into_iter().filter(|levels| levels.starts_with(&start)).sorted() {
         let mut typed = namespace.iter().map(Name::exact).collect_vec();
         if typed.len() > 1 && cx.session.context.catalog(&namespace[0]).is_some() {
-            typed.insert(0, Name::exact(&own.catalog.name));
+            typed.insert(0, Name::exact(&own.name));
         }
         schemas += &format!("CREATE SCHEMA IF NOT EXISTS {};\n", render::table(&typed));
         for name in own.ops.list_tables(&namespace).await?.into_iter().sorted() {
@@ -30,7 +32,8 @@ pub(super) async fn dump(cx: &StatementContext<'_>, wanted: &[Name], exact: bool
         let table = cx.resolver().table(wanted)?.require().await?;
         return Ok((statement(wanted, &table, exact), vec![]));
     }
-    let (mut tables, mut file) = (stream::iter(tables).buffered(own.ops.concurrency()), schemas);
+    let mut tables = stream::iter(tables).buffered(own.ops.capabilities().concurrency);
+    let mut file = schemas;
     while let Some((name, table)) = tables.next().await {
         match table {
             Ok(Some(table)) => file += &format!("\n{}", statement(&name, &table, exact)),

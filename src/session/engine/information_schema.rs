@@ -23,6 +23,8 @@ pub(super) async fn run(cx: &StatementContext<'_>, query: DataFrame) -> Result<D
     let omissions: Vec<_> = cx.session.catalogs.all().iter().map(|catalog| catalog.allow_omissions()).collect();
     let schema = query.schema().inner().clone();
     let batches = query.collect().await?;
-    omissions.iter().flat_map(|omissions| omissions.take()).for_each(|notice| cx.notice(notice));
+    for notice in omissions.iter().flat_map(|omissions| omissions.take()) {
+        cx.notice(notice);
+    }
     cx.frame(concat_batches(&batches.first().map_or(schema, |batch| batch.schema()), &batches)?)
 }

@@ -11,12 +11,14 @@ mod ddl;
 mod dispatch;
 mod dump;
 mod functions;
+mod guards;
 mod information_schema;
 mod install;
 mod load;
 mod migrate;
 #[cfg(feature = "cli")]
 mod names;
+mod namespace;
 mod outcome;
 mod permission;
 mod policy;

@@ -11,14 +11,14 @@ impl Session {
         let cx = self.0.begin();
         let Ok(levels) = (if qualifier.is_empty() { Ok(vec![]) } else { table_name(qualifier) }) else { return vec![] };
         let mut names = if levels.is_empty() { self.0.context.catalog_names() } else { vec![] };
-        let as_catalog = levels.iter().exactly_one().ok().and_then(|name| cx.resolver().catalog(name.clone()).ok());
-        let Ok(schema) = cx.resolver().schema(&levels) else { return names };
-        let namespace = &schema.name.namespace;
+        let as_catalog = levels.iter().exactly_one().ok().and_then(|name| cx.resolver().catalog(name).ok());
+        let Ok(schema) = cx.resolver().namespace(&levels) else { return names };
+        let namespace = &schema.levels;
         let (holder, outer) = match &as_catalog {
             Some(catalog) => (catalog, &[][..]),
-            None => (&schema, if levels.is_empty() { &[][..] } else { &namespace[..] }),
+            None => (&schema.catalog, if levels.is_empty() { &[][..] } else { &namespace[..] }),
         };
-        let (tables, schemas) = futures::join!(schema.ops.list_tables(namespace), holder.ops.list_namespaces());
+        let (tables, schemas) = futures::join!(schema.catalog.ops.list_tables(namespace), holder.ops.list_namespaces());
         names.extend(tables.unwrap_or_default());
         names.extend(schema.catalog.session_table_names(&namespace.join(".")));
         names.extend(

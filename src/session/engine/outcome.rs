@@ -9,7 +9,7 @@ use crate::workflow::changeset::Effect;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// Its rows. Collecting them, however often, repeats no change.
+    /// The statement's rows. Collecting them, however often, repeats no change.
     pub frame: DataFrame,
     /// What the rows are.
     pub kind: OutcomeKind,

@@ -17,7 +17,7 @@ pub(super) struct PreparedStatements(Arc<Mutex<HashMap<String, Prepared>>>);
 
 #[derive(Clone)]
 pub(super) struct Prepared {
-    /// All of the `PREPARE`.
+    /// The whole `PREPARE` statement.
     pub statement: Statement,
     /// Where its bare names resolve, whatever `USE` has said since.
     pub defaults: CatalogOptions,
@@ -56,7 +56,8 @@ pub(super) fn bind(
     arguments: &[Expr],
 ) -> DataFusionResult<LogicalPlan> {
     if !fields.is_empty() && fields.len() != arguments.len() {
-        let (wanted, given) = (fields.len(), arguments.len());
+        let wanted = fields.len();
+        let given = arguments.len();
         return exec_err!("Prepared statement '{name}' expects {wanted} parameters, but {given} provided");
     }
     let bound = Arc::unwrap_or_clone(input).transform_up_with_subqueries(|node| {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use datafusion::arrow::compute::concat_batches;
 use datafusion::common::TableReference;
 use datafusion::error::DataFusionError;
-use datafusion::logical_expr::{LogicalPlan, Statement, WriteOp};
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement, WriteOp};
 use datafusion::prelude::DataFrame;
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use datafusion::sql::sqlparser::ast::{Query, Statement as SqlStatement};
@@ -16,12 +16,14 @@ use itertools::Itertools;
 use url::Url;
 
 use super::amend::amend;
+use super::change::Mode;
 use super::context::StatementContext;
 use super::information_schema;
 use super::outcome::{Outcome, OutcomeKind};
 use super::prepared::{Prepared, bind};
 use crate::error::{Error, Result};
 use crate::evolve::model::Name;
+use crate::evolve::syntax::VIEWS;
 use crate::session::provider::refresh;
 
 /// A write runs at once, so that showing its result twice cannot repeat it.
@@ -46,22 +48,22 @@ pub(super) async fn run(cx: &StatementContext<'_>, statement: DataFusionStatemen
     state.config_mut().set_extension(Arc::new(cx.session.options));
     if !writes(&plan) {
         let kind = if plan.schema().fields().is_empty() { OutcomeKind::Effect } else { OutcomeKind::Query };
-        let frame = match information_schema::is_read_by(&plan)? {
-            true => information_schema::run(cx, DataFrame::new(state, plan)).await?,
-            false => DataFrame::new(state, plan),
+        let frame = if information_schema::is_read_by(&plan)? {
+            information_schema::run(cx, DataFrame::new(state, plan)).await?
+        } else {
+            DataFrame::new(state, plan)
         };
         return Ok(cx.outcome(kind, frame));
     }
     let is_insert = matches!(&plan, LogicalPlan::Dml(write) if matches!(write.op, WriteOp::Insert(_)));
     let kind = if is_insert { OutcomeKind::Insert } else { OutcomeKind::Effect };
-    if cx.is_dry() {
-        state.optimize(&plan)?;
-        cx.notice("Dry run: no rows were written.");
-        return Ok(cx.outcome(kind, cx.no_rows()?));
-    }
     state.config_mut().set_extension(cx.cancellation.clone());
     let schema = plan.schema().inner().clone();
     let batches = DataFrame::new(state, plan).collect().await?;
+    if cx.mode() == Mode::DryRun {
+        cx.notice("Dry run: no rows were written.");
+        return Ok(cx.outcome(kind, cx.no_rows()?));
+    }
     let schema = batches.first().map_or(schema, |batch| batch.schema());
     Ok(cx.outcome(kind, cx.frame(concat_batches(&schema, &batches)?)?))
 }
@@ -70,14 +72,17 @@ pub(super) async fn run(cx: &StatementContext<'_>, statement: DataFusionStatemen
 async fn start(cx: &StatementContext<'_>, statement: DataFusionStatement) -> Result<DataFrame> {
     let is_prepare =
         matches!(&statement, DataFusionStatement::Statement(s) if matches!(**s, SqlStatement::Prepare { .. }));
-    let (text, prepared) = (is_prepare.then(|| statement.clone()), &cx.session.prepared);
+    let text = is_prepare.then(|| statement.clone());
+    let prepared = &cx.session.prepared;
     let plan = plan_query(cx, statement).await?;
     cx.session.options.verify_plan(&plan)?;
+    refuse_catalog_view(cx, &plan).await?;
     let command = if let LogicalPlan::Statement(command) = &plan { Some(command.clone()) } else { None };
     if let Some(Statement::Execute(call)) = &command
         && let Some(found) = prepared.get(&call.name)
     {
-        let (has_types, Prepared { statement, defaults }) = (found.has_types(), found);
+        let has_types = found.has_types();
+        let Prepared { statement, defaults } = found;
         let mut then = cx.session.begin();
         then.state.config_mut().options_mut().catalog = defaults;
         if let LogicalPlan::Statement(Statement::Prepare(fresh)) = plan_query(&then, statement).await? {
@@ -93,6 +98,21 @@ async fn start(cx: &StatementContext<'_>, statement: DataFusionStatement) -> Res
         _ => {}
     }
     Ok(frame)
+}
+
+/// DataFusion would replace or drop a view of the session, and leave the catalog's as it is.
+async fn refuse_catalog_view(cx: &StatementContext<'_>, plan: &LogicalPlan) -> Result<()> {
+    let name = match plan {
+        LogicalPlan::Ddl(DdlStatement::CreateView(view)) => &view.name,
+        LogicalPlan::Ddl(DdlStatement::DropView(view)) => &view.name,
+        _ => return Ok(()),
+    };
+    match cx.resolver().find(&name.to_vec().into_iter().map(Name::exact).collect_vec()) {
+        Some(view) if view.check_is_no_view().await.is_err() => {
+            Err(Error::Unsupported(format!("{} is a view of the catalog. {VIEWS}", view.title)))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub(super) async fn plan_select(cx: &StatementContext<'_>, query: &Query) -> Result<LogicalPlan> {
@@ -111,7 +131,8 @@ async fn plan_query(cx: &StatementContext<'_>, mut statement: DataFusionStatemen
 
 /// Our error for a table that DataFusion did not find, since that one suggests a name.
 async fn explain_absence(cx: &StatementContext<'_>, tables: &[TableReference], error: DataFusionError) -> Error {
-    let (message, defaults) = (error.to_string(), &cx.state.config_options().catalog);
+    let message = error.to_string();
+    let defaults = &cx.state.config_options().catalog;
     let mut tables =
         tables.iter().map(|table| table.clone().resolve(&defaults.default_catalog, &defaults.default_schema));
     let absent = tables.find(|table| message.contains(&format!("table '{table}' not found")));

@@ -6,15 +6,12 @@ use datafusion::config::ConfigOptions;
 use futures::future::join_all;
 use itertools::Itertools;
 
-use crate::error::{Error, Result, nearest, suggestion};
-use crate::evolve::model::{Name, Plan, PlannedStep, quote};
-use crate::evolve::syntax::Expected;
+use super::namespace::ResolvedNamespace;
+use crate::error::{Error, Result, suggestion};
+use crate::evolve::model::{Name, Plan, PlannedStep};
 use crate::session::provider::IcebergCatalogProvider;
-use crate::table::catalog::{CatalogOps, Namespace, Overlay, Table, TableName, spell};
+use crate::table::catalog::{CatalogOps, Overlay, Table, TableName};
 use crate::workflow::changeset::TableIdentifier;
-
-/// The namespace that needs no `CREATE SCHEMA`.
-pub(super) const DEFAULT_NAMESPACE: &str = "default";
 
 /// How many namespaces an error searches for a table that is not where it was named.
 const SEARCHED_NAMESPACES: usize = 16;
@@ -25,7 +22,7 @@ pub(super) struct ResolvedTable {
     pub catalog: Arc<IcebergCatalogProvider>,
     pub ops: Arc<dyn CatalogOps>,
     pub name: TableName,
-    /// As SQL spells it, with the catalog unless that is the session's own.
+    /// The name as SQL spells it, with the catalog unless that is the session's own.
     pub title: String,
 }
 
@@ -47,30 +44,8 @@ impl ResolvedTable {
         TableIdentifier { catalog: self.catalog.name.clone(), name: self.name.clone() }
     }
 
-    /// `EXPECT VERSION`.
-    pub fn check_version(&self, found: Option<&Table>, expected: Option<&str>) -> Result<()> {
-        let Some(expected) = expected else { return Ok(()) };
-        let found = match found.map(|table| table.metadata.version()) {
-            Some(version) if version.eq_ignore_ascii_case(expected) => return Ok(()),
-            Some(version) => format!("has version {}", quote(&version)),
-            None => "does not exist".into(),
-        };
-        Err(Error::Conflict(format!(
-            "Expected version {}, but {} {found}. Nothing was changed. Make a new plan, and review it.",
-            quote(expected),
-            self.title
-        )))
-    }
-
-    pub fn check_emptiness(&self, found: &Table, expected: &Expected) -> Result<()> {
-        if !expected.is_empty || found.metadata.snapshots_json().next().is_none() {
-            return Ok(());
-        }
-        Err(Error::Conflict(format!(
-            "Rows have been written to {}, so it was not dropped. To drop it with them, leave out EXPECT EMPTY. \
-             To keep it, remove the statement.",
-            self.title
-        )))
+    pub fn namespace(&self) -> ResolvedNamespace {
+        ResolvedNamespace { catalog: self.catalog.clone(), levels: self.name.namespace.clone() }
     }
 
     /// Fails if a view has the name. Without the right to list views, the catalog will tell when it is asked to commit.
@@ -88,16 +63,15 @@ impl ResolvedTable {
     }
 
     /// The table as it is first found, with changes that nobody else sees.
-    pub fn scratch(&self) -> Self {
-        Self { ops: Arc::new(Overlay::new(self.ops.clone())), ..self.clone() }
+    pub fn overlaid(&self) -> Self {
+        let catalog = Arc::new(self.catalog.through(Arc::new(Overlay::new(self.ops.clone()))));
+        Self { ops: catalog.ops.clone(), catalog, ..self.clone() }
     }
 
-    /// Asks what a change will ask, so that an overlay has the answers. An empty name stands for its schema.
+    /// Asks what a change will ask, so that an overlay has the answers.
     pub async fn warm_up(self) {
         let namespace = &self.name.namespace;
-        if self.name.name.is_empty() {
-            drop(self.ops.namespace_exists(namespace).await);
-        } else if matches!(self.load().await, Ok(None)) {
+        if matches!(self.load().await, Ok(None)) {
             drop(self.ops.namespace_exists(namespace).await);
             drop(self.ops.list_views(namespace).await);
         }
@@ -148,44 +122,7 @@ impl ResolvedTable {
         let listings = join_all(searched.iter().map(|other| self.ops.list_tables(other))).await;
         match listings.into_iter().position(|tables| tables.is_ok_and(|tables| tables.contains(name))) {
             Some(found) => suggest(searched[found], name.clone()),
-            None => self.similar_among(&all),
-        }
-    }
-
-    /// Fails unless a table can be created in the namespace.
-    pub async fn prepare_namespace(&self) -> Result<()> {
-        let namespace = &self.name.namespace;
-        if self.ops.namespace_exists(namespace).await? {
-            return Ok(());
-        }
-        if *namespace == [DEFAULT_NAMESPACE] {
-            return match self.ops.create_namespace(namespace).await {
-                Err(Error::AlreadyExists(_)) => Ok(()),
-                outcome => outcome,
-            };
-        }
-        let (schema, advice) = (spell(namespace), self.similar_namespace().await);
-        let advice = match &namespace[..] {
-            [first, rest @ ..] if !rest.is_empty() && self.ops.namespace_exists(&rest.to_vec()).await? => {
-                format!(" If {first} is a catalog's name, open this one under it, as with --catalog.")
-            }
-            _ => advice,
-        };
-        Err(Error::NotFound(format!("Schema {schema} does not exist. CREATE SCHEMA {schema} makes it.{advice}")))
-    }
-
-    pub async fn similar_namespace(&self) -> String {
-        self.similar_among(&self.ops.list_namespaces().await.unwrap_or_default())
-    }
-
-    fn similar_among(&self, all: &[Namespace]) -> String {
-        let typed = self.name.namespace.join(".");
-        let others = all.iter().map(|namespace| namespace.join(".")).collect_vec();
-        match others.contains(&typed) {
-            true => String::new(),
-            false => nearest(&typed, others.iter().map(String::as_str))
-                .map(|name| format!(" Did you mean the schema {name}?"))
-                .unwrap_or_default(),
+            None => self.namespace().similar_among(&all),
         }
     }
 

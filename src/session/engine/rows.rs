@@ -58,7 +58,7 @@ pub(super) fn plan_columns(plans: &[Plan], verbose: bool) -> Vec<ResultColumn> {
     columns
 }
 
-/// On one line, if it is an `ALTER TABLE`.
+/// The SQL of the steps, on one line if it is an `ALTER TABLE`.
 fn statement(plan: &Plan, steps: &[Step]) -> Option<String> {
     match steps {
         [] => None,

@@ -5,7 +5,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use datafusion::prelude::{DataFrame, SQLOptions, SessionContext};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::catalogs::Catalogs;
 use super::change::{self, Mode};
@@ -14,7 +14,7 @@ use super::dispatch::dispatch;
 use super::install::install;
 use super::outcome::{Outcome, OutcomeKind};
 use super::permission::Write;
-use super::resolved::ResolvedTable;
+use super::policy::Policy;
 use super::{dump, functions};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Definition, Plan, Target};
@@ -60,8 +60,9 @@ impl Session {
     }
 
     fn start(context: SessionContext, catalogs: Catalogs) -> Self {
-        install(&context, &catalogs);
-        Self(Environment::new(context, catalogs))
+        let policy = Policy::default();
+        install(&context, &catalogs, &policy);
+        Self(Environment::new(context, catalogs, policy))
     }
 
     /// Limits what statements may do. A commit needs DDL, and writing rows or a migration file needs DML.
@@ -100,7 +101,7 @@ impl Session {
     /// It commits from within a query, where the `SQLOptions` of the context's own `sql_with_options()` cannot
     /// see it. Those of [`Session::with_options`] can.
     pub fn register_evolve_table(&self) {
-        functions::register_evolve_table(&self.0.context, &self.0.catalogs);
+        functions::register_evolve_table(&self.0.context, &self.0.catalogs, &self.0.policy);
     }
 
     /// Sets where bare table names resolve. A nested namespace is written with dots.
@@ -134,7 +135,7 @@ impl Session {
         let cx = self.0.begin();
         let outcome = cx.cancellation.run(async { dispatch(&cx, cx.parse(statement)?).await }, stop).await;
         let mut outcome = outcome.map_err(|error| statement.explain(error))?;
-        if cx.cancellation.is_requested() && outcome.kind != OutcomeKind::Query && !cx.is_dry() {
+        if cx.cancellation.is_requested() && outcome.kind != OutcomeKind::Query && cx.mode() == Mode::Commit {
             outcome.notices.push("The interrupt came too late: the commit had been sent, and has landed.".into());
         }
         Ok(outcome)
@@ -144,16 +145,26 @@ impl Session {
     pub async fn prefetch(&self, statements: &[Statement]) {
         self.begin_run();
         let cx = self.0.begin();
-        let changed = |statement: &Statement| cx.with_parse_options(|options| statement.changed_table(options));
-        let names = statements.iter().filter(|_| cx.is_dry()).filter_map(changed);
+        if cx.mode() == Mode::Commit {
+            return;
+        }
         // The statement that needs a table reports what is wrong with it.
-        let loads: Vec<_> = names.filter_map(|name| cx.resolver().find(&name)).map(ResolvedTable::warm_up).collect();
+        let warm_up = |statement: &Statement| {
+            cx.with_parse_options(|options| match statement.created_namespace(options) {
+                Some(name) => {
+                    let namespace = cx.resolver().namespace(&name).ok()?;
+                    Some(async move { drop(namespace.catalog.ops.namespace_exists(&namespace.levels).await) }.boxed())
+                }
+                None => Some(cx.resolver().find(&statement.changed_table(options)?)?.warm_up().boxed()),
+            })
+        };
+        let loads: Vec<_> = statements.iter().filter_map(warm_up).collect();
         stream::iter(loads).buffer_unordered(self.0.catalogs.concurrency()).count().await;
     }
 
     /// Lets go of the catalogs' views, which are loaded once for all the plans of a run.
     pub(crate) fn begin_run(&self) {
-        self.0.catalogs.policy.forget_views();
+        self.0.policy.forget_views();
     }
 
     /// The table that `statement` changes, if it has failed with `error` because that cannot be read.
@@ -165,7 +176,7 @@ impl Session {
     ) -> Option<crate::workflow::changeset::TableIdentifier> {
         let cx = self.0.begin();
         let name = cx.with_parse_options(|options| statement.changed_table(options));
-        let table = cx.resolver().find(&name?).filter(|table| !table.name.name.is_empty())?;
+        let table = cx.resolver().find(&name?)?;
         let is_unreadable = match error {
             Error::Syntax { .. } | Error::Interrupted => false,
             Error::Storage { .. } | Error::Damaged { .. } => true,
@@ -204,7 +215,7 @@ impl Session {
     pub async fn evolve(&self, table: &str, target: &Target) -> Result<Plan> {
         let cx = self.0.begin();
         cx.permit(Write::Definition)?;
-        change::to_target(&cx, table, target, Mode::of(&cx)).await
+        change::to_target(&cx, table, target, cx.mode()).await
     }
 }
 

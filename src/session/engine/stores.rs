@@ -29,7 +29,8 @@ struct Stores {
 
 /// The context's runtime, with the catalogs' stores. Other contexts that share the runtime do not get them.
 pub(super) fn runtime(context: &SessionContext, catalogs: &Catalogs) -> Arc<RuntimeEnv> {
-    let (state, catalogs) = (context.state_weak_ref(), catalogs.clone());
+    let state = context.state_weak_ref();
+    let catalogs = catalogs.clone();
     let files = Box::new(move || Some(catalogs.files(state.upgrade()?.read_recursive().config_options())));
     let mut runtime = RuntimeEnv::clone(&context.runtime_env());
     let decorator = context.state_ref().read().config().get_extension();

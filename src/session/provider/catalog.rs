@@ -15,7 +15,7 @@ use super::namespace_map::NamespaceMap;
 use super::table::table_provider;
 use super::views::keep;
 use crate::error::{Error, Result};
-use crate::table::catalog::{CatalogOps, Namespace, Table, TableName, spell};
+use crate::table::catalog::{Catalog, CatalogOps, Namespace, Table, TableName, spell};
 use crate::table::io::FileAccess;
 
 /// DataFusion's listings cannot fail, and an empty one would be a lie. A failed one holds this name,
@@ -25,6 +25,7 @@ const UNLISTED: &str = "(the catalog could not be listed)";
 #[derive(Clone, Debug)]
 pub(crate) struct IcebergCatalogProvider {
     pub name: String,
+    pub address: String,
     pub ops: Arc<dyn CatalogOps>,
     pub files: FileAccess,
     namespaces: NamespaceMap,
@@ -56,16 +57,23 @@ impl Omissions {
 struct Schema {
     catalog: IcebergCatalogProvider,
     name: String,
-    /// Its tables are being walked through, and not asked for by a name that the user gave.
+    /// Whether its tables are being walked through, and not asked for by a name that the user gave.
     is_listed: AtomicBool,
 }
 
 impl IcebergCatalogProvider {
-    pub fn new(name: &str, ops: Arc<dyn CatalogOps>, files: FileAccess, namespaces: NamespaceMap) -> Self {
-        Self { name: name.into(), ops, files, namespaces, local: Arc::default() }
+    pub fn new(catalog: &Catalog, ops: Arc<dyn CatalogOps>, namespaces: NamespaceMap) -> Self {
+        Self {
+            name: catalog.name().into(),
+            address: catalog.address().into(),
+            ops,
+            files: catalog.files().clone(),
+            namespaces,
+            local: Arc::default(),
+        }
     }
 
-    /// The same catalog, with the session's own tables, through another backend.
+    /// The same catalog, with the session's own tables, through other `ops`.
     pub fn through(&self, ops: Arc<dyn CatalogOps>) -> Self {
         Self { ops, ..self.clone() }
     }
@@ -101,7 +109,8 @@ impl IcebergCatalogProvider {
         if self.ops.namespace_exists(nested).await.ok()? {
             return Some(nested.clone());
         }
-        let (dotted, all) = (nested.join(".") + ".", self.ops.list_namespaces().await.ok()?);
+        let dotted = nested.join(".") + ".";
+        let all = self.ops.list_namespaces().await.ok()?;
         let starts = all.into_iter().filter(|levels| dotted.starts_with(&(levels.join(".") + ".")));
         starts.max_by_key(|levels| (levels.join(".").len(), levels.len()))
     }

@@ -25,7 +25,8 @@ use crate::table::format::{
 
 /// The fields of `partition` and `readable_metrics` have the IDs of the table's fields that they describe.
 pub(super) fn file_columns(reader: &TableReader) -> Result<Vec<Column>> {
-    let (counts, bounds) = (|| Type::map(Type::Int, Type::Long, true), || Type::map(Type::Int, Type::Binary, true));
+    let counts = || Type::map(Type::Int, Type::Long, true);
+    let bounds = || Type::map(Type::Int, Type::Binary, true);
     let mut all = columns([
         ("content", Type::Int),
         ("file_path", Type::String),
@@ -54,11 +55,12 @@ pub(super) fn file_columns(reader: &TableReader) -> Result<Vec<Column>> {
     Ok(all)
 }
 
-/// Those of every spec, under their latest names.
+/// The partition fields of every spec, under their latest names.
 fn partition_fields(reader: &TableReader) -> Result<Vec<Column>> {
     let specs = reader.table.metadata.definition().history.specs.iter().sorted_by_key(|spec| spec.id);
     let fields: BTreeMap<_, _> = specs.flat_map(|spec| &spec.fields).map(|field| (field.field_id, field)).collect();
-    let (mut columns, mut names) = (vec![], HashSet::new());
+    let mut columns = vec![];
+    let mut names = HashSet::new();
     for (id, field) in fields.into_iter().rev() {
         let Some(source) = reader.field_ever(field.source_id)? else { continue };
         let name = if names.insert(&field.name) { field.name.clone() } else { format!("{}_{id}", field.name) };
@@ -133,8 +135,8 @@ pub(super) fn file_values(reader: &TableReader, files: &[ContentFile], column: &
 
 fn readable(files: &[ContentFile], id: i32, metric: &Column) -> Result<ArrayRef> {
     let ty = arrow_type(&metric.ty);
-    let (count, bound) =
-        (|count| long(count).map(Literal::Long), |bound: &Option<Vec<u8>>| Literal::from_bound(bound.as_ref()?, &ty));
+    let count = |count| long(count).map(Literal::Long);
+    let bound = |bound: &Option<Vec<u8>>| Literal::from_bound(bound.as_ref()?, &ty);
     let value = |stats: &ColumnStats| match metric.name.as_str() {
         "column_size" => count(stats.size),
         "value_count" => count(stats.values),

@@ -75,14 +75,16 @@ impl MetadataTable {
     }
 
     async fn rows(&self, positions: &[usize]) -> Result<RecordBatch> {
-        let (of, schema) = (self.of.current().await?, Arc::new(self.schema.project(positions)?));
+        let of = self.of.current().await?;
+        let schema = Arc::new(self.schema.project(positions)?);
         let rows = match self.kind {
             MetadataTableType::Snapshots => snapshot_rows(&of.table)?,
             MetadataTableType::Manifests => manifest_rows(&of.table, of.snapshot()?).await?,
             MetadataTableType::Refs => ref_rows(&of.table.metadata)?,
             MetadataTableType::History => history_rows(&of.table.metadata)?,
             MetadataTableType::Files => {
-                let (reader, files) = (of.reader()?, files(&of).await?);
+                let reader = of.reader()?;
+                let files = files(&of).await?;
                 let values = |(at, field): (&usize, &FieldRef)| {
                     Ok(cast(&file_values(&reader, &files, &self.columns.columns[*at])?, field.data_type())?)
                 };
@@ -135,7 +137,7 @@ fn snapshot_columns() -> Vec<Column> {
     ])
 }
 
-/// Oldest first. The sequence number is no column; it orders the commits of one millisecond.
+/// The snapshots, oldest first. The sequence number is no column; it orders the commits of one millisecond.
 fn snapshot_rows(table: &Table) -> Result<Vec<Value>> {
     let row = |json: &bytes::Bytes| {
         let mut snapshot: serde_json::Map<String, Value> = serde_json::from_slice(json).map_err(|error| {

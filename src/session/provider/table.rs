@@ -7,14 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result as DataFusionResult;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType, lit};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::empty::EmptyExec;
 
 use super::hosted::HostedInsertExec;
 use crate::error::{Error, Result};
@@ -40,7 +39,7 @@ pub(crate) struct IcebergTable {
     columns: Arc<model::Schema>,
     schema: SchemaRef,
     defaults: HashMap<String, Expr>,
-    /// It is in a view or a prepared statement, and so may be used long after it was loaded.
+    /// Whether it is in a view or a prepared statement, and so may be used long after it was loaded.
     is_kept: Arc<AtomicBool>,
 }
 
@@ -57,7 +56,9 @@ impl IcebergTable {
                 Some((column.name.clone(), lit(default_value(column, |column| &column.write_default).ok()?)))
             })
             .collect();
-        let (schema, loaded, is_kept) = (arrow_schema(&columns)?, Instant::now(), Arc::default());
+        let schema = arrow_schema(&columns)?;
+        let loaded = Instant::now();
+        let is_kept = Arc::default();
         Ok(Self { ops, table, loaded, as_of, columns, schema, defaults, is_kept })
     }
 
@@ -162,11 +163,6 @@ impl TableProvider for IcebergTable {
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         if operation != InsertOp::Append {
             return self.refuse_replacing();
-        }
-        if self.ops.is_dry_run() {
-            return Ok(Arc::new(EmptyExec::new(
-                Schema::new(vec![Field::new("count", DataType::UInt64, false)]).into(),
-            )));
         }
         self.ops.check_writable().await?;
         let now = self.current().await?;

@@ -69,7 +69,8 @@ fn as_of(version: TableVersion, context: &mut dyn RelationPlannerContext) -> Res
 
 /// The expression's value, if it has one that is not NULL.
 fn constant(expr: SqlExpr, context: &mut dyn RelationPlannerContext) -> Result<Option<ScalarValue>> {
-    let (options, columns) = (Arc::new(context.context_provider().options().clone()), DFSchema::empty());
+    let options = Arc::new(context.context_provider().options().clone());
+    let columns = DFSchema::empty();
     let now = SimplifyContext::builder().with_config_options(options).with_query_execution_start_time(Some(Utc::now()));
     let simplifier = ExprSimplifier::new(now.build());
     let Ok(expr) = context.sql_to_expr(expr, &columns) else { return Ok(None) };

@@ -44,7 +44,9 @@ pub(crate) async fn refresh(plan: LogicalPlan, since: Instant) -> Result<Logical
 pub(crate) fn keep(plan: &LogicalPlan) -> datafusion::common::Result<()> {
     let visited = plan.apply_with_subqueries(|node| {
         let written = if let LogicalPlan::Dml(write) = node { StoredSource::of(&write.target) } else { None };
-        written.into_iter().chain(scanned(node)).for_each(|source| source.table().keep());
+        for source in written.into_iter().chain(scanned(node)) {
+            source.table().keep();
+        }
         Ok(TreeNodeRecursion::Continue)
     });
     visited.map(drop)
@@ -56,7 +58,8 @@ fn scanned(node: &LogicalPlan) -> Option<StoredSource> {
 }
 
 fn rebind(scan: TableScan, table: &Provider) -> datafusion::common::Result<TableScan> {
-    let (old, new) = (scan.source.schema(), table.schema());
+    let old = scan.source.schema();
+    let new = table.schema();
     let by_name =
         |columns: Vec<usize>| columns.into_iter().map(|index| new.index_of(old.field(index).name())).collect();
     let projection: Option<Result<Vec<usize>, _>> = scan.projection.map(by_name);

@@ -21,17 +21,17 @@ use crate::session::provider::{TimeTravel, keep};
 /// Runs before DataFusion coerces types, and again after it and in each pass of its optimizer. `PREPARE` has only
 /// the optimizer, and a view has been coerced already.
 #[derive(Debug)]
-struct ExactValues {
-    is_dry: bool,
-}
+struct ExactValues;
 
 const NAME: &str = "exact_values";
 
 /// Adds the rules to a builder of `state`, in place of those that an earlier session added.
 pub(crate) fn install(builder: SessionStateBuilder, state: &SessionState, is_dry: bool) -> SessionStateBuilder {
-    let rule = Arc::new(ExactValues { is_dry });
+    let rule = Arc::new(ExactValues);
     let analyzers = state.analyzer().rules.iter().filter(|other| other.name() != NAME).cloned();
-    let optimizers = state.optimizers().iter().filter(|other| other.name() != NAME).cloned().map(leaves::guarded);
+    let optimizers = state.optimizers().iter().filter(|other| ![NAME, dry_run::NAME].contains(&other.name()));
+    let gate = is_dry.then(|| Arc::new(dry_run::SkipWrites) as _);
+    let optimizers = optimizers.cloned().map(leaves::guarded).chain(gate);
     let ours: [Arc<dyn RelationPlanner>; 2] = [Arc::new(TimeTravel), Arc::new(values_list::DerivedValues)];
     let mut builder = builder
         .with_optimizer_rules([rule.clone() as _].into_iter().chain(optimizers).collect())
@@ -44,7 +44,6 @@ pub(crate) fn install(builder: SessionStateBuilder, state: &SessionState, is_dry
 impl ExactValues {
     fn apply(&self, plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         plan.transform_down_with_subqueries(|node| match node {
-            node if self.is_dry && dry_run::writes_files(&node) => Ok(Transformed::yes(dry_run::skip(&node))),
             LogicalPlan::Dml(write) => Ok(insert::fit_rows(write)?.update_data(LogicalPlan::Dml)),
             node => expressions::mend_node(node, mended),
         })

@@ -1,5 +1,6 @@
 //! From properties to an open catalog.
 
+use itertools::Itertools;
 use object_store::client::HttpClient;
 
 use super::glue::Glue;
@@ -8,7 +9,7 @@ use super::rest::Rest;
 use super::sql::Sql;
 use super::{Catalog, Filesystem, unsupported, user_config};
 use crate::error::{Error, Result, invalid};
-use crate::table::io::{FileAccess, Properties, Redirects, detach, http_client};
+use crate::table::io::{FileAccess, Properties, Redirects, detach, http_client, redact};
 
 /// Describes a catalog by the properties that Iceberg's other clients use.
 ///
@@ -34,8 +35,14 @@ pub struct CatalogBuilder {
 
 impl CatalogBuilder {
     pub(super) fn new(name: String) -> Self {
-        let (properties, files) = Default::default();
-        Self { name, properties, files, user_config: false, default_warehouse: None, http: None }
+        Self {
+            name,
+            properties: Properties::default(),
+            files: FileAccess::default(),
+            user_config: false,
+            default_warehouse: None,
+            http: None,
+        }
     }
 
     /// Sets a catalog or storage property. `type` is `filesystem`, `rest`, `sql`, `glue` or `hive`; without
@@ -78,7 +85,10 @@ impl CatalogBuilder {
     async fn connect(self) -> Result<Catalog> {
         let stored = if self.user_config { user_config::read(&self.name)? } else { Properties::default() };
         let properties = stored.with(&self.properties);
-        let (name, files) = (self.name, self.files.with_properties(&properties));
+        let name = self.name;
+        let files = self.files.with_properties(&properties);
+        let address =
+            ["uri", "glue.id", "warehouse"].iter().filter_map(|key| properties.get(key)).map(redact).join(" ");
         let kind = CatalogType::of(&properties)?;
         properties.number::<std::num::NonZeroUsize>(super::CONCURRENT_REQUESTS)?;
         unsupported::refuse(&properties, matches!(kind, CatalogType::Rest))?;
@@ -88,19 +98,22 @@ impl CatalogBuilder {
                 let Some(warehouse) = properties.get("warehouse").or(self.default_warehouse.as_deref()) else {
                     invalid!("Catalog {name} needs the property warehouse (a folder) or uri (a server or database).");
                 };
-                Ok(Catalog::new(name, Filesystem::new(warehouse, &properties, &files)?, files))
+                let catalog = Filesystem::new(warehouse, &properties, &files)?;
+                Ok(Catalog::new(name, &catalog.warehouse.clone(), catalog, files))
             }
             CatalogType::Rest => {
                 let rest = Rest::connect(&properties, files, http("rest")?).await?;
                 let files = rest.files.clone();
-                Ok(Catalog::new(name, rest, files))
+                Ok(Catalog::new(name, &address, rest, files))
             }
             CatalogType::Sql => {
                 let sql = Sql::open(&name, &properties, &files).await?;
-                Ok(Catalog::new(name, sql, files))
+                Ok(Catalog::new(name, &address, sql, files))
             }
-            CatalogType::Glue => Ok(Catalog::new(name, Glue::new(&properties, &files, http("glue")?)?, files)),
-            CatalogType::Hive => Ok(Catalog::new(name, Hive::connect(&properties, &files).await?, files)),
+            CatalogType::Glue => {
+                Ok(Catalog::new(name, &address, Glue::new(&properties, &files, http("glue")?)?, files))
+            }
+            CatalogType::Hive => Ok(Catalog::new(name, &address, Hive::connect(&properties, &files).await?, files)),
         }
     }
 }

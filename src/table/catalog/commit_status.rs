@@ -6,35 +6,37 @@
 
 use std::time::Duration;
 
-use super::{CatalogOps, Table, TableName};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+use super::{Table, TableName, TableOps};
 use crate::error::{Error, Result};
 use crate::table::io::Properties;
 
 /// How one request ended.
 pub(super) enum RequestOutcome<T> {
     Done(T),
-    /// It never reached the catalog.
+    /// The request never reached the catalog.
     Unsent(Error),
-    /// It is over, and the catalog says that it had no effect.
+    /// The request is over, and the catalog says that it had no effect.
     Refused(Error),
     /// Refused, but the server will take it after this long.
     Throttled(Error, Duration),
-    /// It may have taken effect, or may yet.
+    /// The request may have taken effect, or may yet.
     Unknown(Error),
-    /// In doubt, but the server asks for the request again after this long.
+    /// The outcome is unknown, but the server asks for the request again after this long.
     Deferred(Error, Duration),
 }
 
 /// What reading back showed.
 pub(super) enum ReadBack<T> {
     Done(T),
-    /// It did not land, and never can.
+    /// The change was not committed, and never can be.
     Never(Error),
-    /// It has not landed so far, and could take effect only once however often it is sent.
+    /// The change is not committed so far, and could take effect only once however often it is sent.
     Resend,
-    /// It has not landed so far, and a second copy might take effect too.
+    /// The change is not committed so far, and a second copy might take effect too.
     Wait,
-    /// The name has no table, or one that is not ours. That bears out a refusal, and settles no doubt.
+    /// The name has no table, or one that is not ours. That bears out a refusal, but tells nothing of a lost reply.
     Displaced(Error),
     Unclear,
 }
@@ -62,8 +64,15 @@ impl RetryPolicy {
     }
 
     /// The pause before each retry.
-    pub fn waits(self) -> impl Iterator<Item = Duration> + Send {
-        (0..self.retries).map(move |retry| self.first_wait.saturating_mul(1 << retry.min(6)))
+    pub fn backoff(self) -> ExponentialBuilder {
+        ExponentialBuilder::new()
+            .with_min_delay(self.first_wait)
+            .with_max_delay(self.first_wait.saturating_mul(64))
+            .with_max_times(self.retries as usize)
+    }
+
+    pub fn waits(self) -> ExponentialBackoff {
+        self.backoff().build()
     }
 
     /// Sends a change to `name`, and reads back until its outcome is known or the retries end.
@@ -77,7 +86,9 @@ impl RetryPolicy {
         send: impl Fn() -> A,
         read_back: impl Fn() -> F,
     ) -> Result<T> {
-        let (mut waits, mut attempt, mut unknown_because) = (self.waits(), send().await, None);
+        let mut waits = self.waits();
+        let mut attempt = send().await;
+        let mut unknown_because = None;
         loop {
             let (error, invited) = match attempt {
                 RequestOutcome::Done(done) => return Ok(done),
@@ -89,7 +100,8 @@ impl RetryPolicy {
             };
             let mut may_resend = false;
             while !may_resend {
-                let (wait, is_over) = (waits.next(), unknown_because.is_none());
+                let wait = waits.next();
+                let is_over = unknown_because.is_none();
                 may_resend = match read_back().await {
                     Ok(ReadBack::Done(done)) => return Ok(done),
                     Ok(ReadBack::Never(error)) => return Err(error),
@@ -112,7 +124,7 @@ impl RetryPolicy {
     /// Drops a table. Only one that was seen before can be seen to have gone.
     pub async fn drop_and_check_status<A: Future<Output = RequestOutcome<()>>>(
         self,
-        ops: &dyn CatalogOps,
+        ops: &dyn TableOps,
         name: &TableName,
         send: impl Fn() -> A,
     ) -> Result<()> {

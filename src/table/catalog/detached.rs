@@ -1,4 +1,4 @@
-//! Runs a backend on the crate's own threads.
+//! Runs a catalog's calls on the crate's own threads.
 //!
 //! DataFusion lists tables from synchronous code, and a host behind FFI has no runtime of ours. This
 //! also sees a commit through when its caller goes away.
@@ -7,26 +7,59 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{CatalogOps, Namespace, Table, TableName, View};
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, TableOps, View};
 use crate::error::Result;
 use crate::evolve::model::Definition;
 use crate::table::io::detach;
 use crate::table::metadata::Commit;
 
-/// With the catalog's [concurrency](CatalogOps::concurrency).
 #[derive(Debug)]
-pub(super) struct Detached(pub Arc<dyn CatalogOps>, pub usize);
+pub(super) struct Detached {
+    pub inner: Arc<dyn CatalogOps>,
+    /// The user's setting for [`Capabilities::concurrency`].
+    pub concurrency: usize,
+}
 
-/// Calls the same method of the inner backend, with copies of the arguments.
+/// Calls a method of the inner catalog with owned copies of the borrowed arguments, and then the `last` as it is.
 macro_rules! forward {
-    ($self:ident.$method:ident($($argument:ident),*)) => {{
-        let (ops, $($argument,)*) = ($self.0.clone(), $($argument.clone(),)*);
-        detach(async move { ops.$method($(&$argument),*).await }).await
+    ($self:ident.$method:ident($($argument:ident),* $(; $last:expr)?)) => {{
+        let inner = $self.inner.clone();
+        $(let $argument = $argument.to_owned();)*
+        detach(async move { inner.$method($(&$argument),* $(, $last)?).await }).await
     }};
 }
 
 #[async_trait]
+impl TableOps for Detached {
+    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
+        forward!(self.load(name))
+    }
+
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        let location = location.map(String::from);
+        forward!(self.create(name, definition; location.as_deref()))
+    }
+
+    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
+        let location = location.map(String::from);
+        forward!(self.stage(name, definition; location.as_deref()))
+    }
+
+    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
+        forward!(self.commit(base, commit))
+    }
+
+    async fn commit_all(&self, commits: &[(Table, Commit)]) -> Result<()> {
+        forward!(self.commit_all(commits))
+    }
+}
+
+#[async_trait]
 impl CatalogOps for Detached {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { concurrency: self.concurrency, ..self.inner.capabilities() }
+    }
+
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
         forward!(self.list_namespaces())
     }
@@ -47,69 +80,24 @@ impl CatalogOps for Detached {
         forward!(self.list_tables(namespace))
     }
 
-    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
-        forward!(self.load(name))
+    fn validate_table(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<()> {
+        self.inner.validate_table(name, definition, location)
     }
 
-    fn check(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<()> {
-        self.0.check(name, definition, location)
-    }
-
-    async fn objection(&self, base: &Table, after: &Definition) -> Option<String> {
-        forward!(self.objection(base, after))
-    }
-
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
-        let (ops, name, definition) = (self.0.clone(), name.clone(), definition.clone());
-        let location = location.map(String::from);
-        detach(async move { ops.create(&name, &definition, location.as_deref()).await }).await
-    }
-
-    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
-        let (ops, name, definition) = (self.0.clone(), name.clone(), definition.clone());
-        let location = location.map(String::from);
-        detach(async move { ops.stage(&name, &definition, location.as_deref()).await }).await
-    }
-
-    async fn create_staged(&self, staged: &Table, commit: &Commit) -> Result<()> {
-        forward!(self.create_staged(staged, commit))
+    async fn validate_schema(&self, base: &Table, after: &Definition) -> Option<String> {
+        forward!(self.validate_schema(base, after))
     }
 
     async fn check_writable(&self) -> Result<()> {
         forward!(self.check_writable())
     }
 
-    fn keeps_snapshots(&self) -> bool {
-        self.0.keeps_snapshots()
-    }
-
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        forward!(self.commit(base, commit))
-    }
-
-    fn concurrency(&self) -> usize {
-        self.1
-    }
-
-    fn has_transactions(&self) -> bool {
-        self.0.has_transactions()
-    }
-
-    async fn commit_all(&self, commits: &[(Table, Commit)]) -> Result<()> {
-        let (ops, commits) = (self.0.clone(), commits.to_vec());
-        detach(async move { ops.commit_all(&commits).await }).await
-    }
-
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        self.0.rename_obstacle()
-    }
-
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {
         forward!(self.rename(table, to))
     }
 
-    fn has_views(&self) -> bool {
-        self.0.has_views()
+    async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
+        forward!(self.drop_table(name; purge))
     }
 
     async fn list_views(&self, namespace: &Namespace) -> Result<Vec<String>> {
@@ -118,17 +106,5 @@ impl CatalogOps for Detached {
 
     async fn load_view(&self, name: &TableName) -> Result<Option<View>> {
         forward!(self.load_view(name))
-    }
-
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
-        forward!(self.drop_table(name))
-    }
-
-    fn can_purge(&self) -> bool {
-        self.0.can_purge()
-    }
-
-    async fn purge_table(&self, name: &TableName) -> Result<()> {
-        forward!(self.purge_table(name))
     }
 }

@@ -5,7 +5,7 @@ use iceberg::TableRequirement;
 
 use super::ancestry::look_for_snapshot;
 use super::commit_status::ReadBack;
-use super::{CatalogOps, Table, TableName};
+use super::{Table, TableName, TableOps};
 use crate::error::Result;
 use crate::evolve::model::{Column, Definition, Schema};
 use crate::table::metadata::{Commit, TableMetadata, Update};
@@ -13,13 +13,13 @@ use crate::table::metadata::{Commit, TableMetadata, Update};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum CommitStatus {
     Committed,
-    /// It has not landed so far.
+    /// The commit has not taken effect so far.
     Absent,
     Unclear,
 }
 
 /// Reads back a commit that a server checks by its requirements.
-pub(super) async fn find_commit(ops: &dyn CatalogOps, base: &Table, commit: &Commit) -> Result<ReadBack<()>> {
+pub(super) async fn find_commit(ops: &dyn TableOps, base: &Table, commit: &Commit) -> Result<ReadBack<()>> {
     let Some(now) = ops.load(&base.name).await?.filter(|now| base.is_same_table(now)) else {
         return Ok(ReadBack::Displaced(base.name.conflict()));
     };
@@ -32,11 +32,7 @@ pub(super) async fn find_commit(ops: &dyn CatalogOps, base: &Table, commit: &Com
 }
 
 /// Reads back the creation of a table whose UUID and field IDs the server chooses. One that is alike passes for ours.
-pub(super) async fn find_creation(
-    ops: &dyn CatalogOps,
-    name: &TableName,
-    ours: &Definition,
-) -> Result<ReadBack<Table>> {
+pub(super) async fn find_creation(ops: &dyn TableOps, name: &TableName, ours: &Definition) -> Result<ReadBack<Table>> {
     let Some(now) = ops.load(name).await? else { return Ok(ReadBack::Resend) };
     let shape = |schema: &Schema| {
         let shape = |field: &Column| {
@@ -65,7 +61,7 @@ pub(super) async fn find_creation(
 }
 
 /// Reads back the creation of `table`, whose UUID is known beforehand.
-pub(super) async fn find_table(ops: &dyn CatalogOps, table: &Table) -> Result<ReadBack<()>> {
+pub(super) async fn find_table(ops: &dyn TableOps, table: &Table) -> Result<ReadBack<()>> {
     Ok(match ops.load(&table.name).await? {
         Some(now) if now.metadata.uuid() == table.metadata.uuid() => ReadBack::Done(()),
         Some(_) => ReadBack::Never(table.name.taken()),
@@ -75,7 +71,7 @@ pub(super) async fn find_table(ops: &dyn CatalogOps, table: &Table) -> Result<Re
 
 /// Reads back the commit that creates a staged table. A server that ignores the request to stage has made the table
 /// already, so its UUID alone does not show that it has its rows.
-pub(super) async fn find_staged(ops: &dyn CatalogOps, staged: &Table, commit: &Commit) -> Result<ReadBack<()>> {
+pub(super) async fn find_staged(ops: &dyn TableOps, staged: &Table, commit: &Commit) -> Result<ReadBack<()>> {
     let Some(now) = ops.load(&staged.name).await? else { return Ok(ReadBack::Resend) };
     let status = commit.first_snapshot().map(|(branch, snapshot)| look_for_snapshot(snapshot, branch, &now.metadata));
     Ok(match (status, staged.is_same_table(&now)) {
@@ -85,8 +81,8 @@ pub(super) async fn find_staged(ops: &dyn CatalogOps, staged: &Table, commit: &C
     })
 }
 
-/// A rename is never resent: it could meet a new table of the old name.
-pub(super) async fn find_rename(ops: &dyn CatalogOps, table: &Table, to: &TableName) -> Result<ReadBack<()>> {
+/// Reads back a rename. It is never resent, since it could meet a new table of the old name.
+pub(super) async fn find_rename(ops: &dyn TableOps, table: &Table, to: &TableName) -> Result<ReadBack<()>> {
     let is_there = ops.load(to).await?.is_some_and(|now| table.is_same_table(&now));
     Ok(if is_there { ReadBack::Done(()) } else { ReadBack::Wait })
 }
@@ -186,6 +182,10 @@ fn look(commit: &Commit, version: &TableMetadata) -> CommitStatus {
         }
         Update::SetProperties { updates } => {
             fleeting(updates.iter().all(|(key, value)| definition.properties.get(key) == Some(value)))
+        }
+        Update::RemoveSnapshots { snapshot_ids } => {
+            let listed = version.snapshot_parents();
+            lasting(listed.is_ok_and(|listed| !snapshot_ids.iter().any(|id| listed.contains_key(id))))
         }
         Update::AddSnapshot { .. } => of_snapshot.unwrap_or(CommitStatus::Unclear),
         Update::SetSnapshotRef { .. } | Update::AssignUuid { .. } | Update::SetLocation { .. } => {

@@ -88,7 +88,7 @@ pub(super) fn hive_type(ty: &Type) -> String {
     }
 }
 
-/// On one line and cut to fit, as a longer one would fail the commit. Java counts its length in UTF-16.
+/// A comment on one line and cut to fit, as a longer one would fail the commit. Java counts its length in UTF-16.
 pub(super) fn short_comment(comment: &str) -> String {
     let mut length = 0;
     let fits = |c: &char| {

@@ -20,7 +20,7 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Clone + Eq + Hash, V: Clone + Send + Sync + 'static> Memo<K, V> {
-    /// A failure is not kept.
+    /// The answer for `key`, which is asked for if nobody has yet. A failure is not kept.
     pub async fn get<F: Future<Output = Result<V>> + Send + 'static>(
         &self,
         key: &K,

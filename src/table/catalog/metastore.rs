@@ -6,47 +6,82 @@ use async_trait::async_trait;
 
 use super::commit_status::ReadBack;
 use super::evidence::{CommitStatus, check_commit_status, file_name, files_between};
+use super::ops::no_transactions;
 use super::table::stored_form;
-use super::{CatalogOps, Table, TableName};
+use super::{Table, TableName, TableOps};
 use crate::error::Result;
 use crate::evolve::model::Definition;
 use crate::table::io::FileAccess;
 use crate::table::metadata::{Commit, TableMetadata};
 
 #[async_trait]
-pub(super) trait Metastore: CatalogOps {
+pub(super) trait Metastore: Send + Sync {
     fn files(&self) -> &FileAccess;
 
-    /// `None` if there is no such table.
+    /// Where the table's metadata file is, if there is such a table.
     async fn metadata_location(&self, name: &TableName) -> Result<Option<String>>;
 
     /// The folder of a new table that names none.
     async fn default_location(&self, name: &TableName) -> Result<String>;
 
-    /// Gives a name to a table whose first file is written. Fails as [`CatalogOps::create`] does.
+    /// Gives a name to a table whose first file is written. Fails as [`TableOps::create`] does.
     async fn register(&self, table: &Table) -> Result<()>;
 
-    /// Fails as [`CatalogOps::commit`] does.
+    /// Fails as [`TableOps::commit`] does.
     async fn swap(&self, swap: &Swap<'_>) -> Result<()>;
-}
 
-pub(super) async fn load(store: &impl Metastore, name: &TableName) -> Result<Option<Table>> {
-    let mut current = store.metadata_location(name).await?;
-    while let Some(file) = current {
-        let error = match store.files().read(&file).await {
-            Ok(bytes) => return Ok(Some(Table::new(name, TableMetadata::parse(&file, bytes)?, file, store.files()))),
-            Err(error) => error,
-        };
-        // Later commits may have deleted the file since we asked for its location.
-        current = store.metadata_location(name).await?;
-        if current == Some(file) {
-            return Err(error);
-        }
+    /// Registers or swaps several tables at once. Fails as [`TableOps::commit_all`] does.
+    async fn swap_all(&self, _commits: &[(Table, Commit)]) -> Result<()> {
+        Err(no_transactions())
     }
-    Ok(None)
 }
 
-pub(super) async fn stage(
+#[async_trait]
+impl<M: Metastore> TableOps for M {
+    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
+        let mut current = self.metadata_location(name).await?;
+        while let Some(file) = current {
+            let error = match self.files().read(&file).await {
+                Ok(bytes) => {
+                    return Ok(Some(Table::new(name, TableMetadata::parse(&file, bytes)?, file, self.files())));
+                }
+                Err(error) => error,
+            };
+            // Later commits may have deleted the file since we asked for its location.
+            current = self.metadata_location(name).await?;
+            if current == Some(file) {
+                return Err(error);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        let table = first_version(&staged(self, name, definition, location).await?, None).await?;
+        self.register(&table).await?;
+        Ok(table)
+    }
+
+    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
+        staged(self, name, definition, location).await.map(Some)
+    }
+
+    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
+        if base.is_staged {
+            return self.register(&first_version(base, Some(commit)).await?).await;
+        }
+        let swap = Swap::write(base, commit).await?;
+        self.swap(&swap).await?;
+        swap.delete_expired().await;
+        Ok(())
+    }
+
+    async fn commit_all(&self, commits: &[(Table, Commit)]) -> Result<()> {
+        self.swap_all(commits).await
+    }
+}
+
+async fn staged(
     store: &impl Metastore,
     name: &TableName,
     definition: &Definition,
@@ -59,13 +94,6 @@ pub(super) async fn stage(
     Ok(Table::staged(name, TableMetadata::create(definition, &location)?, store.files()))
 }
 
-/// Creates a staged table, with its `first` commit applied.
-pub(super) async fn create(store: &impl Metastore, staged: &Table, first: Option<&Commit>) -> Result<Table> {
-    let table = first_version(staged, first).await?;
-    store.register(&table).await?;
-    Ok(table)
-}
-
 /// Writes the first file of a staged table.
 pub(super) async fn first_version(staged: &Table, first: Option<&Commit>) -> Result<Table> {
     let metadata = match first {
@@ -75,16 +103,10 @@ pub(super) async fn first_version(staged: &Table, first: Option<&Commit>) -> Res
     written(Table { metadata, is_staged: false, ..staged.clone() }, 0).await
 }
 
-pub(super) async fn commit(store: &impl Metastore, base: &Table, commit: &Commit) -> Result<()> {
-    let swap = Swap::write(base, commit).await?;
-    store.swap(&swap).await?;
-    swap.delete_expired().await;
-    Ok(())
-}
-
-/// Stores the table's document as the version `number`.
+/// Stores the table's metadata as the version `number`.
 async fn written(table: Table, number: u32) -> Result<Table> {
-    let (folder, suffix) = (table.metadata.metadata_folder(), table.metadata.file_suffix());
+    let folder = table.metadata.metadata_folder();
+    let suffix = table.metadata.file_suffix();
     let metadata_location = format!("{folder}/{number:05}-{}{suffix}", uuid::Uuid::new_v4());
     table.files.write(&metadata_location, table.metadata.to_file()).await?;
     Ok(Table { metadata_location, ..table })
@@ -105,8 +127,8 @@ impl<'a> Swap<'a> {
         Ok(Self { base, commit, next })
     }
 
-    /// Whether it has happened. No file is ever current twice, so a swap that names the old one can be resent.
-    pub async fn find(&self, ops: &dyn CatalogOps) -> Result<ReadBack<()>> {
+    /// Reads back whether the swap has happened. No file is ever current twice, so a swap that names the old one can be resent.
+    pub async fn find(&self, ops: &dyn TableOps) -> Result<ReadBack<()>> {
         let Self { base, commit, next } = self;
         let Some(now) = ops.load(&base.name).await?.filter(|now| base.is_same_table(now)) else {
             return Ok(ReadBack::Displaced(base.name.conflict()));
@@ -129,7 +151,7 @@ impl<'a> Swap<'a> {
         })
     }
 
-    /// Once it has happened, removes the versions that the table no longer wants.
+    /// Once the swap has happened, removes the versions that the table no longer wants.
     pub async fn delete_expired(&self) {
         for expired in self.base.expired_by(&self.next.metadata) {
             let _ = self.base.files.delete(&expired).await;

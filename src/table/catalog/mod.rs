@@ -32,7 +32,7 @@ use detached::Detached;
 pub(crate) use evidence::CommitStatus;
 use filesystem::Filesystem;
 pub(crate) use names::{Namespace, TableName, spell};
-pub(crate) use ops::CatalogOps;
+pub(crate) use ops::{Capabilities, CatalogOps, TableOps};
 pub(crate) use overlay::Overlay;
 pub(crate) use table::Table;
 #[cfg(feature = "cli")]
@@ -40,13 +40,13 @@ pub(crate) use user_config::configured_instead_of;
 pub(crate) use view::View;
 
 use crate::error::Result;
-use crate::table::io::{FileAccess, Properties};
+use crate::table::io::{FileAccess, Properties, redact};
 
 /// The property that says how many tables or views are loaded at a time.
 const CONCURRENT_REQUESTS: &str = "concurrent-requests";
 const DEFAULT_CONCURRENCY: usize = 32;
 
-/// `files` holds the catalog's properties.
+/// The setting for [`Capabilities::concurrency`], from the catalog's properties in `files`.
 fn concurrency(files: &FileAccess) -> usize {
     let set = files.properties("").get(CONCURRENT_REQUESTS).and_then(|count| count.trim().parse::<NonZeroUsize>().ok());
     set.map_or(DEFAULT_CONCURRENCY, NonZeroUsize::get)
@@ -56,6 +56,8 @@ fn concurrency(files: &FileAccess) -> usize {
 #[derive(Clone, Debug)]
 pub struct Catalog {
     name: String,
+    /// The catalog's server, database or folder, without credentials. Empty if it names none.
+    address: String,
     ops: Arc<dyn CatalogOps>,
     files: FileAccess,
 }
@@ -66,7 +68,8 @@ impl Catalog {
     /// Nothing is read or created until a statement needs it.
     pub fn filesystem(location: impl AsRef<str>) -> Result<Self> {
         let files = FileAccess::default();
-        Ok(Self::new("iceberg".into(), Filesystem::new(location.as_ref(), &Properties::default(), &files)?, files))
+        let catalog = Filesystem::new(location.as_ref(), &Properties::default(), &files)?;
+        Ok(Self::new("iceberg".into(), &catalog.warehouse.clone(), catalog, files))
     }
 
     /// Starts on a catalog of any kind, described by properties.
@@ -79,11 +82,12 @@ impl Catalog {
     /// Every statement can be planned. Committed are those that the `iceberg` crate's transactions can
     /// express: inserts, adding and dropping columns, sorting by columns, properties and format upgrades.
     pub fn from_iceberg(name: impl Into<String>, catalog: Arc<dyn iceberg::Catalog>) -> Self {
-        Self::new(name.into(), application::Application(catalog), FileAccess::default())
+        Self::new(name.into(), "", application::Application(catalog), FileAccess::default())
     }
 
-    fn new(name: String, ops: impl CatalogOps + 'static, files: FileAccess) -> Self {
-        Self { name, ops: Arc::new(Detached(Arc::new(ops), concurrency(&files))), files }
+    fn new(name: String, address: &str, ops: impl CatalogOps + 'static, files: FileAccess) -> Self {
+        let ops = Arc::new(Detached { inner: Arc::new(ops), concurrency: concurrency(&files) });
+        Self { name, address: redact(address), ops, files }
     }
 
     /// The name that statements know it by.
@@ -91,7 +95,11 @@ impl Catalog {
         &self.name
     }
 
-    /// Its futures can be driven from any thread, and a call that was started runs to its end.
+    pub(crate) fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// The catalog's calls. Their futures can be driven from any thread, and one that was started runs to its end.
     pub(crate) fn ops(&self) -> Arc<dyn CatalogOps> {
         self.ops.clone()
     }

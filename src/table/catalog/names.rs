@@ -23,7 +23,7 @@ impl Display for TableName {
     }
 }
 
-/// The errors that every backend words alike.
+/// The errors that every kind of catalog words alike.
 impl TableName {
     pub(crate) fn absent(&self) -> Error {
         Error::NotFound(format!("Table {self} does not exist."))
@@ -49,7 +49,7 @@ impl TableName {
     }
 }
 
-/// As SQL spells it.
+/// A namespace as SQL spells it.
 pub(crate) fn spell(namespace: &Namespace) -> impl Display {
     namespace.iter().map(Name::exact).join(".")
 }

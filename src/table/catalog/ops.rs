@@ -11,111 +11,108 @@ use crate::error::{Error, Result};
 use crate::evolve::model::Definition;
 use crate::table::metadata::Commit;
 
-const CANNOT_RENAME: &str =
-    "This kind of catalog cannot rename a table. Copy it with CREATE TABLE .. AS, then drop it.";
+/// What differs between catalogs, beyond how they are called.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Capabilities {
+    /// How many calls a caller with many tables makes at a time.
+    pub concurrency: usize,
+    /// Whether [`TableOps::commit_all`] is worth trying.
+    pub transactions: bool,
+    /// Whether a namespace may hold views.
+    pub views: bool,
+    /// Whether it can delete the files of a table that it drops.
+    pub purge: bool,
+    /// Why it cannot rename a table, if it cannot.
+    pub rename_obstacle: Option<&'static str>,
+    /// Whether it commits our snapshots as they are. If not, it can only append, under snapshots of its own making.
+    pub keeps_snapshots: bool,
+    /// Whether it applies a commit to whichever version meets the requirements, and numbers schemas and specs itself.
+    pub assigns_ids: bool,
+}
 
+impl Default for Capabilities {
+    fn default() -> Self {
+        Self {
+            concurrency: super::DEFAULT_CONCURRENCY,
+            transactions: false,
+            views: false,
+            purge: false,
+            rename_obstacle: None,
+            keeps_snapshots: true,
+            assigns_ids: false,
+        }
+    }
+}
+
+/// Loading, creating and committing to tables.
 #[async_trait]
-pub(crate) trait CatalogOps: Debug + Send + Sync {
+pub(crate) trait TableOps: Send + Sync {
+    /// The table as it is now, or `None` if it or its namespace is absent.
+    async fn load(&self, name: &TableName) -> Result<Option<Table>>;
+
+    /// Creates a table without rows, in a namespace that exists. Fails with `AlreadyExists` if the name is taken.
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table>;
+
+    /// The table that [`Self::create`] would make, so that files can be written for it before it exists.
+    /// `None` if this catalog cannot create a table with rows.
+    async fn stage(&self, _name: &TableName, _: &Definition, _location: Option<&str>) -> Result<Option<Table>> {
+        Ok(None)
+    }
+
+    /// Applies `commit`, which was made against `base`, atomically and durably. A staged `base` is created with it.
+    ///
+    /// `Ok` means that it took effect, exactly once. `Conflict` means that it did not and never will, so the caller may
+    /// reload and plan again. `UnknownOutcome` means that reading back could not tell. Any other error means that it
+    /// did not take effect.
+    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()>;
+
+    /// Applies each commit to its table, or none. Fails as [`Self::commit`] does, or with `Unsupported`.
+    async fn commit_all(&self, _commits: &[(Table, Commit)]) -> Result<()> {
+        Err(no_transactions())
+    }
+}
+
+/// A catalog: its tables, and the namespaces and views around them.
+#[async_trait]
+pub(crate) trait CatalogOps: TableOps + Debug {
+    fn capabilities(&self) -> Capabilities;
+
     /// Every namespace, nested ones included.
     async fn list_namespaces(&self) -> Result<Vec<Namespace>>;
 
     async fn namespace_exists(&self, namespace: &Namespace) -> Result<bool>;
 
-    /// Fails with `AlreadyExists` if it does.
+    /// Fails with `AlreadyExists` if the namespace does.
     async fn create_namespace(&self, namespace: &Namespace) -> Result<()>;
 
-    /// Fails with `NotFound` if it is absent, and with `Invalid` if it is not empty.
+    /// Fails with `NotFound` if the namespace is absent, and with `Invalid` if it is not empty.
     async fn drop_namespace(&self, namespace: &Namespace) -> Result<()>;
 
-    /// Loads no table. An absent namespace has none.
+    /// The names of a namespace's tables, none of which is loaded. An absent namespace has none.
     async fn list_tables(&self, namespace: &Namespace) -> Result<Vec<String>>;
 
-    /// The table as it is now, or `None` if it or its namespace is absent.
-    async fn load(&self, name: &TableName) -> Result<Option<Table>>;
-
     /// Refuses a table that this kind of catalog cannot keep. It touches nothing, so a dry run can ask too.
-    fn check(&self, _name: &TableName, _definition: &Definition, _location: Option<&str>) -> Result<()> {
+    fn validate_table(&self, _name: &TableName, _: &Definition, _location: Option<&str>) -> Result<()> {
         Ok(())
     }
 
-    /// Why the catalog would refuse to give `base` the columns of `after`, if it tells beforehand.
-    async fn objection(&self, _base: &Table, _after: &Definition) -> Option<String> {
+    /// Gives the reason why the catalog would refuse `base` the columns of `after`, if it tells beforehand.
+    async fn validate_schema(&self, _base: &Table, _after: &Definition) -> Option<String> {
         None
     }
 
-    /// Fails with `AlreadyExists` if the table does, also after a lost race. The caller has seen to
-    /// it that the namespace exists.
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table>;
-
-    /// The table that [`Self::create`] would make, so that files can be written for it before it exists.
-    /// `None` if this catalog cannot create a table with rows.
-    async fn stage(
-        &self,
-        _name: &TableName,
-        _definition: &Definition,
-        _location: Option<&str>,
-    ) -> Result<Option<Table>> {
-        Ok(None)
-    }
-
-    /// Creates a staged table with `commit` applied, atomically. Fails as [`Self::create`] does.
-    async fn create_staged(&self, staged: &Table, _commit: &Commit) -> Result<()> {
-        Err(Error::Unsupported(format!("The catalog of {} cannot create a table with rows.", staged.name)))
-    }
-
-    /// Whether its commits stay in memory, so that no file may be written for them.
-    fn is_dry_run(&self) -> bool {
-        false
-    }
-
-    /// Fails if it is known to take no commit, so that no rows are written in vain.
+    /// Fails if the catalog is known to take no commit, so that no rows are written in vain.
     async fn check_writable(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Whether it commits our snapshots as they are. If not, it can only append, under snapshots of its own making.
-    fn keeps_snapshots(&self) -> bool {
-        true
-    }
-
-    /// Applies `commit`, which was made against `base`, atomically and durably.
-    ///
-    /// `Ok` means it landed, exactly once. `Conflict` means it did not and never will, so the caller may
-    /// reload and plan again. `UnknownOutcome` means that reading back could not tell. Any other error
-    /// means it did not land.
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()>;
-
-    /// How many calls a caller with many tables makes at a time.
-    fn concurrency(&self) -> usize {
-        super::DEFAULT_CONCURRENCY
-    }
-
-    /// Whether [`Self::commit_all`] is worth trying.
-    fn has_transactions(&self) -> bool {
-        false
-    }
-
-    /// Applies each commit to its table, or none. A staged table is created. Fails as [`Self::commit`] and
-    /// [`Self::create`] do, or with `Unsupported`.
-    async fn commit_all(&self, _commits: &[(Table, Commit)]) -> Result<()> {
-        Err(Error::Unsupported("This kind of catalog has no transactions.".into()))
-    }
-
-    /// Why it cannot [rename](Self::rename) a table, if it cannot.
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        Some(CANNOT_RENAME)
-    }
-
     /// Gives the table another name, in a namespace that exists. Its files stay where they are.
     /// Fails with `AlreadyExists` if the name is taken.
-    async fn rename(&self, _table: &Table, _to: &TableName) -> Result<()> {
-        Err(Error::Unsupported(CANNOT_RENAME.into()))
-    }
+    async fn rename(&self, table: &Table, to: &TableName) -> Result<()>;
 
-    /// False if no namespace need be asked for its views.
-    fn has_views(&self) -> bool {
-        false
-    }
+    /// Removes the table from the catalog. Its files stay, unless the catalog can `purge` them and is asked to.
+    /// Fails with `NotFound` if the table is absent.
+    async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()>;
 
     /// The Iceberg views of a namespace, in order.
     async fn list_views(&self, _namespace: &Namespace) -> Result<Vec<String>> {
@@ -125,18 +122,10 @@ pub(crate) trait CatalogOps: Debug + Send + Sync {
     async fn load_view(&self, _name: &TableName) -> Result<Option<View>> {
         Ok(None)
     }
+}
 
-    /// Removes the table from the catalog and leaves its data files. Fails with `NotFound` if it is absent.
-    async fn drop_table(&self, name: &TableName) -> Result<()>;
-
-    fn can_purge(&self) -> bool {
-        false
-    }
-
-    /// As [`Self::drop_table`], but a catalog that [can](Self::can_purge) is asked to delete the files too.
-    async fn purge_table(&self, name: &TableName) -> Result<()> {
-        self.drop_table(name).await
-    }
+pub(super) fn no_transactions() -> Error {
+    Error::Unsupported("This kind of catalog has no transactions.".into())
 }
 
 /// Fails as [`CatalogOps::drop_namespace`] does, unless the namespace exists and is empty.

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use super::memo::Memo;
 use super::names::namespace_taken;
 use super::ops::check_droppable;
-use super::{CatalogOps, Namespace, Table, TableName, View};
-use crate::error::Result;
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, TableOps, View};
+use crate::error::{Result, invalid};
 use crate::evolve::model::Definition;
 use crate::table::io::FileAccess;
 use crate::table::metadata::{Commit, TableMetadata};
@@ -34,8 +34,13 @@ struct State {
 
 impl Overlay {
     pub fn new(real: Arc<dyn CatalogOps>) -> Self {
-        let (state, real_tables, real_namespaces, real_views) = Default::default();
-        Self { real, state, real_tables, real_namespaces, real_views }
+        Self {
+            real,
+            state: Mutex::default(),
+            real_tables: Memo::default(),
+            real_namespaces: Memo::default(),
+            real_views: Memo::default(),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -53,7 +58,46 @@ fn merge<'a, T: Ord + Clone + 'a>(real: Vec<T>, changes: impl Iterator<Item = (&
 }
 
 #[async_trait]
+impl TableOps for Overlay {
+    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
+        if let Some(changed) = self.state().tables.get(name) {
+            return Ok(changed.clone());
+        }
+        let real = self.real.clone();
+        self.real_tables.get(name, |name| async move { real.load(&name).await }).await
+    }
+
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        self.real.validate_table(name, definition, location)?;
+        if self.load(name).await?.is_some() {
+            return Err(name.taken());
+        }
+        let location = location.unwrap_or("dry-run://table");
+        let metadata = TableMetadata::create(definition, location)?;
+        let table = Table::new(name, metadata, format!("{location}/metadata/v1.metadata.json"), &FileAccess::default());
+        self.state().tables.insert(name.clone(), Some(table.clone()));
+        Ok(table)
+    }
+
+    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
+        let metadata = Arc::new(base.metadata.apply(commit, &base.metadata_location)?);
+        self.real.validate_table(&base.name, metadata.definition(), None)?;
+        let mut state = self.state();
+        let is_base = |table: &Table| Arc::ptr_eq(&table.metadata, &base.metadata);
+        if state.tables.get(&base.name).is_some_and(|changed| !changed.as_ref().is_some_and(is_base)) {
+            return Err(base.name.conflict());
+        }
+        state.tables.insert(base.name.clone(), Some(Table { metadata, ..base.clone() }));
+        Ok(())
+    }
+}
+
+#[async_trait]
 impl CatalogOps for Overlay {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { transactions: false, assigns_ids: false, ..self.real.capabilities() }
+    }
+
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
         let real = self.real.list_namespaces().await?;
         Ok(merge(real, self.state().namespaces.iter().map(|(namespace, exists)| (namespace, *exists))))
@@ -88,70 +132,22 @@ impl CatalogOps for Overlay {
         Ok(merge(real, changed.map(|(name, table)| (&name.name, table.is_some()))))
     }
 
-    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
-        if let Some(changed) = self.state().tables.get(name) {
-            return Ok(changed.clone());
-        }
-        let real = self.real.clone();
-        self.real_tables.get(name, |name| async move { real.load(&name).await }).await
+    async fn validate_schema(&self, base: &Table, after: &Definition) -> Option<String> {
+        self.real.validate_schema(base, after).await
     }
 
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
-        self.real.check(name, definition, location)?;
-        if self.load(name).await?.is_some() {
-            return Err(name.taken());
-        }
-        let location = location.unwrap_or("dry-run://table");
-        let metadata = TableMetadata::create(definition, location)?;
-        let table = Table::new(name, metadata, format!("{location}/metadata/v1.metadata.json"), &FileAccess::default());
-        self.state().tables.insert(name.clone(), Some(table.clone()));
-        Ok(table)
-    }
-
-    async fn objection(&self, base: &Table, after: &Definition) -> Option<String> {
-        self.real.objection(base, after).await
-    }
-
-    fn can_purge(&self) -> bool {
-        self.real.can_purge()
-    }
-
-    fn is_dry_run(&self) -> bool {
-        true
-    }
-
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        let metadata = Arc::new(base.metadata.apply(commit, &base.metadata_location)?);
-        self.real.check(&base.name, metadata.definition(), None)?;
-        let mut state = self.state();
-        let is_base = |table: &Table| Arc::ptr_eq(&table.metadata, &base.metadata);
-        if state.tables.get(&base.name).is_some_and(|changed| !changed.as_ref().is_some_and(is_base)) {
-            return Err(base.name.conflict());
-        }
-        state.tables.insert(base.name.clone(), Some(Table { metadata, ..base.clone() }));
-        Ok(())
-    }
-
-    fn concurrency(&self) -> usize {
-        self.real.concurrency()
-    }
-
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        self.real.rename_obstacle()
+    async fn check_writable(&self) -> Result<()> {
+        invalid!("A dry run writes no rows. Run the INSERT through its own session, which skips it.")
     }
 
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {
-        self.real.check(to, table.metadata.definition(), None)?;
+        self.real.validate_table(to, table.metadata.definition(), None)?;
         if self.load(to).await?.is_some() {
             return Err(to.taken());
         }
         let renamed = Table { name: to.clone(), ..table.clone() };
         self.state().tables.extend([(table.name.clone(), None), (to.clone(), Some(renamed))]);
         Ok(())
-    }
-
-    fn has_views(&self) -> bool {
-        self.real.has_views()
     }
 
     async fn list_views(&self, namespace: &Namespace) -> Result<Vec<String>> {
@@ -163,7 +159,7 @@ impl CatalogOps for Overlay {
         self.real.load_view(name).await
     }
 
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
+    async fn drop_table(&self, name: &TableName, _purge: bool) -> Result<()> {
         self.load(name).await?.ok_or_else(|| name.absent())?;
         self.state().tables.insert(name.clone(), None);
         Ok(())

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::table::io::Properties;
 
-/// A server that asks for a longer pause is tried again after this long.
+/// The longest pause before a retry, whatever the server asks for.
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 
 pub(super) struct Reply {

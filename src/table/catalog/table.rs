@@ -1,10 +1,11 @@
 //! A loaded table, and where its files are.
 
 use std::collections::HashSet;
+use std::fs;
 use std::sync::Arc;
 
 use super::TableName;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evolve::model::Assignment;
 use crate::table::io::{FileAccess, redact};
 use crate::table::metadata::TableMetadata;
@@ -20,7 +21,7 @@ pub(crate) struct Table {
     pub files: FileAccess,
     /// The folder that it was found in, if its catalog keeps tables by folder.
     pub folder: Option<String>,
-    /// It is not in its catalog yet, and its first commit creates it.
+    /// Whether it is not in its catalog yet, so that its first commit creates it.
     pub is_staged: bool,
     /// In a dry run, the values that earlier statements would have written.
     pub dry_run_assignments: Arc<[Assignment]>,
@@ -49,6 +50,19 @@ impl Table {
         Self { is_staged: true, ..Self::new(name, metadata, String::new(), files) }
     }
 
+    /// The table as its catalog found it in `folder`. A copy names the original's folder, where it must write nothing.
+    pub(super) fn found_in(self, folder: String) -> Self {
+        let table = Self { folder: Some(folder), ..self };
+        let Some(rebase) = table.rebase() else { return table };
+        let refusal = Error::Invalid(format!(
+            "{} was copied or moved, and its new files would go to where it was: {}. \
+             To work on the copy, redirect its stored locations: --rebase {rebase}",
+            table.name,
+            redact(table.metadata.location())
+        ));
+        Self { files: table.files.refusing_writes(refusal), ..table }
+    }
+
     /// Whether `later` is this table, and not a new one under its name. One of format 1 may have gained its UUID since.
     pub(crate) fn is_same_table(&self, later: &Self) -> bool {
         self.metadata.uuid().is_none_or(|uuid| Some(uuid) == later.metadata.uuid())
@@ -64,8 +78,9 @@ impl Table {
 
     /// The `OLD=NEW` that leads from the stored location to the table's folder, and serves its neighbours too.
     pub(crate) fn rebase(&self) -> Option<String> {
-        let (mut old, mut new) = (self.metadata.location(), self.folder.as_deref()?);
-        if self.files.absolute(old).ok()? == new {
+        let mut old = self.metadata.location();
+        let mut new = self.folder.as_deref()?;
+        if is_same_folder(&self.files.absolute(old).ok()?, new) {
             return None;
         }
         for _ in 0..=self.name.namespace.len() {
@@ -76,7 +91,8 @@ impl Table {
             {
                 break;
             }
-            (old, new) = (above_old, above_new);
+            old = above_old;
+            new = above_new;
         }
         Some(format!("{}={}", redact(old), redact(new)))
     }
@@ -103,4 +119,9 @@ pub(super) fn stored_form(location: &str) -> Result<String> {
     let absolute = unmoved.absolute(location)?;
     let scheme = if unmoved.is_local(location)? { "file://" } else { "" };
     Ok(format!("{scheme}{}", absolute.trim_end_matches('/')))
+}
+
+/// Whether two paths are one folder, as they may be through a link.
+fn is_same_folder(a: &str, b: &str) -> bool {
+    a == b || fs::canonicalize(a).is_ok_and(|a| fs::canonicalize(b).is_ok_and(|b| a == b))
 }

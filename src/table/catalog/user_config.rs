@@ -13,7 +13,9 @@ use crate::table::io::Properties;
 pub(super) fn read(catalog: &str) -> Result<Properties> {
     let mut properties = Properties::default();
     for (_, settings) in entries(&file()?["catalog"]).filter(|(name, _)| fold(name) == fold(catalog)) {
-        entries(settings).for_each(|(key, value)| flatten(key, value, &mut properties));
+        for (key, value) in entries(settings) {
+            flatten(key, value, &mut properties);
+        }
     }
     let variables = variables().filter(|(name, _)| *name == fold(catalog));
     Ok(properties.with(&variables.map(|(_, setting)| setting).collect()))
@@ -60,7 +62,9 @@ fn entries(mapping: &Value) -> impl Iterator<Item = (String, &Value)> {
 }
 
 fn flatten(key: String, value: &Value, properties: &mut Properties) {
-    entries(value).for_each(|(inner, value)| flatten(format!("{key}.{inner}"), value, properties));
+    for (inner, value) in entries(value) {
+        flatten(format!("{key}.{inner}"), value, properties);
+    }
     properties.0.extend(scalar(value).map(|text| (key.to_lowercase(), text)));
 }
 

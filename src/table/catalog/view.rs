@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct View {
-    /// Each dialect with its SQL.
+    /// The view's SQL in each dialect.
     pub queries: Vec<(String, String)>,
     pub default_namespace: Namespace,
 }
@@ -31,7 +31,7 @@ struct Version {
     default_namespace: Namespace,
 }
 
-/// Only the type `sql` has these.
+/// A view's query. Only the type `sql` has these fields.
 #[derive(Deserialize)]
 struct Representation {
     dialect: Option<String>,
@@ -39,7 +39,7 @@ struct Representation {
 }
 
 impl ViewMetadata {
-    /// A view without a current version has no query.
+    /// The view as its current version has it. Without one, it has no query.
     pub fn current(self) -> View {
         let current = self.versions.into_iter().find(|version| version.version_id == self.current_version_id);
         let (representations, default_namespace) =

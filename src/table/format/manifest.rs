@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use iceberg::spec::ManifestFile;
+use itertools::{Either, Itertools};
 
 use super::avro::{AvroFile, Decoded, Value};
 use super::content_file::{ColumnStats, ContentFile};
@@ -21,7 +22,10 @@ type Wanted<'a> = Option<&'a BTreeSet<i32>>;
 
 /// A manifest that has been read.
 pub(crate) struct Manifest {
+    /// The live files.
     pub files: Vec<ContentFile>,
+    /// The files that the manifest's snapshot removed.
+    pub deleted: Vec<ContentFile>,
     schema_json: Option<Bytes>,
     schema_ids: OnceLock<Option<BTreeSet<i32>>>,
 }
@@ -58,18 +62,19 @@ impl Manifest {
     fn decode(bytes: &Bytes, listed: &ManifestFile, wanted: Wanted) -> Decoded<Self> {
         let avro = AvroFile::open(bytes)?;
         let entries = |avro: &AvroFile| {
-            let mut files = vec![];
-            avro.records(|entry| decode_entry(entry, listed, wanted).map(|file| files.extend(file))).map(|()| files)
+            let mut entries = vec![];
+            avro.records(|entry| decode_entry(entry, listed, wanted).map(|entry| entries.push(entry))).map(|()| entries)
         };
         // Nothing says which version of Java wrote it. The lengths can be checked, so that reading is tried first.
-        let mut files = avro.as_from_java().and_then(|avro| entries(&avro).ok()).map_or_else(|| entries(&avro), Ok)?;
+        let entries = avro.as_from_java().and_then(|avro| entries(&avro).ok()).map_or_else(|| entries(&avro), Ok)?;
+        let (mut files, deleted): (Vec<_>, Vec<_>) = entries.into_iter().partition_map(|entry| entry);
         // A file that was cut between two blocks is still valid Avro.
         if let Some(expected) = live_files(listed).filter(|expected| *expected > files.len() as u64) {
             return Err(format!("it lists {} files, but should list {expected}", files.len()));
         }
         inherit_row_ids(&mut files, listed);
         let schema_json = avro.header.get(&b"schema"[..]).map(|json| bytes.slice_ref(json));
-        Ok(Self { files, schema_json, schema_ids: OnceLock::new() })
+        Ok(Self { files, deleted, schema_json, schema_ids: OnceLock::new() })
     }
 }
 
@@ -85,7 +90,8 @@ fn inherit_row_ids(files: &mut [ContentFile], listed: &ManifestFile) {
     }
 }
 
-fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<Option<ContentFile>> {
+/// Gives a live file on the left, and a deleted one on the right.
+fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<Either<ContentFile, ContentFile>> {
     let mut file = ContentFile { spec_id: listed.partition_spec_id, ..ContentFile::default() };
     let mut status = None;
     let mut snapshot_id = None;
@@ -110,7 +116,7 @@ fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<
     if file.is_added || listed.sequence_number == 0 {
         file.file_sequence_number.get_or_insert(listed.sequence_number);
     }
-    Ok((status != Some(DELETED)).then_some(file))
+    Ok(if status == Some(DELETED) { Either::Right(file) } else { Either::Left(file) })
 }
 
 fn decode_field(file: &mut ContentFile, name: &str, value: Value, wanted: Wanted) -> Decoded<()> {

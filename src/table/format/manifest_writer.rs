@@ -71,7 +71,8 @@ impl ManifestWriter<'_> {
         let with = |status| entries.iter().filter(move |entry| entry.0 == status).map(|entry| entry.1);
         let count = |status| Some(with(status).count() as u32);
         let rows = |status| Some(with(status).map(|file| file.record_count).sum());
-        let oldest = with(EntryStatus::Existing).map(|file| file.sequence_number).min();
+        let oldest =
+            entries.iter().filter(|entry| entry.0 != EntryStatus::Deleted).filter_map(own_sequence_number).min();
         Ok(ManifestFile {
             manifest_path: location,
             manifest_length,
@@ -107,7 +108,7 @@ impl ManifestWriter<'_> {
             EntryStatus::Existing => Avro::Long(file.snapshot_id),
             _ => Avro::Long(ours),
         };
-        // A new file inherits its sequence numbers from the manifest list.
+        // A new file inherits its sequence numbers from the manifest list, unless its rows are older than it is.
         let unless_new = |(status, file): &ManifestEntry<'f>| (*status != EntryStatus::Added).then_some(*file);
         let record =
             Record::new("manifest_entry").field(0, "status", "int", |entry: &ManifestEntry| Avro::Int(entry.0 as i32));
@@ -115,7 +116,9 @@ impl ManifestWriter<'_> {
             1 => record.field(1, "snapshot_id", "long", snapshot_id),
             _ => record
                 .optional(1, "snapshot_id", "long", move |entry| Some(snapshot_id(entry)))
-                .optional(3, "sequence_number", "long", move |entry| Some(unless_new(entry)?.sequence_number.into()))
+                .optional(3, "sequence_number", "long", |entry: &ManifestEntry| {
+                    Some(own_sequence_number(entry)?.into())
+                })
                 .optional(4, "file_sequence_number", "long", move |entry| {
                     Some(unless_new(entry)?.file_sequence_number?.into())
                 }),
@@ -191,6 +194,10 @@ impl ManifestWriter<'_> {
         }
         record
     }
+}
+
+fn own_sequence_number((status, file): &ManifestEntry) -> Option<i64> {
+    (*status != EntryStatus::Added || file.sequence_number > 0).then_some(file.sequence_number)
 }
 
 fn array<T: Copy + Into<Avro>>(items: &[T]) -> Option<Avro> {

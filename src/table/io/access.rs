@@ -10,9 +10,8 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
-use super::Properties;
-use super::disk;
 use super::routes::{Routes, StorePath};
+use super::{Properties, disk};
 use crate::error::{Error, Result};
 
 /// The number of files that [`FileAccess::read_many`] has in flight.
@@ -223,6 +222,7 @@ impl FileAccess {
     }
 
     pub(super) fn writable(&self, location: &str) -> Result<StorePath> {
+        self.routes.write_refusal.clone().map_or(Ok(()), Err)?;
         self.route(location)?.writable()
     }
 }

@@ -32,6 +32,8 @@ pub(super) struct Routes {
     signer: Option<Arc<dyn RequestSigner>>,
     /// An error with which every access fails.
     refusal: Option<Error>,
+    /// An error with which every write fails.
+    pub write_refusal: Option<Error>,
     /// An HTTP client that replaces the network.
     client: Option<HttpClient>,
     /// The stores built so far, by root and by the prefix of their vended credential.
@@ -70,6 +72,10 @@ impl FileAccess {
 
     pub(crate) fn refusing(self, refusal: Error) -> Self {
         self.change(|routes| routes.refusal = Some(refusal))
+    }
+
+    pub(crate) fn refusing_writes(self, refusal: Error) -> Self {
+        self.change(|routes| routes.write_refusal = Some(refusal))
     }
 
     /// The properties that a catalog vended for `location`.

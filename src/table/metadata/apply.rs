@@ -1,9 +1,11 @@
 //! Making a table's first version, and its next.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::commit::LAST_ADDED;
@@ -54,7 +56,6 @@ impl TableMetadata {
         let newest = to_json(json!({"timestamp-ms": next.previous_update, "metadata-file": stored_at}));
         let older = self.entries.list("metadata-log").tail(kept - 1);
         metadata.entries.set_list("metadata-log", older.chain((!stored_at.is_empty()).then_some(newest)));
-        super::recent::remember(&metadata.entries, &next.schemas);
         Ok(metadata)
     }
 
@@ -63,7 +64,8 @@ impl TableMetadata {
         let Definition { format_version, partitioning, history, .. } = self.definition();
         let current = history.schemas.iter().find(|schema| schema.id == history.current_schema_id);
         if let (1, Some(schema)) = (format_version, current) {
-            let (schema, spec) = (schema.json().clone(), to_json(partitioning));
+            let schema = schema.json().clone();
+            let spec = to_json(partitioning);
             self.entries.set_raw("schema", schema);
             self.entries.set_raw("partition-spec", spec);
         } else {
@@ -156,6 +158,9 @@ impl Next {
                 self.edit("properties", |properties| properties.extend(updates))?;
             }
             Update::AddSnapshot { snapshot } => self.add_snapshot(snapshot)?,
+            Update::RemoveSnapshots { snapshot_ids } => {
+                self.remove_snapshots(&snapshot_ids.iter().copied().collect())?
+            }
             Update::SetSnapshotRef { ref_name, reference } => {
                 self.edit("refs", |refs| refs.extend([(ref_name.clone(), json!(reference))]))?;
                 if ref_name == "main" {
@@ -178,6 +183,27 @@ impl Next {
         // Time travel finds a snapshot by its log entry, so the two times should be one.
         self.now = snapshot["timestamp-ms"].as_i64().unwrap_or(self.now).max(self.previous_update);
         self.entries.push("snapshots", to_json(snapshot));
+        Ok(())
+    }
+
+    fn remove_snapshots(&mut self, ids: &HashSet<i64>) -> Result<(), String> {
+        #[derive(Deserialize)]
+        struct OfSnapshot {
+            #[serde(rename = "snapshot-id")]
+            id: i64,
+        }
+        let is_removed = |json: &[u8]| serde_json::from_slice::<OfSnapshot>(json).is_ok_and(|it| ids.contains(&it.id));
+        let kept: Vec<_> = self.entries.list("snapshots").filter(|json| !is_removed(json)).collect();
+        self.entries.set_list("snapshots", kept);
+        // The log must have no gap, or time travel into it would find a snapshot that was not current then.
+        let log: Vec<_> = self.entries.list("snapshot-log").rev().take_while(|json| !is_removed(json)).collect();
+        self.entries.set_list("snapshot-log", log.into_iter().rev());
+        for key in ["statistics", "partition-statistics"] {
+            if let Some(mut files) = self.entries.get::<Vec<Value>>(key)? {
+                files.retain(|file| !file["snapshot-id"].as_i64().is_some_and(|id| ids.contains(&id)));
+                self.entries.set(key, files);
+            }
+        }
         Ok(())
     }
 

@@ -13,11 +13,11 @@ use super::table_metadata::SortOrder;
 use crate::error::Result;
 use crate::evolve::model::{Definition, Schema, Spec, StoredSchema, next_id};
 
-/// In a `Set..` update: the one that this commit adds. A server may give it another ID than we did.
+/// The ID, in a `Set..` update, of what this commit adds. A server may give it another ID than we did.
 pub(super) const LAST_ADDED: i32 = -1;
 
 /// Serializes to the body of a REST commit, less its `identifier`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Commit {
     pub requirements: Vec<TableRequirement>,
     pub updates: Vec<Update>,
@@ -68,6 +68,9 @@ pub(crate) enum Update {
         #[serde(flatten)]
         reference: Map<String, Value>,
     },
+    RemoveSnapshots {
+        snapshot_ids: Vec<i64>,
+    },
 }
 
 fn raw_schema<S: Serializer>(schema: &StoredSchema, serializer: S) -> Result<S::Ok, S::Error> {
@@ -116,7 +119,9 @@ impl Commit {
 
     /// Requires that no branch has moved.
     pub fn pin_branches(&mut self, base: &TableMetadata) -> Result<()> {
-        base.branches()?.into_iter().for_each(|(name, head)| self.pin(name, head));
+        for (name, head) in base.branches()? {
+            self.pin(name, head);
+        }
         Ok(())
     }
 
@@ -124,15 +129,23 @@ impl Commit {
     pub fn add_snapshot(&mut self, base: &TableMetadata, branches: &[String], snapshot: Value) -> Result<()> {
         // Starting from the stored reference keeps the branch's retention settings.
         let mut refs: BTreeMap<String, Map<String, Value>> = base.get("refs")?.unwrap_or_default();
-        let (heads, id) = (base.branches()?, snapshot["snapshot-id"].clone());
+        let heads = base.branches()?;
+        let id = snapshot["snapshot-id"].clone();
         self.updates.push(Update::AddSnapshot { snapshot });
         for name in branches {
             let mut reference = refs.remove(name).unwrap_or_default();
-            reference.extend([("snapshot-id".into(), id.clone()), ("type".into(), json!("branch"))]);
+            let head = reference.insert("snapshot-id".into(), id.clone()).and_then(|head| head.as_i64());
+            reference.entry("type").or_insert(json!("branch"));
             self.updates.push(Update::SetSnapshotRef { ref_name: name.clone(), reference });
-            self.pin(name.clone(), heads.get(name).copied().flatten());
+            self.pin(name.clone(), heads.get(name).copied().unwrap_or(head));
         }
         Ok(())
+    }
+
+    pub fn remove_snapshots(&mut self, snapshot_ids: Vec<i64>) {
+        if !snapshot_ids.is_empty() {
+            self.updates.push(Update::RemoveSnapshots { snapshot_ids });
+        }
     }
 
     /// The first snapshot that it adds, with the branch that moves to it.

@@ -48,7 +48,9 @@ impl Entries {
     pub fn parse(json: &Bytes) -> Result<Self, String> {
         let text = str::from_utf8(json).map_err(|error| format!("it is not UTF-8 text: {error}"))?;
         let text = text.trim_start_matches('\u{feff}');
-        let (json, mut entries, mut last_key) = (json.slice_ref(text.as_bytes()), Self::default(), String::new());
+        let json = json.slice_ref(text.as_bytes());
+        let mut entries = Self::default();
+        let mut last_key = String::new();
         let read = Slicer::object(text, |slicer, key| {
             last_key = key;
             entries.read(&last_key, slicer, &json)

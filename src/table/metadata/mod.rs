@@ -7,14 +7,14 @@ mod apply;
 mod commit;
 mod entries;
 mod outline;
-mod recent;
+
 mod slicer;
 mod snapshot;
 mod table_metadata;
 mod travel;
 
 pub(crate) use commit::{Commit, Update};
-pub(crate) use recent::RecentVersion;
+
 pub(crate) use snapshot::Snapshot;
 pub(crate) use table_metadata::TableMetadata;
 pub(crate) use travel::AsOf;

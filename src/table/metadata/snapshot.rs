@@ -17,7 +17,7 @@ pub(crate) struct Snapshot {
     pub manifest_list: Option<String>,
     /// Early writers of format 1 listed the manifests here instead.
     pub manifests: Option<Vec<String>>,
-    /// Set if the manifest list is encrypted.
+    /// The key of the manifest list, if that is encrypted.
     pub key_id: Option<String>,
     #[serde(default)]
     pub summary: serde_json::Value,

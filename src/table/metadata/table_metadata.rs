@@ -43,10 +43,10 @@ impl TableMetadata {
         let read = || {
             let compressed = source.ends_with(".gz.metadata.json") || source.ends_with(".metadata.json.gz");
             let json = if compressed { gunzip(&file)? } else { file };
-            super::recent::recall(&json).map_or_else(|| Ok((Entries::parse(&json)?, vec![])), Ok)
+            Entries::parse(&json)
         };
-        let (entries, schemas) = read().map_err(|message| Error::Damaged { location: source.into(), message })?;
-        Self::from_entries(source, entries, &schemas)
+        let entries = read().map_err(|message| Error::Damaged { location: source.into(), message })?;
+        Self::from_entries(source, entries, &[])
     }
 
     /// `known` are all its schemas, if the caller has them, which spares parsing them again.
@@ -114,7 +114,7 @@ impl TableMetadata {
         })
     }
 
-    /// Without the properties that a server has added to its reply, and that are not the table's.
+    /// The metadata without the properties that a server has added to its reply, and that are not the table's.
     pub fn without_properties(mut self, is_added: impl Fn(&str) -> bool) -> Self {
         if self.definition.properties.extract_if(.., |key, _| is_added(key)).count() > 0 {
             self.entries.set("properties", &self.definition.properties);
@@ -122,7 +122,7 @@ impl TableMetadata {
         self
     }
 
-    /// Absent only from very old tables of format 1.
+    /// The table's UUID, which only very old tables of format 1 lack.
     pub fn uuid(&self) -> Option<&str> {
         self.uuid.as_deref()
     }
@@ -254,7 +254,8 @@ fn schema_id(json: &[u8]) -> Result<i32, String> {
     quick.map_or_else(|| Ok(parse::<Head>("schemas", json)?.id), Ok)
 }
 
-/// By ascending ID, which is the order of their addition. Some writers list them in any order.
+/// The schemas by ascending ID, which is the order of their addition, and the current ID. Writers list them in any
+/// order.
 fn read_schemas(entries: &Entries, known: &[Arc<StoredSchema>]) -> Result<(Vec<Arc<StoredSchema>>, i32), String> {
     let store = |json: Bytes| Ok(Arc::new(StoredSchema::from_json(schema_id(&json)?, json)));
     let mut schemas = match (known, entries.has("schemas")) {
@@ -267,7 +268,7 @@ fn read_schemas(entries: &Entries, known: &[Arc<StoredSchema>]) -> Result<(Vec<A
     Ok((schemas, current))
 }
 
-/// By ascending ID, as the schemas are.
+/// The partition specs by ascending ID, and the default ID.
 fn read_specs(entries: &Entries) -> Result<(Vec<Spec>, i32), String> {
     let (stored, current) = if entries.has("partition-specs") {
         (entries.parsed_list("partition-specs")?, entries.require("default-spec-id")?)

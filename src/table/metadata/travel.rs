@@ -49,7 +49,7 @@ struct SnapshotLinks {
 }
 
 impl TableMetadata {
-    /// Includes `main` once it has a head, which early writers did not list.
+    /// The branches and tags. `main` is among them once it has a head, though early writers did not list it.
     pub fn refs(&self) -> Result<BTreeMap<String, SnapshotRef>> {
         let mut refs: BTreeMap<String, SnapshotRef> = self.get("refs")?.unwrap_or_default();
         if let Some(snapshot_id) = self.current_snapshot_id()? {
@@ -59,7 +59,7 @@ impl TableMetadata {
         Ok(refs)
     }
 
-    /// Oldest first.
+    /// The log of `main`, oldest first.
     pub fn snapshot_log(&self) -> Result<Vec<LogEntry>> {
         let log = self.entries.parsed_list::<LogEntry>("snapshot-log").map_err(|fault| self.damaged(fault))?;
         Ok(log.into_iter().sorted_by_key(|entry| entry.timestamp_ms).collect())

@@ -35,7 +35,7 @@ impl Cancellation {
         self.set_deferred(true)
     }
 
-    /// The last commit is settled, and the work that follows may be abandoned again.
+    /// Lets the work be abandoned again, once the last commit's status is known.
     pub fn resume(&self) -> Result<()> {
         self.set_deferred(false)
     }

@@ -1,6 +1,6 @@
 //! Writes the manifests and the manifest list of each new snapshot.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, PoisonError};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -8,6 +8,7 @@ use iceberg::spec::{ManifestContentType, ManifestFile, ManifestListWriter};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::prediction::{PredictedSnapshot, Prediction};
 use super::snapshot::{ManifestEdit, SnapshotUpdate, Written};
 use super::summary::Changes;
 use super::uncommitted::UncommittedFiles;
@@ -31,6 +32,19 @@ pub(super) struct SnapshotProducer {
     next_row_id: u64,
     /// The files that the transaction's earlier snapshots have added.
     added: Arc<HashSet<String>>,
+    prediction: Prediction,
+    /// The manifests that were issued again, by the location of the original.
+    reissued: HashMap<String, ManifestFile>,
+}
+
+/// A committed snapshot that is to be issued again, with the IDs that the table now has.
+pub(super) struct Reissue<'a> {
+    pub snapshot_id: i64,
+    pub parent_id: Option<i64>,
+    /// The snapshots whose manifests are written again.
+    pub ours: &'a BTreeSet<i64>,
+    /// For each spec ID in those manifests, the right one.
+    pub spec_ids: &'a BTreeMap<i32, i32>,
 }
 
 impl SnapshotProducer {
@@ -39,32 +53,99 @@ impl SnapshotProducer {
             last_sequence_number: next.get("last-sequence-number")?.unwrap_or(0),
             next_row_id: next.get("next-row-id")?.unwrap_or(0),
             added: Arc::default(),
+            prediction: Prediction::default(),
+            reissued: HashMap::new(),
             base: base.clone(),
             next,
             uncommitted: uncommitted.clone(),
         })
     }
 
-    /// Gives the snapshot's JSON.
+    pub fn into_prediction(self) -> Prediction {
+        self.prediction
+    }
+
+    /// Writes a new snapshot, and gives its JSON.
     pub async fn produce(&mut self, update: &SnapshotUpdate) -> Result<Value> {
-        let (id, metadata, definition) = (update.snapshot_id, &self.base.metadata, self.next.definition());
-        let parent_id = metadata.branches()?.get(&update.branches[0]).copied().flatten();
-        let parent = parent_id.map(|id| metadata.snapshot(id)).transpose()?;
-        let mut listed = self.carry_over(parent.as_ref(), update).await?;
+        let id = update.snapshot_id;
+        let parent_id = self.base.metadata.branches()?.get(&update.branches[0]).copied().flatten();
+        let parent = parent_id.map(|id| self.base.metadata.snapshot(id)).transpose()?;
+        let carried = self.carry_over(parent.as_ref(), update).await?;
 
         let apply = |edit: Arc<ManifestEdit>| in_parallel(self.clone().apply(edit, id));
         let edited: Vec<_> =
             stream::iter(update.edits.clone()).map(apply).buffered(CONCURRENT_EDITS).try_collect().await?;
-        let (mut written, mut changes) = (vec![], Changes::default());
+        let mut listed = vec![];
+        let mut changes = Changes::default();
         for (manifests, more) in edited {
-            written.extend(manifests);
+            listed.extend(manifests);
             changes.merge(more);
         }
-        listed.splice(..0, written);
+        listed.extend(carried);
         let added = update.edits.iter().flat_map(|edit| &edit.added).map(|file| file.file_path.clone());
         Arc::make_mut(&mut self.added).extend(added);
+        self.write_snapshot(id, parent_id, listed, json!(changes.summary(parent.as_ref()))).await
+    }
 
-        let (sequence_number, first_row_id) = (self.last_sequence_number.saturating_add(1), self.next_row_id);
+    /// Writes a snapshot with the files of another, and gives its JSON.
+    pub async fn reissue(&mut self, reissue: &Reissue<'_>) -> Result<Value> {
+        let original = self.base.metadata.snapshot(reissue.snapshot_id)?;
+        let is_ours = reissue.ours.contains(&original.snapshot_id);
+        let id = SnapshotUpdate::new_id();
+        let mut listed = manifests(&self.base, &original).await?;
+        for listed in listed.iter_mut().filter(|listed| reissue.ours.contains(&listed.added_snapshot_id)) {
+            if let Some(earlier) = self.reissued.get(&listed.manifest_path) {
+                *listed = earlier.clone();
+                continue;
+            }
+            let manifest = Manifest::read_whole(&self.base, listed).await?;
+            let is_own = listed.added_snapshot_id == original.snapshot_id;
+            let status =
+                |file: &ContentFile| if is_own && file.is_added { EntryStatus::Added } else { EntryStatus::Existing };
+            let live = manifest.files.iter().map(|file| (status(file), file));
+            let deleted = manifest.deleted.iter().filter(|_| is_own).map(|file| (EntryStatus::Deleted, file));
+            let entries: Vec<_> = live.chain(deleted).collect();
+            let spec_id = reissue.spec_ids.get(&listed.partition_spec_id).copied().unwrap_or(listed.partition_spec_id);
+            let written = self.write_manifest(self.next.definition(), spec_id, listed.content, id, &entries).await?;
+            // Later snapshots list it with the number that this one gives it.
+            let sequence_number = self.sequence_number();
+            let min_sequence_number = entries.iter().map(|(_, file)| file.sequence_number).min().unwrap_or(0);
+            let later = ManifestFile { sequence_number, min_sequence_number, ..written.clone() };
+            self.reissued.insert(std::mem::replace(listed, written).manifest_path, later);
+        }
+        let summary = if is_ours { original.summary.clone() } else { json!(Changes::unchanged(&original)) };
+        self.write_snapshot(id, reissue.parent_id, listed, summary).await
+    }
+
+    /// The sequence number of the next snapshot.
+    fn sequence_number(&self) -> i64 {
+        if self.next.definition().format_version > 1 { self.last_sequence_number.saturating_add(1) } else { 0 }
+    }
+
+    /// Whether the table stores the current schema of `definition`, under the same ID.
+    fn has_schema_of(&self, definition: &Definition) -> bool {
+        self.next.definition().history.names(definition.history.current_schema_id, &definition.schema)
+    }
+
+    async fn write_snapshot(
+        &mut self,
+        id: i64,
+        parent_id: Option<i64>,
+        listed: Vec<ManifestFile>,
+        summary: Value,
+    ) -> Result<Value> {
+        let definition = self.next.definition();
+        let is_named =
+            |spec: &&Spec| listed.iter().any(|it| it.added_snapshot_id == id && it.partition_spec_id == spec.id);
+        self.prediction.snapshots.push(PredictedSnapshot {
+            snapshot_id: id,
+            schema_id: definition.history.current_schema_id,
+            schema: definition.schema.clone(),
+            specs: definition.history.specs.iter().filter(is_named).map(|spec| (spec.id, spec.clone())).collect(),
+        });
+
+        let sequence_number = self.sequence_number();
+        let first_row_id = self.next_row_id;
         let location = self.new_file(&format!("snap-{id}-1-{}.avro", Uuid::new_v4()));
         let output = self.base.files.file_io().new_output(&location)?.writer().await?;
         let mut list = match definition.format_version {
@@ -76,20 +157,40 @@ impl SnapshotProducer {
         let next_row_id = list.next_row_id();
         list.close().await?;
 
-        let time = chrono::Utc::now().timestamp_millis().max(metadata.get("last-updated-ms")?.unwrap_or(0));
+        let time = chrono::Utc::now().timestamp_millis().max(self.base.metadata.get("last-updated-ms")?.unwrap_or(0));
         let entries = [
             ("sequence-number", json!((definition.format_version > 1).then_some(sequence_number))),
             ("snapshot-id", json!(id)),
             ("parent-snapshot-id", json!(parent_id)),
             ("timestamp-ms", json!(time)),
-            ("summary", json!(changes.summary(parent.as_ref()))),
+            ("summary", summary),
             ("manifest-list", json!(location)),
             ("schema-id", json!(definition.history.current_schema_id)),
             ("first-row-id", json!(next_row_id.map(|_| first_row_id))),
             ("added-rows", json!(next_row_id.map(|next| next - first_row_id))),
         ];
-        (self.last_sequence_number, self.next_row_id) = (sequence_number, next_row_id.unwrap_or(0));
+        self.last_sequence_number = sequence_number;
+        self.next_row_id = next_row_id.unwrap_or(0);
         Ok(entries.into_iter().filter(|(_, value)| !value.is_null()).collect())
+    }
+
+    async fn write_manifest(
+        &self,
+        written_under: &Definition,
+        spec_id: i32,
+        content: ManifestContentType,
+        snapshot_id: i64,
+        entries: &[(EntryStatus, &ContentFile)],
+    ) -> Result<ManifestFile> {
+        let (spec, schema) = self.bind(written_under, spec_id)?;
+        let writer = ManifestWriter {
+            format_version: self.next.definition().format_version,
+            snapshot_id,
+            content,
+            spec,
+            schema,
+        };
+        writer.write(&self.base.files, self.new_file(&format!("{}-m0.avro", Uuid::new_v4())), entries).await
     }
 
     /// The parent's manifests that stay, with the counts that format 1 may lack and later formats require.
@@ -120,12 +221,18 @@ impl SnapshotProducer {
         let earlier = || edit.written.lock().unwrap_or_else(PoisonError::into_inner);
         // When a snapshot off the main line expires, Java before 1.10 deletes what it added, even if main has that too.
         let (shared, own): (Vec<_>, Vec<_>) = edit.added.iter().partition(|file| self.added.contains(&file.file_path));
-        let number = if format_version > 1 { self.last_sequence_number.saturating_add(1) } else { 0 };
-        let (sequence_number, file_sequence_number) = (number, Some(number));
+        let sequence_number = self.sequence_number();
+        let file_sequence_number = Some(sequence_number);
         let existing =
             |file: &ContentFile| ContentFile { snapshot_id, sequence_number, file_sequence_number, ..file.clone() };
         let shared: Vec<_> = shared.into_iter().map(existing).collect();
-        if let Some(written) = earlier().get(&(snapshot_id, format_version)).filter(|_| shared.is_empty()) {
+        // A manifest names its schema by ID, and another writer may have taken or removed that since.
+        let written_under =
+            if self.has_schema_of(&edit.definition) { &edit.definition } else { self.next.definition() };
+        let attempt = (snapshot_id, format_version, written_under.history.current_schema_id);
+        if shared.is_empty()
+            && let Some(written) = earlier().get(&attempt)
+        {
             return Ok(written.clone());
         }
         let (content, mut old) = match &edit.removed {
@@ -134,7 +241,9 @@ impl SnapshotProducer {
         };
         let is_removed = |key| edit.removed.as_ref().is_some_and(|(_, keys)| keys.contains(&key));
         // Bounds would outlive a purge.
-        old.iter_mut().filter(|file| is_removed(file.key())).for_each(|file| file.stats.clear());
+        for file in old.iter_mut().filter(|file| is_removed(file.key())) {
+            file.stats.clear();
+        }
         let mut by_spec = BTreeMap::<i32, Vec<_>>::new();
         for file in own {
             by_spec.entry(file.spec_id).or_default().push((EntryStatus::Added, file));
@@ -146,13 +255,12 @@ impl SnapshotProducer {
         }
         let mut manifests = vec![];
         for (spec_id, entries) in &by_spec {
-            let (spec, schema) = self.bind(&edit.definition, *spec_id)?;
-            let writer = ManifestWriter { format_version, snapshot_id, content, spec, schema };
-            let location = self.new_file(&format!("{}-m0.avro", Uuid::new_v4()));
-            manifests.push(writer.write(&self.base.files, location, entries).await?);
+            manifests.push(self.write_manifest(written_under, *spec_id, content, snapshot_id, entries).await?);
         }
         let written = (manifests, Changes::of(&edit.added, old.iter().filter(|file| is_removed(file.key()))));
-        earlier().extend(shared.is_empty().then(|| ((snapshot_id, format_version), written.clone())));
+        if shared.is_empty() {
+            earlier().insert(attempt, written.clone());
+        }
         Ok(written)
     }
 

@@ -12,9 +12,9 @@ use crate::table::format::{ContentFile, FileKey};
 /// One new snapshot.
 #[derive(Clone, Debug)]
 pub(crate) struct SnapshotUpdate {
-    /// The same in every attempt, so that the table itself can show whether an earlier one landed.
+    /// The ID, which is the same in every attempt, so that the table itself can show whether an earlier one landed.
     pub snapshot_id: i64,
-    /// They have one head, and all move to the snapshot.
+    /// The branches that move to the snapshot. They have one head.
     pub branches: Vec<String>,
     pub edits: Vec<Arc<ManifestEdit>>,
 }
@@ -27,8 +27,8 @@ pub(crate) struct ManifestEdit {
     pub(super) definition: Definition,
     /// The manifest, and the files that leave it.
     pub(super) removed: Option<(ManifestFile, HashSet<FileKey>)>,
-    /// The manifests that earlier attempts wrote for it, by snapshot and format version.
-    pub(super) written: Mutex<HashMap<(i64, u8), Written>>,
+    /// The manifests that earlier attempts wrote for it, by snapshot, format version and schema ID.
+    pub(super) written: Mutex<HashMap<(i64, u8, i32), Written>>,
 }
 
 /// The manifests that stand for an edit, and what they change.
@@ -43,6 +43,10 @@ impl SnapshotUpdate {
 
     pub fn new_id() -> i64 {
         rand::random_range(1..=i64::MAX)
+    }
+
+    pub(super) fn removes_files(&self) -> bool {
+        self.edits.iter().any(|edit| edit.removed.is_some())
     }
 }
 

@@ -31,7 +31,8 @@ impl Changes {
         let mut changes = Self::default();
         for (is_added, file) in added.iter().map(|file| (true, file)).chain(removed.into_iter().map(|f| (false, f))) {
             // A deletion vector counts for its own part of its file.
-            let (rows, size) = (file.record_count, file.content_size_in_bytes.unwrap_or(file.file_size_in_bytes));
+            let rows = file.record_count;
+            let size = file.content_size_in_bytes.unwrap_or(file.file_size_in_bytes);
             let amounts = match file.content {
                 DataContentType::Data => [1, rows, size, 0, 0, 0],
                 DataContentType::PositionDeletes => [0, 0, size, 1, rows, 0],
@@ -47,6 +48,13 @@ impl Changes {
         add(&mut self.added, &other.added);
         add(&mut self.removed, &other.removed);
         self.partitions.extend(other.partitions);
+    }
+
+    /// The summary of a snapshot that has the same files as `parent`.
+    pub fn unchanged(parent: &Snapshot) -> BTreeMap<String, String> {
+        let mut summary = Self::default().summary(Some(parent));
+        summary.insert("operation".into(), "replace".into());
+        summary
     }
 
     pub fn summary(&self, parent: Option<&Snapshot>) -> BTreeMap<String, String> {
@@ -72,5 +80,7 @@ impl Changes {
 }
 
 fn add(sums: &mut Amounts, more: &Amounts) {
-    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(*more));
+    for (sum, more) in sums.iter_mut().zip(more) {
+        *sum = sum.saturating_add(*more);
+    }
 }

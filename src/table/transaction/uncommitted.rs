@@ -12,7 +12,7 @@ use crate::table::io::FileAccess;
 pub(crate) struct UncommittedFiles(Arc<Mutex<Vec<(FileAccess, String)>>>);
 
 impl UncommittedFiles {
-    /// To be called before the file is written.
+    /// Notes a file that is about to be written.
     pub fn add(&self, files: &FileAccess, location: &str) {
         self.lock().push((files.clone(), location.into()));
     }
@@ -21,7 +21,7 @@ impl UncommittedFiles {
         self.lock().clear();
     }
 
-    /// A file that stays does no harm, so a failure is not reported.
+    /// Removes the files. One that stays does no harm, so a failure is not reported.
     pub async fn remove(&self) {
         let all = std::mem::take(&mut *self.lock());
         let remove = |(files, location): (FileAccess, String)| async move { drop(files.delete(&location).await) };

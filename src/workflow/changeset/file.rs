@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::saved::check_whole;
+use super::saved::{check_whole, unmarked_drops_for};
 use crate::error::{Error, Result, invalid};
 use crate::evolve::syntax::Statement;
 
@@ -14,12 +14,14 @@ use crate::evolve::syntax::Statement;
 pub struct SqlFile {
     name: String,
     pub(crate) statements: Vec<Statement>,
+    /// The one catalog that the file may be applied to, if nothing else in it tells.
+    catalog: Option<String>,
 }
 
 impl SqlFile {
     /// Fails as [`Statement::split`] does, and for a saved plan that has lost its end.
     pub fn new(name: impl Into<String>, sql: &str) -> Result<Self> {
-        let file = Self { name: name.into(), statements: vec![] };
+        let file = Self { name: name.into(), statements: vec![], catalog: unmarked_drops_for(sql).map(Into::into) };
         check_whole(&file.name, sql)?;
         Ok(Self { statements: Statement::split(sql).map_err(|error| file.locate(1, error))?, ..file })
     }
@@ -35,6 +37,16 @@ impl SqlFile {
             Self::new(file.display().to_string(), &sql)
         };
         sql_files(path.as_ref())?.into_iter().map(read).collect()
+    }
+
+    pub(crate) fn check_catalog(&self, own_catalog: &str) -> Result<()> {
+        match &self.catalog {
+            Some(catalog) if catalog != own_catalog => invalid!(
+                "{} undoes a run on the catalog {catalog}, and would drop tables of {own_catalog}. Apply it to {catalog}.",
+                self.name
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// The error of the statement on `line`, saying where that is.

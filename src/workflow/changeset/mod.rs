@@ -9,7 +9,7 @@ mod saved;
 mod text;
 mod undo;
 
-pub(crate) use effect::{Effect, Evolution, Spelling, TableIdentifier};
+pub(crate) use effect::{Effect, Evolution, NamespaceIdentifier, Spelling, TableIdentifier};
 pub use file::SqlFile;
 #[cfg(feature = "cli")]
 pub(crate) use file::sql_files;

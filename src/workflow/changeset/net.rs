@@ -5,23 +5,24 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::NamespaceIdentifier;
 use super::effect::{Effect, Evolution, TableIdentifier};
 use crate::error::{Result, invalid};
 use crate::evolve::model::{Allowance, Hazard, NAME_MAPPING, PlannedStep, Step, Target};
 use crate::evolve::syntax::Expected;
 use crate::table::metadata::TableMetadata;
 
-/// Its parts can run in the order of these fields, and the alterations also first of all.
+/// What a run does in all. Its parts can run in the order of these fields, and the alterations also first of all.
 #[derive(Debug, Default)]
 pub(crate) struct NetChange {
-    pub new_schemas: Vec<TableIdentifier>,
-    /// Each under its first name, with what it must be like.
+    pub new_schemas: Vec<NamespaceIdentifier>,
+    /// The dropped tables, each under its first name, with what it must be like.
     pub drops: Vec<(TableIdentifier, Expected)>,
     pub renames: Vec<Rename>,
-    /// Each under its last name.
+    /// The new tables, each under its last name.
     pub creations: Vec<(TableIdentifier, Box<Target>)>,
     pub alterations: Vec<Alteration>,
-    pub dropped_schemas: Vec<TableIdentifier>,
+    pub dropped_schemas: Vec<NamespaceIdentifier>,
 }
 
 #[derive(Debug)]
@@ -57,7 +58,7 @@ struct TrackedTable {
     old_name: Option<TableIdentifier>,
     /// `None` once it is dropped.
     name: Option<TableIdentifier>,
-    /// With the version of a table that was there before the run.
+    /// What a drop expects of it, with the version that it had before the run.
     expected: Expected,
     before: Option<Arc<TableMetadata>>,
     after: Option<Arc<TableMetadata>>,
@@ -74,10 +75,11 @@ struct TrackedTables {
 impl NetChange {
     /// The effects must be those of plans that can run.
     pub fn of(effects: &[Effect]) -> Result<Self> {
-        let (mut net, mut tables) = (Self::default(), TrackedTables::default());
+        let mut net = Self::default();
+        let mut tables = TrackedTables::default();
         for effect in effects {
             match effect {
-                Effect::Stated(_) => {}
+                Effect::Stated(_) | Effect::StatedNamespace(_) => {}
                 Effect::Unsavable(why) => invalid!("{why}"),
                 Effect::CreateSchema(schema) => offset(schema, &mut net.new_schemas, &mut net.dropped_schemas),
                 Effect::DropSchema(schema) => offset(schema, &mut net.dropped_schemas, &mut net.new_schemas),
@@ -87,9 +89,10 @@ impl NetChange {
                     tables.rename(table, Some(to));
                     net.renames.push(Rename { from: from.clone(), to: to.clone(), table });
                 }
-                Effect::Drop { table, plan, is_empty } => {
+                Effect::Drop { table, plan, expected } => {
                     let table = tables.find(table, plan.base_version.clone(), None);
-                    tables.all[table].expected.is_empty = *is_empty;
+                    let tracked = &mut tables.all[table];
+                    tracked.expected = Expected { version: tracked.expected.version.take(), ..expected.clone() };
                     tables.rename(table, None);
                 }
             }
@@ -101,7 +104,7 @@ impl NetChange {
         Ok(net)
     }
 
-    /// Gives the table's place among the alterations, if it is one.
+    /// Adds what happens to one table. Gives its place among the alterations, if it is one.
     fn add(
         &mut self,
         TrackedTable { old_name, name, expected, before, after, location, statements }: TrackedTable,
@@ -131,7 +134,7 @@ impl NetChange {
 }
 
 /// Adds `schema` to `list`, unless that only takes back what `opposite` does.
-fn offset(schema: &TableIdentifier, list: &mut Vec<TableIdentifier>, opposite: &mut Vec<TableIdentifier>) {
+fn offset(schema: &NamespaceIdentifier, list: &mut Vec<NamespaceIdentifier>, opposite: &mut Vec<NamespaceIdentifier>) {
     match opposite.iter().position(|other| other == schema) {
         Some(index) => drop(opposite.remove(index)),
         None => list.push(schema.clone()),
@@ -154,9 +157,11 @@ impl TrackedTables {
         metadata: Option<&Arc<TableMetadata>>,
     ) -> usize {
         *self.by_name.entry(name.clone()).or_insert_with(|| {
-            let (old_name, name) = (version.is_some().then(|| name.clone()), Some(name.clone()));
-            let (before, after) = (metadata.cloned(), metadata.cloned());
-            let expected = Expected { version, is_empty: false };
+            let old_name = version.is_some().then(|| name.clone());
+            let name = Some(name.clone());
+            let before = metadata.cloned();
+            let after = metadata.cloned();
+            let expected = Expected { version, ..Expected::default() };
             self.all.push(TrackedTable { old_name, name, expected, before, after, ..TrackedTable::default() });
             self.all.len() - 1
         })
@@ -187,7 +192,7 @@ impl Alter {
         Self { allow: allow.iter().filter(|entry| is_needed(entry.hazard)).cloned().collect(), rows }
     }
 
-    /// A restore names its field, since a namesake may come and go without changing the table's version.
+    /// The steps to save. A restore names its field, since a namesake may come and go without changing the version.
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = self.rows.iter().map(|row| row.step.clone()).collect_vec();
         for (step, row) in steps.iter_mut().zip(&self.rows) {

@@ -9,7 +9,7 @@ use super::effect::{Effect, Spelling};
 use super::net::NetChange;
 use super::{markdown, saved, undo};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::model::{Plan, Status};
+use crate::evolve::model::Plan;
 
 /// What a run of statements does, or would do, to all its tables.
 ///
@@ -23,14 +23,13 @@ pub struct Changeset {
     /// The errors of statements that have no plan for that reason.
     pub(crate) failures: Vec<String>,
     pub(crate) unmanaged: Vec<String>,
-    /// Its statements were committed, and not just planned.
+    /// Whether its statements were committed, and not just planned.
     pub(crate) is_applied: bool,
 }
 
 impl Changeset {
     pub(crate) fn new(names: Spelling, is_applied: bool) -> Self {
-        let (plans, effects, notices, failures, unmanaged) = Default::default();
-        Self { plans, effects, names, notices, failures, unmanaged, is_applied }
+        Self { plans: vec![], effects: vec![], names, notices: vec![], failures: vec![], unmanaged: vec![], is_applied }
     }
 
     /// A plan for each statement on a table, in order. One without steps found no difference.
@@ -53,9 +52,10 @@ impl Changeset {
     /// Fails with [`Error::Blocked`] if a step cannot run.
     pub fn to_sql(&self) -> Result<String> {
         let statements = saved::statements(&self.net()?, &self.names);
-        let remark = match statements.is_empty() {
-            true => "No changes.".into(),
-            false => format!("For the catalog {}. Run it with --apply.", self.names.own_catalog),
+        let remark = if statements.is_empty() {
+            "No changes.".into()
+        } else {
+            format!("For the catalog {}. Run it with --apply.", self.names.own_catalog)
         };
         Ok(saved::file(&[remark], &statements))
     }
@@ -111,7 +111,7 @@ impl Changeset {
 
     pub(crate) fn applied(self) -> Self {
         let mut applied = Self { is_applied: true, ..self };
-        applied.plans.iter_mut().flat_map(|plan| &mut plan.steps).for_each(|row| row.status = Status::Applied);
+        applied.plans.iter_mut().for_each(Plan::mark_applied);
         applied
     }
 }

@@ -19,6 +19,13 @@ pub(super) fn is_undo(sql: &str) -> bool {
     sql.starts_with(&format!("{HEADER}{FORMAT}\n-- {UNDO}")) && check_whole("", sql).is_ok()
 }
 
+/// The catalog that an undo was saved for, if it drops a table that it knows only by its name and emptiness.
+pub(super) fn unmarked_drops_for(sql: &str) -> Option<&str> {
+    let is_unmarked = |line: &str| line.contains("EXPECT EMPTY") && !line.contains("EXPECT CREATION");
+    let remark = sql.lines().nth(1)?.strip_prefix(&format!("-- {UNDO} for the catalog "))?;
+    sql.lines().any(is_unmarked).then_some(remark.split_once(". Run it")?.0)
+}
+
 /// Refuses a saved plan of a later format, or one that was cut short: the rest would run without its guards.
 pub(super) fn check_whole(name: &str, sql: &str) -> Result<()> {
     let mut lines = sql.trim_start_matches('\u{feff}').trim().split(['\n', '\r']).map(str::trim);
@@ -42,14 +49,16 @@ pub(super) fn statements(net: &NetChange, names: &Spelling) -> Vec<String> {
         // Once another table has taken the name, a second run must not drop that one.
         let successor = net.renames.iter().position(|rename| rename.to == *table);
         let done = successor.map(|index| renamed(net, index, names)).unwrap_or_default();
-        let (version, empty) =
-            (expect(expected.version.as_deref()), if expected.is_empty { " EXPECT EMPTY" } else { "" });
-        all.push(format!("{done}DROP TABLE IF EXISTS {}{version}{empty};", names.table(table)));
+        let version = expect(expected.version.as_deref());
+        let creation = expected.creation.iter().map(|mark| format!(" EXPECT CREATION {}", quote(mark))).join("");
+        let empty = if expected.is_empty { " EXPECT EMPTY" } else { "" };
+        all.push(format!("{done}DROP TABLE IF EXISTS {}{version}{creation}{empty};", names.table(table)));
     }
     for (index, Rename { from, to, table }) in net.renames.iter().enumerate() {
         let Alteration { before, statements, .. } = &net.alterations[*table];
         let guard = expect(statements.is_empty().then(|| before.version()).as_deref());
-        let (from, to) = (names.table(from), names.table(to));
+        let from = names.table(from);
+        let to = names.table(to);
         all.push(format!("{}ALTER TABLE {from} RENAME TO {to}{guard};", renamed(net, index, names)));
     }
     for (table, target) in &net.creations {
@@ -68,7 +77,8 @@ pub(super) fn file(remarks: &[String], statements: &[String]) -> String {
 }
 
 fn altered(alteration: &Alteration, names: &Spelling) -> Vec<String> {
-    let (name, version) = (names.table(&alteration.new_name), alteration.before.version());
+    let name = names.table(&alteration.new_name);
+    let version = alteration.before.version();
     // Steps that only rewrite data may leave the version as it is, and can run twice.
     let ends = alteration.ends.iter().filter(|end| **end != version).cloned().collect_vec();
     let done = if ends.is_empty() { String::new() } else { Done::comment(std::slice::from_ref(&name), &ends) };

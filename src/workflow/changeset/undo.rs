@@ -30,14 +30,12 @@ pub(super) fn invert(net: &NetChange, names: &Spelling) -> Result<(NetChange, Ve
     let renames = net.renames.iter().rev();
     let renames =
         renames.map(|Rename { from, to, table }| Rename { from: to.clone(), to: from.clone(), table: *table });
+    // The catalog chooses a new table's UUID, so its version is not known yet.
+    let as_created =
+        |table, target| Expected { version: None, creation: Some(names.creation(table, target)), is_empty: true };
     let undo = NetChange {
         new_schemas: net.dropped_schemas.iter().rev().cloned().collect(),
-        // The catalog chooses a new table's UUID, so its version is not known yet. What matters is that no row is lost.
-        drops: net
-            .creations
-            .iter()
-            .map(|(table, _)| (table.clone(), Expected { version: None, is_empty: true }))
-            .collect(),
+        drops: net.creations.iter().map(|(table, target)| (table.clone(), as_created(table, target))).collect(),
         renames: renames.collect(),
         alterations,
         ..NetChange::default()
@@ -54,7 +52,8 @@ fn invert_table(
     let mut end = after.clone();
     match steps_back(before.definition(), after.definition(), &done, &mut reasons) {
         Ok((steps, definition)) => {
-            (rows, end) = (steps, Arc::new(after.apply(&Commit::evolve(after, &definition)?, "")?));
+            rows = steps;
+            end = Arc::new(after.apply(&Commit::evolve(after, &definition)?, "")?);
         }
         Err(error) => reasons.push(format!("any step. {error}")),
     }

@@ -27,10 +27,10 @@ pub(crate) struct Views {
 
 impl Views {
     pub async fn load(ops: &dyn CatalogOps) -> Result<Self> {
-        let namespaces = if ops.has_views() { ops.list_namespaces().await? } else { vec![] };
+        let namespaces = if ops.capabilities().views { ops.list_namespaces().await? } else { vec![] };
         let names = list(ops, namespaces).await?;
         let loads: Vec<_> = names.iter().map(|name| ops.load_view(name)).collect();
-        let loaded: Vec<_> = stream::iter(loads).buffered(ops.concurrency()).collect().await;
+        let loaded: Vec<_> = stream::iter(loads).buffered(ops.capabilities().concurrency).collect().await;
         let parse = || Self::parse(names, loaded);
         let parsed = thread::scope(|scope| {
             Some(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, parse).ok()?.join())
@@ -74,7 +74,7 @@ impl Views {
 pub(crate) async fn list(ops: &dyn CatalogOps, mut namespaces: Vec<Namespace>) -> Result<Vec<TableName>> {
     namespaces.sort();
     let lists: Vec<_> = namespaces.into_iter().map(|namespace| list_one(ops, namespace)).collect();
-    stream::iter(lists).buffered(ops.concurrency()).try_concat().await
+    stream::iter(lists).buffered(ops.capabilities().concurrency).try_concat().await
 }
 
 async fn list_one(ops: &dyn CatalogOps, namespace: Namespace) -> Result<Vec<TableName>> {

@@ -55,5 +55,17 @@ async fn they_are_what_is_saved_today() {
     let lake = Lake::sqlite();
     let session = tables(&lake).await;
     assert_eq!(plan(&session, &sample("schema.sql")).await.to_sql().unwrap(), sample("plan.sql"));
-    assert_eq!(plan(&session, &sample("plan.sql")).await.undo_sql().unwrap(), sample("undo.sql"));
+    // The mark of a creation differs with the catalog's folder.
+    let undo = plan(&session, &sample("plan.sql")).await.undo_sql().unwrap();
+    let (before, after) = undo.split_once(" EXPECT CREATION '").unwrap();
+    assert_eq!([before, after.split_once('\'').unwrap().1].concat(), sample("undo.sql"));
+}
+
+#[tokio::test]
+async fn a_stored_undo_drops_the_table_that_bears_its_mark() {
+    let lake = Lake::sqlite();
+    let session = tables(&lake).await;
+    rows(&session, "CREATE TABLE shop.made (id INT) TBLPROPERTIES ('evolve.creation' = '362150e4523da928')").await;
+    assert_eq!(super::steps(&apply(&session, &sample("undo-creation.sql")).await), ["drop_table"]);
+    assert!(session.definition("shop.made").await.is_err());
 }

@@ -1,5 +1,6 @@
 //! Saved plans, their undo and their report, and applying them all or nothing.
 
+mod endings;
 mod flags;
 mod golden;
 mod killed;

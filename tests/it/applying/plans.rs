@@ -152,7 +152,6 @@ async fn only_changes_to_definitions_are_taken() {
         "CREATE TABLE t AS SELECT 1 a",
         "DROP TABLE same PURGE",
         "MIGRATE UP FROM 'x'",
-        "CREATE VIEW v AS SELECT 1",
     ];
     for other in others {
         let error = try_apply(&session, &format!("ALTER TABLE same ADD COLUMN b INT;\n{other}")).await.unwrap_err();

@@ -177,3 +177,13 @@ async fn a_views_name_is_not_for_a_table() {
         assert_has(&try_rows(&session, statement).await.unwrap_err().to_string(), ".v is a view");
     }
 }
+
+#[tokio::test]
+async fn a_view_of_the_catalog_is_neither_replaced_nor_dropped() {
+    let lake = Lake::sqlite();
+    let session = session_with(&lake, TABLES).await;
+    store_view(&lake, "plain", "spark", "SELECT id FROM orders").await;
+    for sql in ["DROP VIEW plain", "DROP VIEW IF EXISTS plain", "CREATE OR REPLACE VIEW plain AS SELECT 1"] {
+        assert_has(&try_rows(&session, sql).await.unwrap_err().to_string(), "plain is a view of the catalog");
+    }
+}

@@ -47,3 +47,12 @@ async fn the_rest_is_planned_and_written_to_a_file_but_refused_with_the_reason()
     run(&session, &format!("EXPLAIN MIGRATION ALTER TABLE t RENAME COLUMN a TO b INTO '{}'", file.display())).await;
     assert!(std::fs::read_to_string(file).unwrap().contains("RENAME COLUMN a TO b"));
 }
+
+#[tokio::test]
+async fn a_dry_run_refuses_a_rewrite_as_the_real_run_does() {
+    let (session, sql) = (session().await, "ALTER TABLE t ALTER COLUMN a TYPE STRING USING upper(a)");
+    let planned = session.plan(&[datafusion_evolve::SqlFile::new("t.sql", sql).unwrap()]).await;
+    for refusal in [planned.unwrap_err(), failure(&session, sql).await] {
+        assert_says(&refusal, &["can only append"]);
+    }
+}

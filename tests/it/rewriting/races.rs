@@ -1,6 +1,8 @@
 //! Another writer commits while the files are rewritten.
 
-use datafusion_evolve::Error;
+use std::task::Poll;
+
+use datafusion_evolve::{Error, SqlFile};
 use tempfile::TempDir;
 
 use super::{CONVERT, parquet_files, racing, table};
@@ -56,4 +58,20 @@ async fn a_winner_that_changes_what_the_expression_reads_is_a_conflict() {
     let loser = racing(folder.path(), &["ALTER TABLE t ALTER COLUMN id TYPE INT USING id * 100"]);
     let outcome = try_rows(&loser, "ALTER TABLE t ADD COLUMN next INT USING id + 1").await;
     assert!(matches!(outcome, Err(Error::Conflict(_))), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn an_apply_that_has_lost_a_race_is_stopped_before_its_rewrite_ends() {
+    let folder = TempDir::new().unwrap();
+    let session = table(folder.path(), 1).await;
+    let approved = session.rehearse(&[SqlFile::new("t.sql", CONVERT).unwrap()]).await.unwrap();
+    let loser = racing(folder.path(), &[&"INSERT INTO t VALUES (2, '2');".repeat(40)]);
+    // The winner's 40 files are rewritten only once the first attempt has lost.
+    let is_rewriting_again = std::future::poll_fn(|_| match parquet_files(folder.path()).len() {
+        43.. => Poll::Ready(()),
+        _ => Poll::Pending,
+    });
+    assert!(matches!(loser.apply_until(&approved, is_rewriting_again).await, Err(Error::Interrupted)));
+    assert!(parquet_files(folder.path()).len() < 82);
+    assert_eq!(rows(&session, "SELECT qty FROM t WHERE id = 1").await, ["01"]);
 }

@@ -1,41 +1,52 @@
-//! Commits a rehearsed run: whatever can fail comes first, and what one transaction can hold goes in one.
+//! Commits what a dry run has planned: whatever can fail comes first, and what one transaction can hold goes in one.
 
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::operations::{TableChanges, member, unmoved};
+use super::operations::{Approved, TableChanges, unmoved};
 use crate::error::{Error, Result};
 use crate::evolve::syntax::Expected;
-use crate::session::engine::change::rename;
+use crate::session::engine::change::drop::DropPlanner;
+use crate::session::engine::change::ending;
+use crate::session::engine::change::rename::RenamePlanner;
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::permission::Write;
-use crate::session::engine::resolved::ResolvedTable;
 use crate::table::catalog::spell;
 use crate::table::metadata::TableMetadata;
-use crate::table::transaction::{Member, commit_all, prepare_all};
-use crate::workflow::changeset::{NetChange, TableIdentifier};
+use crate::table::transaction::{Operation, TableCommit, commit_all, prepare_all};
+use crate::workflow::changeset::{NamespaceIdentifier, NetChange, Spelling, TableIdentifier};
 
 /// How many commits an error names.
 const NAMED_COMMITS: usize = 20;
 
-type Entry<'a> = (&'a TableChanges, Member<'a>);
+/// A table's statements, and how far their commit has come.
+type PendingTable<'a> = (&'a TableChanges, TableCommit<'a>);
 
-/// Gives the notices.
-pub(super) fn run<'a>(cx: &'a StatementContext<'a>, net: &'a NetChange) -> BoxFuture<'a, Result<Vec<String>>> {
+/// Commits `net`, and gives the notices for its user.
+pub(super) fn run<'a>(
+    cx: &'a StatementContext<'a>,
+    net: &'a NetChange,
+    names: &'a Spelling,
+) -> BoxFuture<'a, Result<Vec<String>>> {
     Box::pin(async move {
         if net.is_empty() {
             return Ok(vec![]);
         }
         cx.permit(Write::Definition)?;
-        let tables = TableChanges::of(cx, net)?;
+        let tables = TableChanges::of(cx, net, names)?;
         let jobs = tables.iter().map(|table| table.jobs(cx)).collect_vec();
-        let mut entries =
-            tables.iter().zip(&jobs).map(|(each, jobs)| (each, member(cx, &each.table, jobs))).collect_vec();
+        let mut statements =
+            jobs.iter().map(|jobs| jobs.iter().map(|job| Approved::new(cx, job)).collect_vec()).collect_vec();
+        let mut entries = vec![];
+        for (changes, statements) in tables.iter().zip(&mut statements) {
+            let operations = statements.iter_mut().map(|statement| statement as &mut dyn Operation).collect();
+            entries.push((changes, TableCommit::new(cx.committer(&changes.table), operations)));
+        }
         let mut run = Run { cx, net, committed: vec![], commits: 0, reasons: vec![] };
         let outcome = run.all(&mut entries).await;
-        for (_, member) in &mut entries {
-            member.abandon().await;
+        for (_, commit) in &mut entries {
+            commit.abandon().await;
         }
         outcome.map_err(|error| run.explain(error))?;
         Ok(run.notices())
@@ -53,16 +64,19 @@ struct Run<'a> {
     reasons: Vec<String>,
 }
 
-fn select<'m, 'a>(entries: &'m mut [Entry<'a>], test: impl Fn(&TableChanges) -> bool) -> Vec<&'m mut Member<'a>> {
-    entries.iter_mut().filter(|(table, _)| test(table)).map(|(_, member)| member).collect()
+fn select<'m, 'a>(
+    entries: &'m mut [PendingTable<'a>],
+    test: impl Fn(&TableChanges) -> bool,
+) -> Vec<&'m mut TableCommit<'a>> {
+    entries.iter_mut().filter(|(table, _)| test(table)).map(|(_, commit)| commit).collect()
 }
 
 impl Run<'_> {
-    async fn all(&mut self, entries: &mut [Entry<'_>]) -> Result<()> {
+    async fn all(&mut self, entries: &mut [PendingTable<'_>]) -> Result<()> {
         let net = self.net;
         prepare_all(&mut select(entries, |table| !table.is_new)).await?;
         let renamed = net.alterations.iter().filter(|table| table.statements.is_empty());
-        let as_before = |table: &TableMetadata| Expected { version: Some(table.version()), is_empty: false };
+        let as_before = |table: &TableMetadata| Expected { version: Some(table.version()), ..Expected::default() };
         let guards = renamed.map(|table| (table.old_name.clone(), as_before(&table.before))).chain(net.drops.clone());
         let checks = guards.map(|(table, expected)| self.unmoved(table, expected)).collect_vec();
         stream::iter(checks).buffered(self.cx.session.catalogs.concurrency()).try_collect::<Vec<_>>().await?;
@@ -83,25 +97,23 @@ impl Run<'_> {
         self.drop_and_rename().await?;
         self.one_by_one(entries.iter_mut().filter(|(each, _)| each.is_late).collect()).await?;
         for schema in &net.dropped_schemas {
-            let schema = self.cx.resolver().identified(schema)?;
             self.cx.cancellation.defer()?;
-            schema.ops.drop_namespace(&schema.name.namespace).await?;
-            self.committed.push(format!("the drop of the schema {}", spell(&schema.name.namespace)));
+            self.cx.session.catalogs.get(&schema.catalog)?.ops.drop_namespace(&schema.levels).await?;
+            self.committed.push(format!("the drop of the schema {}", spell(&schema.levels)));
         }
         Ok(())
     }
 
-    async fn unmoved(&self, table: TableIdentifier, expected: Expected) -> Result<ResolvedTable> {
+    async fn unmoved(&self, table: TableIdentifier, expected: Expected) -> Result<()> {
         let table = self.cx.resolver().identified(&table)?;
-        let found = unmoved(&table, table.load().await?, expected.version.as_deref())?;
-        table.check_emptiness(&found, &expected).map(|()| table)
+        let found = unmoved(&table, table.load().await?, expected.version.as_deref()).await?;
+        table.check_droppable(&found, &expected).await
     }
 
-    async fn create_schema(&mut self, schema: &TableIdentifier) -> Result<()> {
-        let schema = self.cx.resolver().identified(schema)?;
+    async fn create_schema(&mut self, schema: &NamespaceIdentifier) -> Result<()> {
         self.cx.cancellation.defer()?;
-        match schema.ops.create_namespace(&schema.name.namespace).await {
-            Ok(()) => self.committed.push(format!("the new schema {}", spell(&schema.name.namespace))),
+        match self.cx.session.catalogs.get(&schema.catalog)?.ops.create_namespace(&schema.levels).await {
+            Ok(()) => self.committed.push(format!("the new schema {}", spell(&schema.levels))),
             Err(Error::AlreadyExists(_)) => {}
             Err(error) => return Err(error),
         }
@@ -109,19 +121,20 @@ impl Run<'_> {
     }
 
     /// Tries all in one transaction, then without the new tables, which some servers refuse there, and then alone.
-    async fn in_catalog(&mut self, mut entries: Vec<&mut Entry<'_>>) -> Result<()> {
-        let Some(catalog) = entries.first().map(|(each, _)| each.table.catalog.clone()).filter(|_| entries.len() > 1)
-        else {
+    async fn in_catalog(&mut self, mut entries: Vec<&mut PendingTable<'_>>) -> Result<()> {
+        if entries.len() < 2 {
             return self.one_by_one(entries).await;
-        };
-        if !catalog.ops.has_transactions() {
+        }
+        let catalog = entries[0].0.table.catalog.clone();
+        if !catalog.ops.capabilities().transactions {
             self.reasons.push(format!("the catalog {} has no transactions", catalog.name));
             return self.one_by_one(entries).await;
         }
-        let stagings = entries.iter_mut().map(|(_, member)| member.stage()).collect_vec();
-        let staged: Vec<bool> = stream::iter(stagings).buffered(catalog.ops.concurrency()).try_collect().await?;
-        let mut alone: Vec<&mut Entry<'_>> = vec![];
-        if entries.iter().any(|(_, member)| member.creates()) {
+        let stagings = entries.iter_mut().map(|(_, commit)| commit.stage()).collect_vec();
+        let staged: Vec<bool> =
+            stream::iter(stagings).buffered(catalog.ops.capabilities().concurrency).try_collect().await?;
+        let mut alone: Vec<&mut PendingTable<'_>> = vec![];
+        if entries.iter().any(|(_, commit)| commit.creates()) {
             let is_staged = !staged.contains(&false);
             if is_staged {
                 match self.together(&mut entries).await {
@@ -131,7 +144,9 @@ impl Run<'_> {
             }
             self.reasons.push(format!("the catalog {} creates no table in a transaction", catalog.name));
             (alone, entries) = entries.into_iter().partition(|(each, _)| each.is_new);
-            alone.iter_mut().for_each(|(_, member)| member.reset());
+            for (_, commit) in alone.iter_mut() {
+                commit.reset();
+            }
             // What is likelier to be refused goes first, and a table that was not even staged is.
             if !is_staged {
                 self.one_by_one(std::mem::take(&mut alone)).await?;
@@ -151,9 +166,9 @@ impl Run<'_> {
         self.one_by_one(alone).await
     }
 
-    async fn together(&mut self, entries: &mut [&mut Entry<'_>]) -> Result<()> {
+    async fn together(&mut self, entries: &mut [&mut PendingTable<'_>]) -> Result<()> {
         let count = entries.len();
-        let outcome = commit_all(&mut entries.iter_mut().map(|(_, member)| member).collect_vec()).await;
+        let outcome = commit_all(&mut entries.iter_mut().map(|(_, commit)| commit).collect_vec()).await;
         outcome.map_err(|error| match error {
             Error::UnknownOutcome(text) if count > 1 => Error::UnknownOutcome(format!(
                 "{text}\nIt was one transaction on {count} tables. Applying the file again is safe."
@@ -165,7 +180,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn one_by_one(&mut self, entries: Vec<&mut Entry<'_>>) -> Result<()> {
+    async fn one_by_one(&mut self, entries: Vec<&mut PendingTable<'_>>) -> Result<()> {
         for entry in entries {
             self.together(&mut [entry]).await?;
         }
@@ -175,13 +190,13 @@ impl Run<'_> {
     async fn drop_and_rename(&mut self) -> Result<()> {
         let net = self.net;
         for (table, expected) in &net.drops {
-            let table = self.unmoved(table.clone(), expected.clone()).await?;
-            self.cx.cancellation.defer()?;
-            table.ops.drop_table(&table.name).await?;
+            let table = self.cx.resolver().identified(table)?;
+            ending::run(self.cx, &table, self.cx.mode(), DropPlanner::new(self.cx, &table, expected.clone())).await?;
             self.committed.push(format!("the drop of {}", table.title));
         }
         for step in &net.renames {
-            let (from, to) = (self.cx.resolver().identified(&step.from)?, self.cx.resolver().identified(&step.to)?);
+            let from = self.cx.resolver().identified(&step.from)?;
+            let to = self.cx.resolver().identified(&step.to)?;
             let table = from.require().await?;
             if table.metadata.uuid() != net.alterations[step.table].after.uuid() {
                 return Err(Error::Conflict(format!(
@@ -189,12 +204,14 @@ impl Run<'_> {
                     from.title
                 )));
             }
-            rename::commit(self.cx, &table, &to).await?;
+            ending::run(self.cx, &from, self.cx.mode(), RenamePlanner::new(self.cx, &from, &to, table)).await?;
             self.committed.push(format!("the rename of {}", from.title));
         }
         let count = net.drops.len() + net.renames.len();
         self.commits += count;
-        self.reasons.extend((count > 0).then(|| "no transaction can hold a rename or a drop".into()));
+        if count > 0 {
+            self.reasons.push("no transaction can hold a rename or a drop".into());
+        }
         Ok(())
     }
 

@@ -1,6 +1,6 @@
-//! A whole file as one change: rehearsed first, and then committed all or nothing.
+//! A whole file as one change: a dry run first, and then committed all or nothing.
 
 mod commit;
+mod dry_run;
 mod operations;
-mod rehearse;
 mod session;

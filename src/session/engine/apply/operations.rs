@@ -1,30 +1,31 @@
 //! The planned tables as jobs, which are prepared just as single statements are.
 
 use async_trait::async_trait;
-use itertools::Itertools;
 
 use crate::error::{Error, Result};
 use crate::evolve::diff::diff;
-use crate::evolve::model::{Definition, FORMAT_VERSION, Target};
+use crate::evolve::model::{CREATION, Definition, FORMAT_VERSION, Target};
 use crate::evolve::syntax::{Change, ColumnSource, IfAbsent, IfPresent, Request};
-use crate::session::engine::change::{self, Job, Mode};
+use crate::session::engine::change::ending::Ending;
+use crate::session::engine::change::{ChangePlanner, Job};
 use crate::session::engine::context::StatementContext;
+use crate::session::engine::guards::changes_since;
 use crate::session::engine::resolved::ResolvedTable;
 use crate::table::catalog::Table;
-use crate::table::transaction::{Member, Operation, Transaction};
-use crate::workflow::changeset::NetChange;
+use crate::table::transaction::{Operation, Transaction};
+use crate::workflow::changeset::{NetChange, Spelling};
 
 /// One table's statements. The first of them holds it to its version.
 pub(super) struct TableChanges {
     pub table: ResolvedTable,
     changes: Vec<Change>,
     pub is_new: bool,
-    /// It is new, and its name is another table's until that is dropped or renamed.
+    /// Whether it is new, and its name is another table's until that is dropped or renamed.
     pub is_late: bool,
 }
 
 impl TableChanges {
-    pub fn of(cx: &StatementContext, net: &NetChange) -> Result<Vec<Self>> {
+    pub fn of(cx: &StatementContext, net: &NetChange, names: &Spelling) -> Result<Vec<Self>> {
         let mut all = vec![];
         for alteration in net.alterations.iter().filter(|alteration| !alteration.statements.is_empty()) {
             let changes = alteration.statements.iter().enumerate().map(|(index, alter)| Change {
@@ -36,7 +37,8 @@ impl TableChanges {
             all.push(Self { table, changes: changes.collect(), is_new: false, is_late: false });
         }
         for (name, target) in &net.creations {
-            let request = Request::Target { source: ColumnSource::ColumnList, target: target.clone() };
+            let marked = Target::clone(target).property(CREATION, names.creation(name, target));
+            let request = Request::Target { source: ColumnSource::ColumnList, target: marked.into() };
             let change =
                 Change { if_absent: IfAbsent::Create, if_present: IfPresent::Fail, ..Change::new(vec![], request) };
             all.push(Self {
@@ -50,22 +52,22 @@ impl TableChanges {
     }
 
     pub fn jobs(&self, cx: &StatementContext) -> Vec<Job<'_>> {
-        let job = |change| Job { table: self.table.clone(), change, mode: Mode::of(cx), record: None };
+        let job = |change| Job { table: self.table.clone(), change, mode: cx.mode(), record: None };
         self.changes.iter().map(job).collect()
     }
 }
 
-pub(super) fn member<'a>(cx: &'a StatementContext<'a>, table: &'a ResolvedTable, jobs: &'a [Job<'a>]) -> Member<'a> {
-    let approved = |job: &'a Job<'a>| {
-        Box::new(Approved { cx, job, change: change::operation(cx, job) }) as Box<dyn Operation + 'a>
-    };
-    Member::new(cx.driver(table), jobs.iter().map(approved).collect_vec())
-}
-
-struct Approved<'a> {
+/// A statement that has been reviewed, and so runs only on the table that the reviewer saw.
+pub(super) struct Approved<'a> {
     cx: &'a StatementContext<'a>,
     job: &'a Job<'a>,
-    change: Box<dyn Operation + 'a>,
+    change: Ending<'a, ChangePlanner<'a>>,
+}
+
+impl<'a> Approved<'a> {
+    pub fn new(cx: &'a StatementContext<'a>, job: &'a Job<'a>) -> Self {
+        Self { cx, job, change: Ending::new(cx, &job.table, job.mode, ChangePlanner::new(cx, job)) }
+    }
 }
 
 #[async_trait]
@@ -80,22 +82,18 @@ impl Operation for Approved<'_> {
             }
             (Request::Target { .. }, None) => {
                 // Anew, or being prepared a second time would pass for a lost race.
-                self.change = change::operation(self.cx, self.job);
+                *self = Self::new(self.cx, self.job);
                 self.change.plan(None).await
             }
             (Request::Steps(_), _) => {
-                let base = unmoved(&self.job.table, base, self.job.change.expect_version.as_deref())?;
+                let base = unmoved(&self.job.table, base, self.job.change.expect_version.as_deref()).await?;
                 self.change.plan(Some(base)).await
             }
         }
     }
 
-    async fn committed(&mut self) {
-        self.change.committed().await;
-    }
-
-    fn is_rewrite(&self) -> bool {
-        self.change.is_rewrite()
+    async fn committed(&mut self, now: Option<&Table>) {
+        self.change.committed(now).await;
     }
 
     fn retries_exhausted(&self) -> Error {
@@ -107,14 +105,16 @@ impl Operation for Approved<'_> {
 }
 
 /// The table, if it is still there and has the version that it was planned at.
-pub(super) fn unmoved(table: &ResolvedTable, found: Option<Table>, version: Option<&str>) -> Result<Table> {
-    let what = match found {
-        Some(found) if version.is_none_or(|version| found.metadata.version() == version) => return Ok(found),
-        Some(_) => "changed",
-        None => "dropped or renamed",
+pub(super) async fn unmoved(table: &ResolvedTable, found: Option<Table>, version: Option<&str>) -> Result<Table> {
+    let (what, changes) = match (found, version) {
+        (Some(found), Some(version)) if found.metadata.version() != version => {
+            ("changed", changes_since(&found, version).await)
+        }
+        (Some(found), _) => return Ok(found),
+        (None, _) => ("dropped or renamed", String::new()),
     };
     Err(Error::Conflict(format!(
-        "Another writer {what} {} since it was planned. Make a new plan, and review it.",
+        "Another writer {what} {} since it was planned. Make a new plan, and review it.{changes}",
         table.title
     )))
 }

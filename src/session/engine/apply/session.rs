@@ -5,18 +5,19 @@ use std::future::pending;
 
 use futures::future::try_join_all;
 
-use super::{commit, rehearse};
+use super::{commit, dry_run};
 use crate::error::Result;
 use crate::evolve::model::Hazard;
 use crate::evolve::syntax::table_name;
+use crate::session::engine::change::Mode;
 use crate::session::engine::{Outcome, Session, migrate};
 use crate::table::catalog::TableName;
-use crate::workflow::changeset::{Changeset, Effect, Spelling, SqlFile, TableIdentifier};
+use crate::workflow::changeset::{Changeset, Effect, NamespaceIdentifier, Spelling, SqlFile, TableIdentifier};
 
 impl Session {
     /// From now on, a step with one of these hazards is blocked, whatever its statement allows.
     pub fn deny(&self, hazards: impl IntoIterator<Item = Hazard>) {
-        self.0.catalogs.policy.deny(hazards);
+        self.0.policy.deny(hazards);
     }
 
     /// From now on, `old.t` resolves as `new.t` in every catalog, and the namespaces in `old` as those in `new`.
@@ -46,12 +47,14 @@ impl Session {
     /// # Ok(()) }
     /// ```
     pub async fn plan(&self, files: &[SqlFile]) -> Result<Changeset> {
-        rehearse::run(self, files, true).await
+        dry_run::run(self, files, self.0.policy.clone()).await
     }
 
     /// As [`Session::plan`], for a change that is reviewed already: it looks at views only if breaking them is denied.
     pub async fn rehearse(&self, files: &[SqlFile]) -> Result<Changeset> {
-        rehearse::run(self, files, false).await
+        let mut policy = self.0.policy.clone();
+        policy.is_reviewed = true;
+        dry_run::run(self, files, policy).await
     }
 
     /// Commits exactly what was planned, and gives it back as applied.
@@ -65,17 +68,21 @@ impl Session {
 
     /// As [`Session::apply`], and stops as [`Session::execute_until`] does.
     pub async fn apply_until(&self, planned: &Changeset, stop: impl Future<Output = ()>) -> Result<Changeset> {
-        let (cx, net) = (self.0.begin(), planned.net()?);
-        let notices = cx.cancellation.run(commit::run(&cx, &net), stop).await?;
+        let cx = self.0.begin();
+        let net = planned.net()?;
+        let notices = cx.cancellation.run(commit::run(&cx, &net, &planned.names), stop).await?;
         let mut applied = planned.clone();
         applied.notices.extend(notices);
-        Ok(if cx.is_dry() { applied } else { applied.applied() })
+        Ok(if cx.mode() == Mode::DryRun { applied } else { applied.applied() })
     }
 
     /// An empty changeset, in which to [record](Changeset::record) statements that this session runs one by one.
     pub fn changeset(&self) -> Changeset {
         let own_catalog = self.0.context.state_ref().read().config_options().catalog.default_catalog.clone();
-        Changeset::new(Spelling { own_catalog, catalogs: self.0.context.catalog_names() }, !self.0.catalogs.is_dry)
+        let addresses =
+            self.0.catalogs.all().iter().map(|catalog| (catalog.name.clone(), catalog.address.clone())).collect();
+        let names = Spelling { own_catalog, catalogs: self.0.context.catalog_names(), addresses };
+        Changeset::new(names, !self.0.catalogs.has_overlays)
     }
 
     /// The tables that the run does not state, in the namespaces that it uses.
@@ -85,7 +92,12 @@ impl Session {
             _ => None,
         });
         let stated = BTreeSet::from_iter(stated);
-        let schemas = BTreeSet::from_iter(stated.iter().map(|table| table.schema()));
+        let mut schemas = BTreeSet::from_iter(stated.iter().map(|table| table.namespace()));
+        for effect in &run.effects {
+            if let Effect::StatedNamespace(namespace) = effect {
+                schemas.insert(namespace.clone());
+            }
+        }
         let listed = try_join_all(schemas.into_iter().map(|schema| self.tables_in(schema))).await?;
         Ok(listed
             .iter()
@@ -95,10 +107,13 @@ impl Session {
             .collect())
     }
 
-    async fn tables_in(&self, schema: TableIdentifier) -> Result<Vec<TableIdentifier>> {
+    async fn tables_in(&self, schema: NamespaceIdentifier) -> Result<Vec<TableIdentifier>> {
         let ops = self.0.catalogs.get(&schema.catalog)?.ops.clone();
-        let table = |name| TableIdentifier { name: TableName { name, ..schema.name.clone() }, ..schema.clone() };
-        Ok(ops.list_tables(&schema.name.namespace).await?.into_iter().map(table).collect())
+        let table = |name| TableIdentifier {
+            catalog: schema.catalog.clone(),
+            name: TableName { namespace: schema.levels.clone(), name },
+        };
+        Ok(ops.list_tables(&schema.levels).await?.into_iter().map(table).collect())
     }
 
     /// Writes a migration file into `folder` for each table that the run changes, even in a dry run.
@@ -113,7 +128,7 @@ impl Session {
 impl Changeset {
     /// Adds what a statement did. Only what a [dry run](Session::dry_run) did can be saved or applied.
     pub fn record(&mut self, outcome: &Outcome) {
-        let is_recorded = |effect: &Effect| !matches!(effect, Effect::Stated(_));
+        let is_recorded = |effect: &Effect| !matches!(effect, Effect::Stated(_) | Effect::StatedNamespace(_));
         let has_change = outcome.plans.iter().any(|plan| plan.can_run() && !plan.steps.is_empty());
         if has_change && !outcome.effects.iter().any(is_recorded) {
             self.effects.push(Effect::Unsavable(

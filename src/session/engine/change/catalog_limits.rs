@@ -1,30 +1,29 @@
 //! Where a catalog will not do what Iceberg allows, the plan says so.
 
-use super::planner::PlannedChange;
-use crate::evolve::model::{FORMAT_VERSION, Plan, PlannedStep, Status, Step};
+use crate::evolve::model::{Definition, FORMAT_VERSION, Plan, PlannedStep, Status, Step};
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::resolved::ResolvedTable;
+use crate::table::catalog::Table;
 
-/// Blocks the steps that lead to columns which the catalog says that it would refuse.
-/// If it has said so already, it is not asked again, as it might not answer twice.
-pub(super) async fn block_refused_columns(table: &ResolvedTable, attempt: &mut PlannedChange) {
-    let mut objection = attempt.objection.take();
-    let changed = attempt.base.as_ref().filter(|base| base.metadata.definition().schema != attempt.after.schema);
-    if let (None, Some(base)) = (&objection, changed) {
-        objection = table.ops.objection(base, &attempt.after).await;
-    }
-    let Some(objection) = objection else { return };
+/// Why the catalog would refuse the columns of `after`, if it tells beforehand.
+pub(super) async fn refusal(table: &ResolvedTable, base: &Table, after: &Definition) -> Option<String> {
+    if base.metadata.definition().schema == after.schema { None } else { table.ops.validate_schema(base, after).await }
+}
+
+/// Blocks the steps that are likeliest to be the cause of that `refusal`.
+pub(super) fn block_refused_columns(steps: &mut [PlannedStep], refusal: &str) {
     // A new column is to blame only if nothing else is, since most go last.
     let suspects = [
         &["delete_column", "move_column", "convert_column"][..],
         &["add_column", "restore_column"],
         &["type_change", "rename_column"],
     ];
-    let steps = &mut attempt.plan.steps;
+
     let ops = suspects.iter().find(|ops| steps.iter().any(|step| ops.contains(&step.step.op())));
     let is_to_blame = |step: &PlannedStep| ops.is_none_or(|ops| ops.contains(&step.step.op()));
     for step in steps.iter_mut().filter(|step| step.status != Status::Blocked && is_to_blame(step)) {
-        (step.status, step.note) = (Status::Blocked, Some(objection.clone()));
+        step.status = Status::Blocked;
+        step.note = Some(refusal.into());
     }
 }
 

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use datafusion::physical_plan::execute_stream;
 use datafusion::sql::sqlparser::ast::Query;
 
-use super::job::{Job, Mode};
-use super::operation::ChangeTable;
+use super::ending::Ending;
+use super::{ChangePlanner, Job, Mode};
 use crate::error::{Error, Result};
 use crate::evolve::model::Plan;
 use crate::exec::values::checked_plan;
@@ -18,10 +18,11 @@ use crate::table::transaction::{Operation, Transaction, UncommittedFiles};
 
 pub(super) async fn run(cx: &StatementContext<'_>, job: &Job<'_>, query: &Query) -> Result<Option<Plan>> {
     cx.permit(Write::File)?;
-    let driver = cx.driver(&job.table);
-    let (change, uncommitted) = (ChangeTable::new(cx, job), driver.uncommitted.clone());
+    let committer = cx.committer(&job.table);
+    let change = Ending::new(cx, &job.table, job.mode, ChangePlanner::new(cx, job));
+    let uncommitted = committer.uncommitted.clone();
     let mut create = CreateAs { cx, job, query, change, uncommitted, is_new: false, staged: None, rows: None };
-    let outcome = match driver.commit(&mut create).await {
+    let outcome = match committer.commit(&mut create).await {
         Ok(true) if create.is_new && job.mode != Mode::Commit => {
             cx.notice("Dry run: the query's rows were not written.");
             Ok(true)
@@ -31,7 +32,7 @@ pub(super) async fn run(cx: &StatementContext<'_>, job: &Job<'_>, query: &Query)
             let created = create.staged.insert(created).clone();
             async {
                 create.rows = Some(create.write(&created).await?);
-                driver.commit(&mut create).await
+                committer.commit(&mut create).await
             }
             .await
         }
@@ -42,14 +43,14 @@ pub(super) async fn run(cx: &StatementContext<'_>, job: &Job<'_>, query: &Query)
     {
         take_back(job, created).await.map_err(|_| left_empty(job, error))?;
     }
-    Ok(create.change.into_plan(outcome?))
+    outcome.map(|_| create.change.plan)
 }
 
 /// Drops the table if it was created without its rows, and nobody has used it since.
 async fn take_back(job: &Job<'_>, created: &Table) -> Result<()> {
     let is_untouched = |now: Table| created.is_same_version(&now) && is_empty(&now);
     if !created.metadata_location.is_empty() && job.table.load().await?.is_some_and(is_untouched) {
-        job.table.ops.drop_table(&job.table.name).await?;
+        job.table.ops.drop_table(&job.table.name, false).await?;
     }
     Ok(())
 }
@@ -69,9 +70,9 @@ struct CreateAs<'a> {
     cx: &'a StatementContext<'a>,
     job: &'a Job<'a>,
     query: &'a Query,
-    change: ChangeTable<'a>,
+    change: Ending<'a, ChangePlanner<'a>>,
     uncommitted: UncommittedFiles,
-    /// The last attempt creates the table.
+    /// Whether the last attempt creates the table.
     is_new: bool,
     /// The table that the rows are for.
     staged: Option<Table>,
@@ -80,14 +81,15 @@ struct CreateAs<'a> {
 
 impl CreateAs<'_> {
     async fn write(&self, table: &Table) -> Result<Append> {
-        let (state, cancellation) = (&self.cx.state, &self.cx.cancellation);
+        let state = &self.cx.state;
+        let cancellation = &self.cx.cancellation;
         let rows = async {
             let query = plan_select(self.cx, self.query).await?;
             let coerced = state.analyzer().execute_and_check(query, state.config_options(), |_, _| {})?;
             Ok(state.create_physical_plan(&checked_plan(coerced)?.data).await?)
         };
-        let (rows, write) =
-            (cancellation.unless_requested(rows).await?, WritePlan::new(table, self.uncommitted.clone())?);
+        let rows = cancellation.unless_requested(rows).await?;
+        let write = WritePlan::new(table, self.uncommitted.clone())?;
         let files = execute_stream(write.over(rows, state.config().target_partitions())?, state.task_ctx())?;
         write.collect(files, cancellation).await
     }
@@ -115,6 +117,10 @@ impl Operation for CreateAs<'_> {
         let Some(staged) = self.staged.clone() else { return Ok(transaction) };
         let rows = self.write(&staged).await?;
         Ok(Some(self.rows.insert(rows).onto(staged)))
+    }
+
+    async fn committed(&mut self, now: Option<&Table>) {
+        self.change.committed(now).await;
     }
 
     fn retries_exhausted(&self) -> Error {

@@ -1,20 +1,13 @@
 //! One change to one table, and whether it is still to be made.
 
+use super::{ChangePlanner, Mode, catalog_limits, ending};
 use crate::error::{Error, Result, invalid};
+use crate::evolve::model::Plan;
 use crate::evolve::syntax::{Change, IfAbsent, IfPresent};
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::resolved::ResolvedTable;
 use crate::table::catalog::Table;
 use crate::workflow::migration::Record;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::session::engine) enum Mode {
-    /// Only plans.
-    Preview,
-    /// Commits to an overlay. The steps stay `ok`, and a blocked plan is no error.
-    Rehearse,
-    Commit,
-}
 
 pub(in crate::session::engine) struct Job<'a> {
     pub table: ResolvedTable,
@@ -24,21 +17,24 @@ pub(in crate::session::engine) struct Job<'a> {
     pub record: Option<Record<'a>>,
 }
 
-impl Mode {
-    /// How this session runs a change.
-    pub fn of(cx: &StatementContext) -> Self {
-        if cx.is_dry() { Self::Rehearse } else { Self::Commit }
-    }
-}
-
 impl<'a> Job<'a> {
     pub fn new(cx: &StatementContext, change: &'a Change, mode: Mode) -> Result<Self> {
         Ok(Self { table: cx.resolver().table(&change.table)?, change, mode, record: None })
     }
 
-    /// False if it is to be skipped, by `IF EXISTS`, `IF NOT EXISTS` or its record.
+    /// Plans the change, and ends it as the mode says. `None` if it was skipped.
+    pub async fn run(&self, cx: &StatementContext<'_>) -> Result<Option<Plan>> {
+        let mut plan = ending::run(cx, &self.table, self.mode, ChangePlanner::new(cx, self)).await?;
+        if let (Mode::Commit, Some(plan)) = (self.mode, &mut plan) {
+            catalog_limits::report_format(cx, &self.table, plan).await;
+        }
+        Ok(plan)
+    }
+
+    /// Whether the change is to be made, and not skipped by `IF EXISTS`, `IF NOT EXISTS` or its record.
     pub(super) async fn is_due(&self, cx: &StatementContext<'_>, base: Option<&Table>) -> Result<bool> {
-        let (Self { table, change, record, .. }, metadata) = (self, base.map(|base| &*base.metadata));
+        let Self { table, change, record, .. } = self;
+        let metadata = base.map(|base| &*base.metadata);
         if change.renamed_from.is_some() {
             invalid!("A migration file cannot rename a table. Leave out RENAMED FROM, and run RENAME TO by itself.");
         }
@@ -62,7 +58,7 @@ impl<'a> Job<'a> {
             cx.notice(format!("Table {title} {reason}, so nothing was done."));
             return Ok(false);
         }
-        table.check_version(base, change.expect_version.as_deref())?;
+        table.check_version(base, change.expect_version.as_deref()).await?;
         Ok(true)
     }
 }

@@ -1,15 +1,18 @@
-//! `ALTER TABLE`, `CREATE TABLE` and `CREATE OR EVOLVE TABLE`: statements that change one table in one commit.
+//! The statements that change one table: each has a planner, and all their plans have one ending.
 
 mod catalog_limits;
 mod create_as;
+pub(super) mod drop;
+pub(super) mod ending;
 mod job;
-mod operation;
 mod planner;
 mod race;
 pub(super) mod rename;
 mod statement;
 mod target;
+mod views;
 
-pub(super) use job::{Job, Mode};
-pub(super) use operation::{operation, run};
+pub(super) use ending::Mode;
+pub(super) use job::Job;
+pub(super) use planner::ChangePlanner;
 pub(super) use statement::{commit, preview, to_target};

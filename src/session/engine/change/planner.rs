@@ -1,22 +1,24 @@
-//! Planning a change against one version of its table, with the facts that its steps need.
+//! Planning a change to a table's definition, in three phases: find facts, try the rewrite, and write its files.
 
 use std::borrow::Cow;
 
-use super::job::{Job, Mode};
+use async_trait::async_trait;
+
+use super::ending::{self, Planner};
 use super::target::ResolvedTarget;
+use super::{Job, Mode, catalog_limits, race};
 use crate::error::{Error, Result};
 use crate::evolve::diff::{annotate, creation};
-use crate::evolve::model::{Allowance, Definition, Facts, Hazard, Plan, PlannedStep, RewriteSpec, Status};
+use crate::evolve::model::{Allowance, Definition, Facts, Hazard, Plan, RewriteSpec, Status, Step};
 use crate::evolve::plan::{Consent, Planned, plan};
-use crate::evolve::syntax::{ColumnSource, Direction, IfPresent, Request};
+use crate::evolve::syntax::{Change, ColumnSource, Direction, IfPresent, Request};
 use crate::exec::rewrite::Rewriter;
 use crate::exec::scan::Answers;
 use crate::exec::workers::Workers;
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::permission::Write;
-use crate::session::engine::policy;
 use crate::table::catalog::Table;
-use crate::table::transaction::SnapshotUpdate;
+use crate::table::transaction::{SnapshotUpdate, Transaction};
 
 /// A plan against one version of the table.
 pub(super) struct PlannedChange {
@@ -24,140 +26,237 @@ pub(super) struct PlannedChange {
     pub base: Option<Table>,
     pub plan: Plan,
     pub after: Definition,
-    /// A verdict rests on the data.
-    pub has_proof: bool,
-    pub rewrite: RewriteSpec,
-    /// They hold the files that the recipe has made.
-    pub snapshots: Vec<SnapshotUpdate>,
-    /// Why the catalog would refuse the columns. No files were written for them, so the plan must be blocked.
-    pub objection: Option<String>,
-}
-
-/// What asking the data has added to a plan.
-#[derive(Default)]
-struct Evidence {
-    has_proof: bool,
-    /// `None` unless the files were written.
-    snapshots: Option<Vec<SnapshotUpdate>>,
-    objection: Option<String>,
+    pub rewrite: Option<RewriteSpec>,
 }
 
 /// Plans one job, as often as it loses a race.
-pub(super) struct ChangePlanner<'a> {
+pub(in crate::session::engine) struct ChangePlanner<'a> {
     cx: &'a StatementContext<'a>,
     job: &'a Job<'a>,
-    pub wanted: ResolvedTarget<'a>,
-    answers: Answers,
-    pub rewriter: Rewriter,
+    consent: Consent,
     workers: Workers,
+    /// Read once, so that a retry wants what the first attempt wanted.
+    target: Option<ResolvedTarget<'a>>,
+    /// What is known of the table's manifests and files, which serves every attempt.
+    answers: Answers,
+    rewriter: Rewriter,
+    /// The plan that the user would have been shown, once it has lost a race.
+    first: Option<PlannedChange>,
+    latest: Option<PlannedChange>,
+    /// What the latest plan was made from, and the snapshots that hold its files.
+    steps: Cow<'a, [Step]>,
+    facts: Facts,
+    snapshots: Vec<SnapshotUpdate>,
 }
 
 impl<'a> ChangePlanner<'a> {
-    pub async fn new(cx: &'a StatementContext<'a>, job: &'a Job<'a>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(cx: &'a StatementContext<'a>, job: &'a Job<'a>) -> Self {
+        Self {
             cx,
             job,
-            wanted: ResolvedTarget::read(cx, job).await?,
+            consent: consent(cx, job),
+            workers: Workers::of(&cx.state, &cx.session.progress),
+            target: None,
             answers: Answers::default(),
             rewriter: Rewriter::default(),
-            workers: Workers::of(&cx.state, &cx.session.progress),
-        })
+            first: None,
+            latest: None,
+            steps: Cow::default(),
+            facts: Facts::default(),
+            snapshots: vec![],
+        }
     }
 
-    pub async fn attempt(&mut self, base: Option<Table>) -> Result<PlannedChange> {
-        let (version, (Planned { mut steps, mut after, rewrite }, evidence)) = match &base {
-            None => (None, (creation(self.wanted.for_new_table()?)?, Evidence::default())),
-            Some(table) => (Some(table.metadata.version()), self.judge(table).await?),
+    async fn plan_creation(&mut self, target: &ResolvedTarget<'a>) -> Result<PlannedChange> {
+        let planned = creation(target.for_new_table()?)?;
+        self.job.table.check_is_no_view().await?;
+        self.describe(None, planned)
+    }
+
+    async fn plan_change(&mut self, target: &ResolvedTarget<'a>, base: &Table) -> Result<PlannedChange> {
+        let Job { table, change, record, .. } = self.job;
+        self.steps = match (change.if_present, record) {
+            // A migration that finds its table made still leaves its record.
+            (IfPresent::Skip, _) => Cow::default(),
+            (_, None) => target.steps(table, base)?,
+            (_, Some(record)) => record.bind_restores(base.metadata.definition(), target.steps(table, base)?)?,
         };
-        if let Ok(target) = self.wanted.for_new_table() {
-            annotate(target, &mut steps);
+        let has_data = base.metadata.branches()?.values().any(Option::is_some);
+        self.facts = if has_data { Facts::default() } else { Facts::of_empty_table() };
+        self.facts.dry_run_assignments = base.dry_run_assignments.clone();
+        self.snapshots.clear();
+
+        let mut planned = self.find_facts(base).await?;
+        let refusal = catalog_limits::refusal(table, base, &planned.after).await;
+        if self.needs_trial(&planned, refusal.is_some()) {
+            planned = self.run_rewrite(base, &planned, false).await?;
         }
-        if let Some(record) = &self.job.record {
-            record.write(&steps, &mut after)?;
+        if let Some(refusal) = refusal {
+            catalog_limits::block_refused_columns(&mut planned.steps, &refusal);
         }
-        let plan = self.job.table.plan(version, steps);
-        let Evidence { has_proof, snapshots, objection } = evidence;
-        let (rewrite, snapshots) = (rewrite.unwrap_or_default(), snapshots.unwrap_or_default());
-        Ok(PlannedChange { base, plan, after, has_proof, rewrite, snapshots, objection })
+        self.describe(Some(base), planned)
     }
 
     /// Plans until no question about the data is open.
-    /// A change that is to be committed writes its files while it is tried on the data.
-    async fn judge(&mut self, base: &Table) -> Result<(Planned, Evidence)> {
-        let (Job { table, change, record, .. }, before) = (self.job, base.metadata.definition());
-        let steps = match (change.if_present, record) {
-            // A migration that finds its table made still leaves its record.
-            (IfPresent::Skip, _) => Cow::default(),
-            (_, None) => self.wanted.steps(table, base)?,
-            (_, Some(record)) => record.bind_restores(before, self.wanted.steps(table, base)?)?,
-        };
-        let has_target = matches!(change.request, Request::Target { .. });
-        // A typed drop is its own consent, but whoever runs a down has typed none.
-        let is_typed = !has_target && record.is_none_or(|record| record.direction == Direction::Up);
-        let implied = is_typed.then(|| Allowance::everywhere(Hazard::DropColumn));
-        let mut consent = Consent::new(&change.allow.iter().cloned().chain(implied).collect::<Vec<_>>(), has_target);
-        consent.has_source =
-            matches!(&change.request, Request::Target { source, .. } if !matches!(source, ColumnSource::ColumnList));
-        let has_data = base.metadata.branches()?.values().any(Option::is_some);
-        let mut facts = if has_data { Facts::default() } else { Facts::of_empty_table() };
-        facts.dry_run_assignments = base.dry_run_assignments.clone();
-        let mut evidence = Evidence::default();
+    async fn find_facts(&mut self, base: &Table) -> Result<Planned> {
         loop {
-            let planned = plan(before, &steps, &consent, &facts)?;
-            let open = facts.take_open_questions();
-            if !open.all.is_empty() {
-                match self.answers.find(base, &planned.after, &open.all, &self.cx.state, &self.workers).await {
-                    Ok(answers) => facts.learn(answers),
-                    Err(error) if open.all == open.proofs => return Err(error),
-                    // A count for a note is no reason to fail. The proofs are asked again, alone.
-                    Err(_) => facts.abandon(&open.all - &open.proofs),
-                }
-                continue;
+            let planned = plan(base.metadata.definition(), &self.steps, &self.consent, &self.facts)?;
+            let open = self.facts.take_open_questions();
+            if open.all.is_empty() {
+                return Ok(planned);
             }
-            let is_legal = planned.steps.iter().all(|row| row.status != Status::Blocked);
-            if let Some(rewrite) = planned.rewrite.as_ref().filter(|_| is_legal && evidence.snapshots.is_none()) {
-                let is_tried = facts.trial.is_some();
-                if !is_tried {
-                    evidence.objection = table.ops.objection(base, &planned.after).await;
-                }
-                let writes = evidence.objection.is_none() && self.may_write(base, &planned.steps, is_tried).await;
-                if writes || !is_tried {
-                    self.check_rewritable(writes).await?;
-                    let done =
-                        self.rewriter.run(base, &planned.after, rewrite, writes, &self.cx.state, &self.workers).await?;
-                    (facts.trial, evidence.snapshots) = (Some(done.trial), writes.then_some(done.snapshots));
-                    continue;
-                }
+            match self.answers.find(base, &planned.after, &open.all, &self.cx.state, &self.workers).await {
+                Ok(answers) => self.facts.learn(answers),
+                Err(error) if open.all == open.proofs => return Err(error),
+                // A count for a note is no reason to fail. The proofs are asked again, alone.
+                Err(_) => self.facts.abandon(&open.all - &open.proofs),
             }
-            return Ok((planned, Evidence { has_proof: facts.has_proof(), ..evidence }));
         }
     }
 
-    /// Whether the steps are set to commit. If a hazard is denied that only the trial can show, that comes first.
-    async fn may_write(&self, base: &Table, steps: &[PlannedStep], is_tried: bool) -> bool {
-        let denied = self.cx.session.catalogs.policy.denied();
-        let awaits_trial =
-            !is_tried && [Hazard::RewritesData, Hazard::LosesValues].iter().any(|it| denied.contains(it));
-        if self.job.mode != Mode::Commit || awaits_trial {
-            return false;
-        }
-        let mut plan = self.job.table.plan(None, steps.into());
-        policy::examine(self.cx, &self.job.table, base.metadata.definition(), &mut plan, false).await;
-        plan.can_run()
+    /// Whether the rewrite is to be tried by itself. One that is set to commit is tried as its files are written.
+    fn needs_trial(&self, planned: &Planned, is_refused: bool) -> bool {
+        let is_legal = planned.steps.iter().all(|row| row.status != Status::Blocked);
+        let is_set_to_commit =
+            self.job.mode == Mode::Commit && !is_refused && planned.steps.iter().all(|row| row.can_run());
+        let may_be_denied = [Hazard::RewritesData, Hazard::LosesValues].into_iter().any(|it| self.consent.denies(it));
+        planned.rewrite.is_some() && is_legal && (!is_set_to_commit || may_be_denied)
     }
 
-    async fn check_rewritable(&self, writes: bool) -> Result<()> {
+    /// Runs the rewrite over the table's files, and plans again with what it finds.
+    async fn run_rewrite(&mut self, base: &Table, planned: &Planned, writes: bool) -> Result<Planned> {
         let table = &self.job.table;
-        if !table.ops.keeps_snapshots() {
+        if !table.ops.capabilities().keeps_snapshots {
             return Err(Error::Unsupported(format!(
                 "Cannot rewrite the files of {}: its catalog is an application's, which can only append. \
                  Open it as a REST, SQL, Glue, Hive or filesystem catalog.",
                 table.title
             )));
-        } else if writes {
+        }
+        if writes {
             self.cx.permit(Write::File)?;
             table.ops.check_writable().await?;
         }
-        Ok(())
+        if let Some(rewrite) = &planned.rewrite {
+            let done = self.rewriter.run(base, &planned.after, rewrite, writes, &self.cx.state, &self.workers).await?;
+            self.facts.trial = Some(done.trial);
+            self.snapshots = done.snapshots;
+        }
+        self.find_facts(base).await
     }
+
+    fn describe(
+        &self,
+        base: Option<&Table>,
+        Planned { mut steps, mut after, rewrite }: Planned,
+    ) -> Result<PlannedChange> {
+        if let Some(Ok(target)) = self.target.as_ref().map(ResolvedTarget::for_new_table) {
+            annotate(target, &mut steps);
+        }
+        if let Some(record) = &self.job.record {
+            record.write(&steps, &mut after)?;
+        }
+        let plan = self.job.table.plan(base.map(|base| base.metadata.version()), steps);
+        Ok(PlannedChange { base: base.cloned(), plan, after, rewrite })
+    }
+
+    /// Rewrites the branches that another engine made just before the commit, which no requirement can rule out.
+    async fn rewrite_new_branches(&self, base: &Table, now: &Table) -> Result<()> {
+        let known = base.metadata.branches()?;
+        if now.metadata.branches()?.keys().all(|name| known.contains_key(name)) {
+            return Ok(());
+        }
+        let purges = self.steps.iter().filter_map(|step| match step {
+            Step::PurgeColumn { path, .. } => Some(Step::PurgeColumn { path: path.clone(), drop: false }),
+            _ => None,
+        });
+        let steps = purges.chain([Step::CatchUp { using: vec![] }]).collect();
+        let change = Change { allow: self.job.change.allow.clone(), ..Change::new(vec![], Request::Steps(steps)) };
+        let job = Job { table: self.job.table.clone(), change: &change, mode: Mode::Commit, record: None };
+        ending::run(self.cx, &job.table, job.mode, ChangePlanner::new(self.cx, &job)).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Planner for ChangePlanner<'_> {
+    async fn plan(&mut self, base: Option<Table>) -> Result<Option<Plan>> {
+        let lost = self.latest.take();
+        self.first = self.first.take().or(lost);
+        if !self.job.is_due(self.cx, base.as_ref()).await? {
+            return Ok(None);
+        }
+        let target = match &self.target {
+            Some(target) => target.clone(),
+            None => self.target.insert(ResolvedTarget::read(self.cx, self.job).await?).clone(),
+        };
+        let planned = match &base {
+            Some(base) => self.plan_change(&target, base).await,
+            None => self.plan_creation(&target).await,
+        };
+        let planned = match &self.first {
+            Some(first) => race::check(&self.job.table, first, base.as_ref(), planned)?,
+            None => planned?,
+        };
+        Ok(Some(self.latest.insert(planned).plan.clone()))
+    }
+
+    async fn write(&mut self) -> Result<Option<Plan>> {
+        let Some(PlannedChange { base: Some(base), rewrite: Some(_), .. }) = &self.latest else { return Ok(None) };
+        let base = base.clone();
+        let planned = self.find_facts(&base).await?;
+        let planned = self.run_rewrite(&base, &planned, true).await?;
+        let planned = self.describe(Some(&base), planned)?;
+        Ok(Some(self.latest.insert(planned).plan.clone()))
+    }
+
+    async fn transaction(&mut self) -> Result<Transaction> {
+        let PlannedChange { base, after, rewrite, .. } = self.latest.as_ref().expect("a plan comes first");
+        let Some(mut base) = base.clone() else {
+            let table = &self.job.table;
+            let location = self.target.as_ref().and_then(ResolvedTarget::location);
+            table.ops.validate_table(&table.name, after, location)?;
+            table.namespace().prepare().await?;
+            return Ok(Transaction::Create { definition: after.clone().stored(), location: location.map(Into::into) });
+        };
+        if let (Mode::DryRun, Some(rewrite)) = (self.job.mode, rewrite)
+            && rewrite.all_assignments().next().is_some()
+        {
+            base.dry_run_assignments = rewrite.for_dry_run();
+        }
+        Ok(Transaction::Update {
+            base,
+            definition: Some(after.clone()),
+            snapshots: std::mem::take(&mut self.snapshots),
+            rests_on_data: self.facts.has_proof(),
+        })
+    }
+
+    async fn committed(&mut self, now: Option<&Table>) {
+        self.rewriter.finish().await;
+        if let (Some(PlannedChange { base: Some(base), rewrite: Some(_), .. }), Some(now)) = (&self.latest, now)
+            && let Err(error) = self.rewrite_new_branches(base, now).await
+        {
+            self.cx.notice(format!(
+                "A branch of {} was created just before the commit, and its files could not be rewritten. \
+                 Run CATCH UP, and any PURGE COLUMN again. {error}",
+                self.job.table.title
+            ));
+        }
+    }
+}
+
+fn consent(cx: &StatementContext, Job { change, record, .. }: &Job) -> Consent {
+    let source = match &change.request {
+        Request::Target { source, .. } => Some(source),
+        Request::Steps(_) => None,
+    };
+    let mut allow = change.allow.clone();
+    // A typed drop is its own consent, but whoever runs a down has typed none.
+    if source.is_none() && record.is_none_or(|record| record.direction == Direction::Up) {
+        allow.push(Allowance::everywhere(Hazard::DropColumn));
+    }
+    let mut consent = Consent::new(&allow, cx.session.policy.denied());
+    consent.has_target = source.is_some();
+    consent.has_source = source.is_some_and(|source| !matches!(source, ColumnSource::ColumnList));
+    consent
 }

@@ -6,13 +6,10 @@ use itertools::Itertools;
 
 use super::planner::PlannedChange;
 use crate::error::{Error, Result};
-use crate::evolve::diff::differences;
-use crate::evolve::model::{Definition, PlannedStep, Step};
+use crate::evolve::model::{PlannedStep, Step};
+use crate::session::engine::guards::changes;
 use crate::session::engine::resolved::ResolvedTable;
 use crate::table::catalog::Table;
-
-/// How many of the winner's changes a conflict names.
-const NAMED_CHANGES: usize = 10;
 
 /// Passes the new plan if it has no step that the first lacked, and none on a field that the winner changed.
 pub(super) fn check(
@@ -37,12 +34,7 @@ pub(super) fn check(
         _ => return Err(conflict("it was dropped")),
     };
     let (changes, changed_fields) = changes(before, now);
-    let named = || {
-        let more = changes.len().saturating_sub(NAMED_CHANGES);
-        let rest = (more > 0).then(|| format!("and {more} more"));
-        let named = changes.iter().take(NAMED_CHANGES).chain(&rest).join(", ");
-        conflict(if named.is_empty() { "its data changed" } else { &named })
-    };
+    let named = || conflict(if changes.is_empty() { "its data changed" } else { &changes });
     let again = match again {
         Err(Error::Invalid(_) | Error::NotFound(_) | Error::AlreadyExists(_)) if !changes.is_empty() => {
             return Err(named());
@@ -54,8 +46,12 @@ pub(super) fn check(
     // The winner may be a late writer.
     let is_new = |row: &PlannedStep| !matches!(row.step, Step::CatchUp { .. }) && !reviewed.contains(&identity(row));
     let has_new_step = again.plan.steps.iter().any(is_new);
-    let reads_changed =
-        first.rewrite.assignments.iter().flat_map(|own| own.bound.inputs()).any(|id| changed_fields.contains(&id));
+    let reads_changed = first
+        .rewrite
+        .iter()
+        .flat_map(|rewrite| &rewrite.assignments)
+        .flat_map(|own| own.bound.inputs())
+        .any(|id| changed_fields.contains(&id));
     if has_new_step
         || reads_changed && !again.plan.steps.is_empty()
         || !touched_fields(&again).is_disjoint(&changed_fields)
@@ -66,31 +62,14 @@ pub(super) fn check(
     }
 }
 
-/// What the winner did, in a plan's words, and the IDs of the fields that it did it to.
-fn changes(before: &Definition, now: &Definition) -> (Vec<String>, HashSet<i32>) {
-    let in_schema = differences(&before.schema, &now.schema, &|id| id <= before.history.last_column_id);
-    let mut changes =
-        in_schema.iter().map(|found| [Some(found.op), found.name.as_deref()].iter().flatten().join(" ")).collect_vec();
-    let parts = [
-        (before.format_version != now.format_version, "upgrade_format"),
-        (before.partitioning != now.partitioning, "the partitioning"),
-        (before.sort_order != now.sort_order, "the sort order"),
-    ];
-    changes.extend(parts.iter().filter(|(differs, _)| *differs).map(|(_, part)| part.to_string()));
-    let keys = before.properties.keys().merge(now.properties.keys()).dedup();
-    let keys = keys.filter(|key| before.properties.get(*key) != now.properties.get(*key));
-    changes.extend(keys.map(|key| format!("the property {key}")));
-    (changes, in_schema.iter().filter_map(|found| found.field_id).collect())
-}
-
 /// The fields that the steps change, add a child to, or build on.
-fn touched_fields(attempt: &PlannedChange) -> HashSet<i32> {
-    let after = &attempt.after;
+fn touched_fields(planned: &PlannedChange) -> HashSet<i32> {
+    let after = &planned.after;
     let children =
         after.schema.fields().flat_map(|parent| parent.ty.children().iter().map(|child| (child.id, parent.id)));
     let parents: HashMap<i32, i32> = children.collect();
     let mut touched = HashSet::new();
-    for row in &attempt.plan.steps {
+    for row in &planned.plan.steps {
         match row.step {
             Step::AddPartitionField(_) => {
                 let added = after.partitioning.iter().filter(|field| Some(field.field_id) == row.field_id);

@@ -1,27 +1,72 @@
 //! `ALTER TABLE .. RENAME TO`, and a table's `RENAMED FROM`.
 
-use super::job::{Job, Mode};
+use async_trait::async_trait;
+
+use super::ending::{self, Planner};
 use super::statement::run_job;
+use super::{Job, Mode};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::model::{Name, Plan, Status};
-use crate::evolve::plan::plan_rename;
+use crate::evolve::model::{Name, Plan, PlannedStep, Status};
+use crate::evolve::plan::{Consent, plan_rename};
 use crate::evolve::syntax::{Change, table_name};
 use crate::session::engine::context::StatementContext;
-use crate::session::engine::policy;
-use crate::session::engine::resolved::{DEFAULT_NAMESPACE, ResolvedTable};
+use crate::session::engine::resolved::ResolvedTable;
 use crate::table::catalog::{Table, TableName, spell};
+use crate::table::transaction::Transaction;
 use crate::workflow::changeset::Effect;
+
+pub(in crate::session::engine) struct RenamePlanner<'a> {
+    cx: &'a StatementContext<'a>,
+    from: &'a ResolvedTable,
+    to: &'a ResolvedTable,
+    /// The table as the statement found it, which another may have replaced since.
+    table: Table,
+    /// The steps of the same statement that come before the rename.
+    earlier: Vec<PlannedStep>,
+}
+
+impl<'a> RenamePlanner<'a> {
+    pub fn new(cx: &'a StatementContext<'a>, from: &'a ResolvedTable, to: &'a ResolvedTable, table: Table) -> Self {
+        Self { cx, from, to, table, earlier: vec![] }
+    }
+}
+
+#[async_trait]
+impl Planner for RenamePlanner<'_> {
+    async fn plan(&mut self, base: Option<Table>) -> Result<Option<Plan>> {
+        let Some(base) = base.filter(|base| self.table.is_same_table(base)) else {
+            return Err(Error::Conflict(format!("Another writer dropped or replaced {} first.", self.from.title)));
+        };
+        let consent = Consent::to_everything_but(self.cx.session.policy.denied());
+        let from = table_name(&self.from.title)?;
+        let to = table_name(&self.to.title)?;
+        let mut steps = self.earlier.clone();
+        steps.push(plan_rename(from, to, obstacle(self.to).await?, &consent));
+        let plan = self.from.plan(Some(self.table.metadata.version()), steps);
+        self.table = base;
+        Ok(Some(plan))
+    }
+
+    async fn transaction(&mut self) -> Result<Transaction> {
+        self.to.namespace().prepare().await?;
+        Ok(Transaction::Rename { table: self.table.clone(), to: self.to.name.clone() })
+    }
+
+    async fn committed(&mut self, _: Option<&Table>) {
+        let metadata = self.table.metadata.clone();
+        self.cx.record(Effect::Rename { from: self.from.identifier(), to: self.to.identifier(), metadata });
+    }
+}
 
 pub(super) async fn to(cx: &StatementContext<'_>, job: &Job<'_>, name: &[Name]) -> Result<Option<Plan>> {
     let base = job.table.load().await?;
     let is_due = job.is_due(cx, base.as_ref()).await?;
-    let Some(base) = base.filter(|_| is_due) else { return Ok(None) };
+    let (true, Some(base)) = (is_due, base) else { return Ok(None) };
     let to = beside(cx, &job.table, name)?;
     if to.name == job.table.name {
         return Ok(Some(job.table.plan(Some(base.metadata.version()), vec![])));
     }
-    let plan = judge(cx, job, &base, &to).await?;
-    finish(cx, job, &to, plan).await.map(Some)
+    ending::run(cx, &job.table, job.mode, RenamePlanner::new(cx, &job.table, &to, base)).await
 }
 
 /// Evolves the table and then renames it. If the second commit fails, a second run has only that left to do.
@@ -30,23 +75,23 @@ pub(super) async fn from(cx: &StatementContext<'_>, job: Job<'_>, name: &[Name])
     cx.record(Effect::Stated(old.identifier()));
     let change = Change { renamed_from: None, ..job.change.clone() };
     let job = Job { change: &change, ..job };
-    let (new, base) = (job.table.clone(), if old.name == job.table.name { None } else { old.load().await? });
+    let new = job.table.clone();
+    let base = if old.name == new.name { None } else { old.load().await? };
     let Some(base) = base else { return run_job(cx, &job).await };
     if new.load().await?.is_some() {
         invalid!("Both {} and {} exist. If the rename is done, remove RENAMED FROM.", old.title, new.title);
     }
-    let job = Job { table: old, ..job };
-    let rename = judge(cx, &job, &base, &new).await?;
-    let mode = if rename.can_run() { job.mode } else { Mode::Preview };
-    let Some(mut plan) = run_job(cx, &Job { table: job.table.clone(), mode, ..job }).await? else { return Ok(None) };
+    let planner = || RenamePlanner::new(cx, &old, &new, base.clone());
+    let can_rename = ending::run(cx, &old, Mode::Preview, planner()).await?.is_some_and(|plan| plan.can_run());
+    let mode = if can_rename { job.mode } else { Mode::Preview };
+    let Some(plan) = run_job(cx, &Job { table: old.clone(), mode, ..job }).await? else { return Ok(None) };
     let has_committed = plan.steps.iter().any(|row| row.status == Status::Applied);
-    plan.steps.extend(rename.steps);
-    finish(cx, &job, &new, plan).await.map(Some).map_err(|error| match (has_committed, error) {
-        (false, error) => error,
-        (true, error) => {
-            error.after(&format!("{} was changed, but not renamed. Run the statement again.", job.table.title))
+    match ending::run(cx, &old, job.mode, RenamePlanner { earlier: plan.steps, ..planner() }).await {
+        Err(error) if has_committed => {
+            Err(error.after(&format!("{} was changed, but not renamed. Run the statement again.", old.title)))
         }
-    })
+        outcome => outcome,
+    }
 }
 
 /// Resolves the other name of a rename. A bare one is in the same schema, as in Spark and PostgreSQL.
@@ -65,46 +110,15 @@ fn beside(cx: &StatementContext<'_>, table: &ResolvedTable, name: &[Name]) -> Re
     Ok(other)
 }
 
-async fn judge(cx: &StatementContext<'_>, job: &Job<'_>, base: &Table, to: &ResolvedTable) -> Result<Plan> {
-    let row = plan_rename(table_name(&job.table.title)?, table_name(&to.title)?, obstacle(to).await?);
-    let mut plan = job.table.plan(Some(base.metadata.version()), vec![row]);
-    policy::examine(cx, &job.table, base.metadata.definition(), &mut plan, job.mode != Mode::Commit).await;
-    Ok(plan)
-}
-
 async fn obstacle(to: &ResolvedTable) -> Result<Option<String>> {
     let TableName { namespace, .. } = &to.name;
-    Ok(if let Some(why) = to.ops.rename_obstacle() {
+    Ok(if let Some(why) = to.ops.capabilities().rename_obstacle {
         Some(why.into())
-    } else if *namespace != [DEFAULT_NAMESPACE] && !to.ops.namespace_exists(namespace).await? {
+    } else if !to.namespace().exists().await? {
         Some(format!("Schema {0} does not exist. CREATE SCHEMA {0} makes it.", spell(namespace)))
     } else if to.load().await?.is_some() {
         Some(format!("Table {} exists already. Choose another name.", to.title))
     } else {
         to.check_is_no_view().await.err().map(|error| error.to_string())
     })
-}
-
-/// Renames the table, if the job commits and all of `plan` can run.
-async fn finish(cx: &StatementContext<'_>, job: &Job<'_>, to: &ResolvedTable, mut plan: Plan) -> Result<Plan> {
-    match (job.mode, plan.can_run()) {
-        (Mode::Commit, false) => return Err(Error::Blocked(Box::new(plan))),
-        (Mode::Preview, _) | (Mode::Rehearse, false) => return Ok(plan),
-        (Mode::Commit, true) => plan.steps.iter_mut().for_each(|row| row.status = Status::Applied),
-        (Mode::Rehearse, true) => {}
-    }
-    let table = job.table.require().await?;
-    commit(cx, &table, to).await?;
-    cx.record(Effect::Rename { from: job.table.identifier(), to: to.identifier(), metadata: table.metadata });
-    Ok(plan)
-}
-
-pub(in crate::session::engine) async fn commit(
-    cx: &StatementContext<'_>,
-    table: &Table,
-    to: &ResolvedTable,
-) -> Result<()> {
-    to.prepare_namespace().await?;
-    cx.cancellation.defer()?;
-    to.ops.rename(table, &to.name).await
 }

@@ -2,8 +2,7 @@
 
 use futures::future::BoxFuture;
 
-use super::job::{Job, Mode};
-use super::{create_as, operation, rename};
+use super::{Job, Mode, create_as, rename};
 use crate::error::Result;
 use crate::evolve::model::{Plan, Step, Target};
 use crate::evolve::syntax::{Change, ColumnSource, IfAbsent, IfPresent, Request, table_name};
@@ -11,10 +10,10 @@ use crate::session::engine::context::StatementContext;
 use crate::session::engine::permission::Write;
 use crate::workflow::changeset::{Effect, Evolution};
 
-/// Runs a change, or in a dry run rehearses it. A skipped one has no plan.
+/// Commits a change, in a dry run to the overlay. A skipped one has no plan.
 pub(in crate::session::engine) async fn commit(cx: &StatementContext<'_>, change: &Change) -> Result<Option<Plan>> {
     cx.permit(Write::Definition)?;
-    run(cx, Job::new(cx, change, Mode::of(cx))?).await
+    run(cx, Job::new(cx, change, cx.mode())?).await
 }
 
 pub(in crate::session::engine) async fn preview(cx: &StatementContext<'_>, change: &Change) -> Result<Option<Plan>> {
@@ -31,21 +30,27 @@ async fn run(cx: &StatementContext<'_>, job: Job<'_>) -> Result<Option<Plan>> {
     }
 }
 
-/// Runs a change that keeps the table's name. A rehearsal records what it did, so that it can be saved and applied.
+/// Runs a change that keeps the table's name. A dry run records what it did, so that it can be saved and applied.
 pub(super) async fn run_job(cx: &StatementContext<'_>, job: &Job<'_>) -> Result<Option<Plan>> {
     let Job { table, change, mode, .. } = job;
     match (&change.request, mode) {
-        (_, Mode::Preview) => return operation::run(cx, job).await,
+        (_, Mode::Preview) => return job.run(cx).await,
         (Request::Target { source: ColumnSource::Rows(query), .. }, _) => return create_as::run(cx, job, query).await,
-        (_, Mode::Commit) => return operation::run(cx, job).await,
-        (_, Mode::Rehearse) => {}
+        (_, Mode::Commit) => return job.run(cx).await,
+        (_, Mode::DryRun) => {}
     }
     let before = table.load().await?.map(|table| table.metadata);
-    let planned = operation::run(cx, job).await?;
+    let planned = job.run(cx).await?;
     if let Some(plan) = planned.clone().filter(|plan| !plan.steps.is_empty()) {
         let after = table.load().await?.map(|table| table.metadata);
-        let (table, typed, allow) = (table.identifier(), change.table.clone(), change.allow.clone());
-        cx.record(Effect::Evolve(Box::new(Evolution { table, typed, plan, allow, before, after })));
+        cx.record(Effect::Evolve(Box::new(Evolution {
+            table: table.identifier(),
+            typed: change.table.clone(),
+            plan,
+            allow: change.allow.clone(),
+            before,
+            after,
+        })));
     }
     Ok(planned)
 }
@@ -68,6 +73,6 @@ pub(in crate::session::engine) fn to_target<'a>(
             renamed_from: None,
         };
         let job = Job::new(cx, &change, mode)?;
-        Ok(operation::run(cx, &job).await?.unwrap_or_else(|| job.table.plan(None, vec![])))
+        Ok(job.run(cx).await?.unwrap_or_else(|| job.table.plan(None, vec![])))
     })
 }

@@ -21,7 +21,8 @@ use crate::table::io::redact;
 const LOCATION_KEYS: [&str; 5] =
     ["location", "write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path"];
 
-/// It is read once, so that a retry wants what the first attempt wanted.
+/// A statement's steps, or the target that they are worked out from.
+#[derive(Clone)]
 pub(super) enum ResolvedTarget<'a> {
     Steps(&'a [Step]),
     Target(Cow<'a, Target>),
@@ -85,7 +86,7 @@ impl<'a> ResolvedTarget<'a> {
         }
     }
 
-    pub fn steps(&self, resolved: &ResolvedTable, table: &Table) -> Result<Cow<'_, [Step]>> {
+    pub fn steps(&self, resolved: &ResolvedTable, table: &Table) -> Result<Cow<'a, [Step]>> {
         self.check_location(resolved, table)?;
         let current = table.metadata.definition();
         let mut steps = match self {
@@ -105,13 +106,16 @@ impl<'a> ResolvedTarget<'a> {
             }
         };
         let has_using = self.for_new_table().is_ok_and(|target| !target.using.is_empty() && !target.add_only);
-        steps.extend((has_using && !Lineage::is_empty(&current.properties)).then_some(Step::CatchUp { using: vec![] }));
+        if has_using && !Lineage::is_empty(&current.properties) {
+            steps.push(Step::CatchUp { using: vec![] });
+        }
         Ok(Cow::Owned(steps))
     }
 
     fn check_location(&self, resolved: &ResolvedTable, table: &Table) -> Result<()> {
         let Some(typed) = self.location() else { return Ok(()) };
-        let (files, stored) = (&resolved.catalog.files, table.metadata.location());
+        let files = &resolved.catalog.files;
+        let stored = table.metadata.location();
         if files.absolute(typed)?.trim_end_matches('/') != files.absolute(stored)?.trim_end_matches('/') {
             invalid!("{} is at {}, and a table is never moved. Leave out LOCATION.", resolved.title, redact(stored));
         }
@@ -156,10 +160,12 @@ fn like(definition: &Definition) -> Target {
     target
 }
 
-/// Not by way of Arrow, which has no types for UUIDs and shapes.
+/// The target that can hold a table's data. It is not made by way of Arrow, which has no types for UUIDs and shapes.
 fn data_of(definition: &Definition) -> Target {
     fn strip(column: &mut Column) {
-        (column.comment, column.initial_default, column.write_default) = (None, None, None);
+        column.comment = None;
+        column.initial_default = None;
+        column.write_default = None;
         column.any_case = true;
         column.ty.children_mut().iter_mut().for_each(strip);
     }

@@ -10,9 +10,11 @@ use crate::evolve::diff::differences;
 use crate::evolve::model::{Definition, Schema};
 use crate::session::engine::rows::{batch, optional_texts, texts};
 
-/// Each stored schema against the one before; the first against no columns at all.
+/// The changes from each stored schema to the next, starting from no columns at all.
 pub(super) fn history_rows(table: Option<&Definition>) -> Result<RecordBatch> {
-    let (mut previous, mut seen, mut rows) = (Arc::new(Schema::default()), HashSet::new(), vec![]);
+    let mut previous = Arc::new(Schema::default());
+    let mut seen = HashSet::new();
+    let mut rows = vec![];
     for stored in table.iter().flat_map(|table| &table.history.schemas) {
         let schema = stored.schema()?;
         rows.extend(differences(&previous, schema, &|id| seen.contains(&id)).into_iter().map(|row| (stored.id, row)));

@@ -12,18 +12,19 @@ use datafusion::prelude::SessionContext;
 use self::table::{Function, TableFunction};
 use self::version::TableVersion;
 use super::catalogs::Catalogs;
+use super::policy::Policy;
 
-pub(super) fn register(context: &SessionContext, catalogs: &Catalogs) {
-    register_table_function(context, catalogs, Function::ExplainMigration);
-    register_table_function(context, catalogs, Function::SchemaHistory);
-    register_table_function(context, catalogs, Function::TableHistory);
+pub(super) fn register(context: &SessionContext, catalogs: &Catalogs, policy: &Policy) {
+    register_table_function(context, catalogs, policy, Function::ExplainMigration);
+    register_table_function(context, catalogs, policy, Function::SchemaHistory);
+    register_table_function(context, catalogs, policy, Function::TableHistory);
     context.register_udf(TableVersion::new(catalogs.clone()).into());
 }
 
-pub(super) fn register_evolve_table(context: &SessionContext, catalogs: &Catalogs) {
-    register_table_function(context, catalogs, Function::EvolveTable);
+pub(super) fn register_evolve_table(context: &SessionContext, catalogs: &Catalogs, policy: &Policy) {
+    register_table_function(context, catalogs, policy, Function::EvolveTable);
 }
 
-fn register_table_function(context: &SessionContext, catalogs: &Catalogs, kind: Function) {
-    context.register_udtf(kind.name(), Arc::new(TableFunction::new(kind, context, catalogs.clone())));
+fn register_table_function(context: &SessionContext, catalogs: &Catalogs, policy: &Policy, kind: Function) {
+    context.register_udtf(kind.name(), Arc::new(TableFunction::new(kind, context, catalogs.clone(), policy.clone())));
 }

@@ -23,6 +23,7 @@ use crate::session::engine::catalogs::Catalogs;
 use crate::session::engine::context::Environment;
 use crate::session::engine::dispatch::dispatch;
 use crate::session::engine::permission::Write;
+use crate::session::engine::policy::Policy;
 use crate::session::engine::rows::plan_rows;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,6 +37,7 @@ pub(super) enum Function {
 pub(super) struct TableFunction {
     kind: Function,
     catalogs: Catalogs,
+    policy: Policy,
     /// The state of the context that we were registered in, which holds us and so must not be held.
     home: Box<dyn Fn() -> Option<SessionState> + Send + Sync>,
 }
@@ -43,6 +45,7 @@ pub(super) struct TableFunction {
 /// One call in one plan.
 struct Call {
     catalogs: Catalogs,
+    policy: Policy,
     state: SessionState,
     work: Work,
     schema: SchemaRef,
@@ -70,9 +73,9 @@ impl Function {
 }
 
 impl TableFunction {
-    pub fn new(kind: Function, context: &SessionContext, catalogs: Catalogs) -> Self {
+    pub fn new(kind: Function, context: &SessionContext, catalogs: Catalogs, policy: Policy) -> Self {
         let home = context.state_weak_ref();
-        Self { kind, catalogs, home: Box::new(move || Some(home.upgrade()?.read().clone())) }
+        Self { kind, catalogs, policy, home: Box::new(move || Some(home.upgrade()?.read().clone())) }
     }
 
     fn plan(&self, args: &TableFunctionArgs) -> Result<Call> {
@@ -98,7 +101,14 @@ impl TableFunction {
             Function::TableHistory => (Work::TableHistory(table_name(text)?), table_history::rows(&[])),
             _ => (self.statement(text, &state)?, plan_rows(&[], true)),
         };
-        Ok(Call { catalogs: self.catalogs.clone(), state, work, schema: example.schema(), commit: Default::default() })
+        Ok(Call {
+            catalogs: self.catalogs.clone(),
+            policy: self.policy.clone(),
+            state,
+            work,
+            schema: example.schema(),
+            commit: Default::default(),
+        })
     }
 
     fn statement(&self, text: &str, state: &SessionState) -> Result<Work> {
@@ -106,7 +116,8 @@ impl TableFunction {
         let Ok([statement]) = <[Statement; 1]>::try_from(Statement::split(text)?) else {
             invalid!("{name} takes exactly one statement.");
         };
-        let session = Environment::new(SessionContext::new_with_state(state.clone()), self.catalogs.clone());
+        let session =
+            Environment::new(SessionContext::new_with_state(state.clone()), self.catalogs.clone(), self.policy.clone());
         let explain = |subject| Work::Explain(Command::ExplainMigration { verbose: true, subject, into: None });
         Ok(match (session.begin().parse(&statement)?, self.kind) {
             (command @ (Command::Change(_) | Command::Migrate(_)), Function::EvolveTable) => Work::Evolve(command),
@@ -129,8 +140,8 @@ impl TableFunctionImpl for TableFunction {
 impl Call {
     fn start(&self, options: SQLOptions) -> BoxFuture<'static, Result<RecordBatch>> {
         let context = SessionContext::new_with_state(self.state.clone());
-        let (session, work) =
-            (Environment { options, ..Environment::new(context, self.catalogs.clone()) }, self.work.clone());
+        let session = Environment { options, ..Environment::new(context, self.catalogs.clone(), self.policy.clone()) };
+        let work = self.work.clone();
         Box::pin(async move {
             let cx = session.begin();
             match work {
@@ -156,7 +167,8 @@ impl PartitionStream for Call {
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let options = *context.session_config().get_extension::<SQLOptions>().unwrap_or_default();
-        let (start, may_commit) = (|| self.start(options), Write::Definition.is_allowed(&options));
+        let start = || self.start(options);
+        let may_commit = Write::Definition.is_allowed(&options);
         let rows = match self.work {
             Work::Evolve(_) if may_commit => self.commit.get_or_init(|| start().shared()).clone().boxed(),
             _ => start(),

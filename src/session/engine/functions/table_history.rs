@@ -11,14 +11,15 @@ use crate::session::engine::rows::{batch, optional_texts, texts};
 use crate::table::catalog::Table;
 use crate::table::metadata::TableMetadata;
 
-/// Few, since a metadata file may have many megabytes.
+/// How many metadata files are read at a time: few, since one may have many megabytes.
 const CONCURRENT_READS: usize = 8;
 
 pub(super) async fn changes(table: &Table) -> Result<Vec<(i64, Difference)>> {
     let reads: Vec<_> = table.metadata.previous_files()?.into_iter().map(|file| read(table, file)).collect();
     let current = std::future::ready(Ok(Some(table.metadata.clone())));
     let mut versions = stream::iter(reads).buffered(CONCURRENT_READS).chain(stream::once(current));
-    let (mut previous, mut rows) = (None::<Arc<TableMetadata>>, vec![]);
+    let mut previous = None::<Arc<TableMetadata>>;
+    let mut rows = vec![];
     while let Some(version) = versions.next().await {
         let Some(version) = version? else { continue };
         // The oldest file that is left shows a change only if it is the table's first.

@@ -6,7 +6,7 @@ use super::ledger::definition;
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::{Allowance, Definition, Name, Plan};
 use crate::evolve::syntax::{Change, ColumnSource, Destination, Request, render};
-use crate::session::engine::change::{self, Job, Mode};
+use crate::session::engine::change::{Job, Mode};
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::outcome::{Outcome, OutcomeKind};
 use crate::session::engine::permission::Write;
@@ -26,8 +26,8 @@ pub(in crate::session::engine) async fn write_file(
     if matches!(change.request, Request::Target { source: ColumnSource::Rows(_), .. }) {
         invalid!("A migration holds no rows. For the query's columns alone, write SCHEMA OF (query) for AS query.");
     }
-    let job = Job { table: cx.resolver().table(&change.table)?.scratch(), change, mode: Mode::Preview, record: None };
-    let (plan, file) = match change::run(cx, &job).await.transpose() {
+    let job = Job { table: cx.resolver().table(&change.table)?.overlaid(), change, mode: Mode::Preview, record: None };
+    let (plan, file) = match job.run(cx).await.transpose() {
         None => (None, None),
         Some(Ok(plan)) if plan.steps.is_empty() => {
             cx.notice("There are no steps, so no file was written.");
@@ -37,7 +37,9 @@ pub(in crate::session::engine) async fn write_file(
             let table = job.table.load().await?;
             let subject =
                 Subject { table: &job.table, typed: &change.table, allow: &change.allow, before: definition(&table) };
-            generate(cx, subject, planned, into, !cx.is_dry()).await.map(|(plan, file)| (Some(plan), file))?
+            generate(cx, subject, planned, into, cx.mode() == Mode::Commit)
+                .await
+                .map(|(plan, file)| (Some(plan), file))?
         }
     };
     let plans = Vec::from_iter(plan);
@@ -60,7 +62,7 @@ pub(in crate::session::engine) async fn write_files(
             Effect::CreateSchema(schema) => {
                 cx.notice(format!("No migration makes the schema {}. Create it first.", run.names.schema(schema)));
             }
-            Effect::Stated(_) => {}
+            Effect::Stated(_) | Effect::StatedNamespace(_) => {}
             Effect::Unsavable(why) => invalid!("{why}"),
             _ => invalid!("A migration cannot rename or drop a table, or drop a schema. Run that statement by itself."),
         }
@@ -69,10 +71,12 @@ pub(in crate::session::engine) async fn write_files(
         invalid!("Two statements change {}, and a migration is one. Join them.", run.names.table(twice));
     }
     let path = format!("{}/", folder.trim_end_matches('/'));
-    let (into, mut files) = (Destination { path, version: None, description: None, overwrite: false }, vec![]);
+    let into = Destination { path, version: None, description: None, overwrite: false };
+    let mut files = vec![];
     for evolution in evolutions {
         let Evolution { table, typed, plan, allow, before, .. } = &**evolution;
-        let (table, before) = (&cx.resolver().identified(table)?, before.as_ref().map(|before| before.definition()));
+        let table = &cx.resolver().identified(table)?;
+        let before = before.as_ref().map(|before| before.definition());
         let written = generate(cx, Subject { table, typed, allow, before }, Ok(plan.clone()), &into, true).await;
         let so_far = |error: Error| {
             if files.is_empty() {
@@ -95,7 +99,7 @@ struct Subject<'a> {
     before: Option<&'a Definition>,
 }
 
-/// Gives the plan back, with the absolute location that was written.
+/// Writes one migration file. Gives the plan back, with the absolute location that was written.
 async fn generate(
     cx: &StatementContext<'_>,
     Subject { table: resolved, typed, allow, before }: Subject<'_>,
@@ -125,9 +129,10 @@ async fn generate(
         return Ok((plan, None));
     }
     cx.cancellation.defer()?;
-    match slot.replaces {
-        true => files.write(&folder.path(&name), migration.to_string().into()).await?,
-        false => drop(folder.create(&files, &name, slot.version, migration.to_string()).await?),
+    if slot.replaces {
+        files.write(&folder.path(&name), migration.to_string().into()).await?
+    } else {
+        drop(folder.create(&files, &name, slot.version, migration.to_string()).await?)
     }
     for (direction, why) in migration.raises() {
         cx.notice(format!("The {} of {name} stops with an error until you finish it: {why}", direction.name()));

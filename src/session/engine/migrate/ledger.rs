@@ -29,7 +29,8 @@ pub(in crate::session::engine) async fn show(cx: &StatementContext<'_>, folder: 
 /// Reads the folder, and asks the tables that its files name.
 pub(super) async fn ledger(cx: &StatementContext<'_>, folder: &str) -> Result<(Ledger, Tables)> {
     let folder = Folder::open(&cx.files(), folder).await?;
-    let (mut files, mut tables) = (vec![], Tables::new());
+    let mut files = vec![];
+    let mut tables = Tables::new();
     for file in cx.with_parse_options(|options| folder.migrations(options))? {
         let table = file.table.as_ref().map(|table| cx.resolver().table(table)).transpose();
         let table = table.map_err(|error| error.in_context(|text| format!("{}: {text}", file.name)))?;

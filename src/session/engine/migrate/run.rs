@@ -1,18 +1,19 @@
-//! Runs or rehearses the files that are due.
+//! Runs the files that are due, for real or on overlays.
 
 use std::collections::HashSet;
 
 use super::ledger::{Tables, definition, ledger};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Allowance, Hazard, Plan, Status};
-use crate::evolve::plan::{Consent, plan_removal};
-use crate::evolve::syntax::{Change, Direction, Migrate};
-use crate::session::engine::change::{self, Job, Mode};
+use crate::evolve::plan::Consent;
+use crate::evolve::syntax::{Change, Direction, Expected, Migrate};
+use crate::session::engine::change::{Job, Mode, ending};
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::outcome::Outcome;
 use crate::session::engine::permission::Write;
 use crate::session::engine::resolved::ResolvedTable;
-use crate::table::metadata::RecentVersion;
+
+use crate::session::engine::change::drop::DropPlanner;
 use crate::workflow::migration::{Action, Ledger, Record, obstacle, refuse};
 
 /// The files of one run, in order, each with its table.
@@ -37,18 +38,19 @@ pub(in crate::session::engine) async fn run(cx: &StatementContext<'_>, migrate: 
     let (ledger, tables) = ledger(cx, migrate.folder()).await?;
     let due = DueMigrations::new(migrate, &ledger, &tables)?;
     // Nobody wants to learn half-way down that the rest needs an `ALLOW`.
-    if cx.is_dry() || matches!(migrate, Migrate::Down { .. }) {
-        let rehearsed = rehearse(cx, &due, &tables).await?;
-        let faults = rehearsed.iter().flat_map(|(name, plan)| {
+    let is_dry = cx.mode() == Mode::DryRun;
+    if is_dry || matches!(migrate, Migrate::Down { .. }) {
+        let planned = dry_run(cx, &due, &tables).await?;
+        let faults = planned.iter().flat_map(|(name, plan)| {
             plan.steps.iter().filter(|row| !row.can_run()).map(move |row| format!("{name}: {}", obstacle(row)))
         });
         let faults: Vec<_> = faults.collect();
-        if cx.is_dry() && !faults.is_empty() {
-            return cx.show_plans(rehearsed.into_iter().map(|(_, plan)| plan).collect(), false);
+        if is_dry && !faults.is_empty() {
+            return cx.show_plans(planned.into_iter().map(|(_, plan)| plan).collect(), false);
         }
         // It is the first plan in the way that is handed over, under the words for all.
         if let (Err(all), Some((_, first))) =
-            (refuse(Direction::Down, faults), rehearsed.into_iter().find(|(_, plan)| !plan.can_run()))
+            (refuse(Direction::Down, faults), planned.into_iter().find(|(_, plan)| !plan.can_run()))
         {
             return Err(Error::Blocked(Box::new(Plan { refusal: Some(all.to_string()), ..first })));
         }
@@ -63,16 +65,16 @@ pub(in crate::session::engine) async fn explain(
 ) -> Result<Outcome> {
     let (ledger, tables) = ledger(cx, migrate.folder()).await?;
     let due = DueMigrations::new(migrate, &ledger, &tables)?;
-    let rehearsed = rehearse(cx, &due, &tables).await?;
-    cx.show_plans(rehearsed.into_iter().map(|(_, plan)| plan).collect(), verbose)
+    let planned = dry_run(cx, &due, &tables).await?;
+    cx.show_plans(planned.into_iter().map(|(_, plan)| plan).collect(), verbose)
 }
 
 async fn run_all(cx: &StatementContext<'_>, due: &DueMigrations<'_>) -> Result<Vec<Plan>> {
-    let (mut plans, _recent) = (vec![], RecentVersion::keep());
+    let mut plans = vec![];
     for (index, &(record, resolved)) in due.files.iter().enumerate() {
         let name = &record.file.name;
         let done = if record.direction == Direction::Up { "applied" } else { "undone" };
-        let plan = match run_file(cx, record, resolved, due.allow, Mode::of(cx)).await {
+        let plan = match run_file(cx, record, resolved, due.allow, cx.mode()).await {
             Ok(plan) => plan,
             Err(error @ Error::Interrupted) => return Err(error),
             // However this runner lost to another, all that matters is that the file has run.
@@ -85,10 +87,10 @@ async fn run_all(cx: &StatementContext<'_>, due: &DueMigrations<'_>) -> Result<V
                 return Err(error.in_context(|text| format!("{name}: {text}\n{state}")));
             }
         };
-        cx.notice(match (&plan, cx.is_dry()) {
+        cx.notice(match (&plan, cx.mode()) {
             (None, _) => format!("{name} has been {done} meanwhile."),
-            (Some(_), true) => format!("Dry run: {name} would be {done}."),
-            (Some(_), false) => format!("{name} was {done}."),
+            (Some(_), Mode::DryRun) => format!("Dry run: {name} would be {done}."),
+            (Some(_), _) => format!("{name} was {done}."),
         });
         plans.extend(plan);
     }
@@ -99,28 +101,30 @@ async fn run_all(cx: &StatementContext<'_>, due: &DueMigrations<'_>) -> Result<V
 }
 
 /// Plans each file on what those before it would leave, and changes nothing.
-async fn rehearse<'r>(
+async fn dry_run<'r>(
     cx: &StatementContext<'_>,
     due: &DueMigrations<'r>,
     tables: &Tables,
 ) -> Result<Vec<(&'r str, Plan)>> {
-    let tables: Tables = tables.iter().map(|(title, resolved)| (title.clone(), resolved.scratch())).collect();
+    let tables: Tables = tables.iter().map(|(title, resolved)| (title.clone(), resolved.overlaid())).collect();
     let everything = Hazard::ALL.map(Allowance::everywhere);
-    let (mut plans, mut blocked) = (vec![], HashSet::new());
+    let mut plans = vec![];
+    let mut blocked = HashSet::new();
     for &(record, ResolvedTable { title, .. }) in &due.files {
-        let (name, resolved) = (record.file.name.as_str(), &tables[title]);
+        let name = record.file.name.as_str();
+        let resolved = &tables[title];
         if blocked.contains(title) {
             cx.notice(format!("{name} is not planned, as a file before it is blocked."));
             continue;
         }
         let named = |error: Error| error.in_context(|text| format!("{name}: {text}"));
-        let Some(plan) = run_file(cx, record, resolved, due.allow, Mode::Rehearse).await.map_err(named)? else {
+        let Some(plan) = run_file(cx, record, resolved, due.allow, Mode::DryRun).await.map_err(named)? else {
             continue;
         };
         if plan.steps.iter().any(|row| row.status == Status::Blocked) {
             blocked.insert(title);
         } else if !plan.can_run() {
-            run_file(cx, record, resolved, &everything, Mode::Rehearse).await.map_err(named)?;
+            run_file(cx, record, resolved, &everything, Mode::DryRun).await.map_err(named)?;
         }
         plans.push((name, plan));
     }
@@ -138,35 +142,15 @@ async fn run_file(
     cx.cancellation.resume()?;
     let Action::Change(change) = record.file.action(record.direction) else {
         // A ledger lets no file through that raises or is empty.
-        return undo_creation(cx, record, resolved, allow, mode).await;
+        let consent = Consent::new(allow, cx.session.policy.denied());
+        let drop = DropPlanner::new(cx, resolved, Expected::default());
+        return ending::run(cx, resolved, mode, DropPlanner { consent, record: Some(record), is_shown: true, ..drop })
+            .await;
     };
     // Whoever goes down must consent to the drops, whatever the file allows.
     let own = change.allow.iter().filter(|own| record.direction == Direction::Up || own.hazard != Hazard::DropColumn);
     let change = Change { allow: own.chain(allow).cloned().collect(), ..Change::clone(change) };
-    Box::pin(change::run(cx, &Job { table: resolved.clone(), change: &change, mode, record: Some(record) })).await
-}
-
-async fn undo_creation(
-    cx: &StatementContext<'_>,
-    record: Record<'_>,
-    resolved: &ResolvedTable,
-    allow: &[Allowance],
-    mode: Mode,
-) -> Result<Option<Plan>> {
-    let Some(table) = resolved.load().await? else { return Ok(None) };
-    if !record.is_due(Some(table.metadata.definition()))? {
-        return Ok(None);
-    }
-    let planned = plan_removal(table.metadata.definition(), &Consent::new(allow, false));
-    let mut plan = resolved.plan(Some(table.metadata.version()), planned.steps);
-    match (plan.can_run(), mode) {
-        (false, Mode::Commit) => return Err(Error::Blocked(Box::new(plan))),
-        (false, _) => return Ok(Some(plan)),
-        (true, Mode::Commit) => plan.steps.iter_mut().for_each(|row| row.status = Status::Applied),
-        (true, _) => {}
-    }
-    cx.cancellation.defer()?;
-    resolved.ops.drop_table(&resolved.name).await.map(|()| Some(plan))
+    Box::pin(Job { table: resolved.clone(), change: &change, mode, record: Some(record) }.run(cx)).await
 }
 
 async fn has_run(record: Record<'_>, resolved: &ResolvedTable) -> bool {

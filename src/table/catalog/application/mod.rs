@@ -14,7 +14,7 @@ use super::evidence::{find_commit, find_creation, find_rename};
 use super::names::namespace_taken;
 use super::ops::check_droppable;
 use super::table::stored_form;
-use super::{CatalogOps, Namespace, Table, TableName};
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, TableOps};
 use crate::error::{Error, Result};
 use crate::evolve::model::Definition;
 use crate::table::io::FileAccess;
@@ -86,9 +86,54 @@ impl Application {
 }
 
 #[async_trait]
+impl TableOps for Application {
+    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
+        self.fetch(name).await?.map(|table| adopt(name, &table)).transpose()
+    }
+
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        let namespace = namespace_ident(&name.namespace)?;
+        let location = location.map(stored_form).transpose()?;
+        let send = || async {
+            let creation = match translate::creation(name, definition, location.clone()) {
+                Ok(creation) => creation,
+                Err(error) => return RequestOutcome::Unsent(error),
+            };
+            let created = self.0.create_table(&namespace, creation).await;
+            attempt(name, created.and_then(|table| Ok(adopt(name, &table)?)))
+        };
+        RetryPolicy::default().send_and_check_status(name, send, || find_creation(self, name, definition)).await
+    }
+
+    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
+        let name = &base.name;
+        // Its requirements are weaker than ours, so look once more just before.
+        let is_base =
+            |table: &iceberg::table::Table| table.metadata_location().unwrap_or_default() == base.metadata_location;
+        let table = self.fetch(name).await?.filter(is_base).ok_or_else(|| name.conflict())?;
+        let transaction = match commit.first_snapshot() {
+            Some(_) => translate::append(name, &table, commit).await?,
+            None => translate::evolution(base, &table, commit).await?,
+        };
+        let send = || async {
+            match capture::commit_of(&table, transaction.clone()).await {
+                Ok(commit) => attempt(name, self.0.update_table(commit).await.map(drop)),
+                Err(error) => RequestOutcome::Unsent(error),
+            }
+        };
+        RetryPolicy::default().send_and_check_status(name, send, || find_commit(self, base, commit)).await
+    }
+}
+
+#[async_trait]
 impl CatalogOps for Application {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { keeps_snapshots: false, ..Capabilities::default() }
+    }
+
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
-        let (mut all, mut pending) = (BTreeSet::new(), self.0.list_namespaces(None).await?);
+        let mut all = BTreeSet::new();
+        let mut pending = self.0.list_namespaces(None).await?;
         while let Some(namespace) = pending.pop() {
             if all.insert(namespace.to_vec()) {
                 pending.extend(self.0.list_namespaces(Some(&namespace)).await?);
@@ -121,57 +166,14 @@ impl CatalogOps for Application {
         Ok(itertools::sorted(tables.into_iter().map(|table| table.name)).collect())
     }
 
-    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
-        self.fetch(name).await?.map(|table| adopt(name, &table)).transpose()
-    }
-
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
-        let (namespace, location) = (namespace_ident(&name.namespace)?, location.map(stored_form).transpose()?);
-        let send = || async {
-            let creation = match translate::creation(name, definition, location.clone()) {
-                Ok(creation) => creation,
-                Err(error) => return RequestOutcome::Unsent(error),
-            };
-            let created = self.0.create_table(&namespace, creation).await;
-            attempt(name, created.and_then(|table| Ok(adopt(name, &table)?)))
-        };
-        RetryPolicy::default().send_and_check_status(name, send, || find_creation(self, name, definition)).await
-    }
-
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        let name = &base.name;
-        // Its requirements are weaker than ours, so look once more just before.
-        let is_base =
-            |table: &iceberg::table::Table| table.metadata_location().unwrap_or_default() == base.metadata_location;
-        let table = self.fetch(name).await?.filter(is_base).ok_or_else(|| name.conflict())?;
-        let transaction = match commit.first_snapshot() {
-            Some(_) => translate::append(name, &table, commit).await?,
-            None => translate::evolution(base, &table, commit).await?,
-        };
-        let send = || async {
-            match capture::commit_of(&table, transaction.clone()).await {
-                Ok(commit) => attempt(name, self.0.update_table(commit).await.map(drop)),
-                Err(error) => RequestOutcome::Unsent(error),
-            }
-        };
-        RetryPolicy::default().send_and_check_status(name, send, || find_commit(self, base, commit)).await
-    }
-
-    fn keeps_snapshots(&self) -> bool {
-        false
-    }
-
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        None
-    }
-
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {
-        let (source, destination) = (table_ident(&table.name)?, table_ident(to)?);
+        let source = table_ident(&table.name)?;
+        let destination = table_ident(to)?;
         let send = || async { attempt(to, self.0.rename_table(&source, &destination).await) };
         RetryPolicy::default().send_and_check_status(&table.name, send, || find_rename(self, table, to)).await
     }
 
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
+    async fn drop_table(&self, name: &TableName, _purge: bool) -> Result<()> {
         let ident = table_ident(name)?;
         let send = || async { attempt(name, self.0.drop_table(&ident).await) };
         RetryPolicy::default().drop_and_check_status(self, name, send).await

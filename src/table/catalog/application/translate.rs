@@ -44,7 +44,8 @@ pub(super) async fn append(name: &TableName, table: &iceberg::table::Table, comm
     };
     let read = |file: &str| table.file_io().new_input(file).map(|input| async move { input.read().await });
     let location = snapshot["manifest-list"].as_str().unwrap_or_default();
-    let (list, mark) = (read(location)?.await?, commit_uuid(location).unwrap_or_default());
+    let list = read(location)?.await?;
+    let mark = commit_uuid(location).unwrap_or_default();
     let mut added = vec![];
     for manifest in ManifestList::parse_with_version(&list, table.metadata().format_version())?.entries() {
         if snapshot["snapshot-id"] == manifest.added_snapshot_id {
@@ -61,7 +62,9 @@ pub(super) async fn append(name: &TableName, table: &iceberg::table::Table, comm
 /// A transaction that has been tried out, and gives exactly the definition that `commit` would.
 pub(super) async fn evolution(base: &Table, table: &iceberg::table::Table, commit: &Commit) -> Result<Transaction> {
     let next = base.metadata.apply(commit, &base.metadata_location)?;
-    let (name, before, after) = (&base.name, base.metadata.definition(), next.definition());
+    let name = &base.name;
+    let before = base.metadata.definition();
+    let after = next.definition();
     if after.partitioning != before.partitioning {
         return Err(inexpressible(name, "its API cannot change the partitioning"));
     }

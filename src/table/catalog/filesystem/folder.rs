@@ -164,13 +164,14 @@ impl Folder {
     }
 
     pub fn table(&self, metadata: TableMetadata, version: &Version) -> Result<Table> {
-        let (stored, folder) = (metadata.location(), self.files.absolute(&self.path)?);
+        let stored = metadata.location();
+        let folder = self.files.absolute(&self.path)?;
         let mut files = self.files.clone();
         // A relative location started at its writer's working directory. It can only mean this folder.
         if is_relative(stored) {
             files = files.with_rebase(stored, folder.clone());
         }
         let metadata_location = format!("{stored}/metadata/{}", version.file);
-        Ok(Table { folder: Some(folder), ..Table::new(&self.name, metadata, metadata_location, &files) })
+        Ok(Table::new(&self.name, metadata, metadata_location, &files).found_in(folder))
     }
 }

@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::names::{check_folder_name, namespace_taken};
 use super::ops::check_droppable;
-use super::{CatalogOps, Namespace, Table, TableName};
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, TableOps};
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::Definition;
 use crate::table::io::{FileAccess, Properties, redact};
@@ -26,9 +26,11 @@ const DROPPED: &str = ".dropped";
 /// Deeper folders are not listed as namespaces, which also ends a cycle of links.
 const MAX_DEPTH: usize = 8;
 
+const NO_RENAME: &str = "A filesystem catalog cannot rename a table: its name is its folder, which its files name too.";
+
 #[derive(Debug)]
 pub(super) struct Filesystem {
-    warehouse: String,
+    pub warehouse: String,
     files: FileAccess,
     allow_object_store: bool,
     /// Whether the store has been seen to refuse a second creation of one file.
@@ -90,7 +92,7 @@ impl Filesystem {
         definition: &Definition,
         location: Option<&str>,
     ) -> Result<TableMetadata> {
-        self.check(name, definition, location)?;
+        self.validate_table(name, definition, location)?;
         let folder = self.folder(name)?;
         let as_namespace = [&name.namespace[..], std::slice::from_ref(&name.name)].concat();
         self.check_writable().await?;
@@ -103,14 +105,49 @@ impl Filesystem {
 }
 
 #[async_trait]
+impl TableOps for Filesystem {
+    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
+        match self.folder(name) {
+            Ok(folder) => folder.load().await,
+            Err(_) => Ok(None),
+        }
+    }
+
+    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
+        self.folder(name)?.create(self.first_version(name, definition, location).await?).await
+    }
+
+    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
+        Ok(Some(Table::staged(name, self.first_version(name, definition, location).await?, &self.files)))
+    }
+
+    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
+        let next = base.metadata.apply(commit, &base.metadata_location)?;
+        if base.is_staged {
+            return self.folder(&base.name)?.create(next).await.map(drop);
+        }
+        self.validate_table(&base.name, next.definition(), None)?;
+        self.check_writable().await?;
+        self.folder(&base.name)?.commit(base, commit, &next).await
+    }
+}
+
+#[async_trait]
 impl CatalogOps for Filesystem {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { rename_obstacle: Some(NO_RENAME), ..Capabilities::default() }
+    }
+
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
-        let (mut found, mut pending) = (vec![], vec![Namespace::new()]);
+        let mut found = vec![];
+        let mut pending = vec![Namespace::new()];
         while let Some(parent) = pending.pop() {
             for (name, contents) in self.children(&parent).await? {
                 let namespace = [&parent[..], &[name]].concat();
                 if contents == Contents::Other && self.is_in_use(&namespace).await? {
-                    pending.extend((namespace.len() < MAX_DEPTH).then(|| namespace.clone()));
+                    if namespace.len() < MAX_DEPTH {
+                        pending.push(namespace.clone());
+                    }
                     found.push(namespace);
                 }
             }
@@ -168,14 +205,7 @@ impl CatalogOps for Filesystem {
         Ok(children.filter(|(_, contents)| *contents == Contents::Table).map(|(name, _)| name).collect())
     }
 
-    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
-        match self.folder(name) {
-            Ok(folder) => folder.load().await,
-            Err(_) => Ok(None),
-        }
-    }
-
-    fn check(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<()> {
+    fn validate_table(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<()> {
         let folder = self.folder(name)?;
         if definition.properties.contains_key("write.metadata.path") {
             invalid!(
@@ -187,18 +217,6 @@ impl CatalogOps for Filesystem {
             invalid!("A filesystem catalog keeps {name} at {}. Leave LOCATION out.", redact(&folder.path));
         }
         Ok(())
-    }
-
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
-        self.folder(name)?.create(self.first_version(name, definition, location).await?).await
-    }
-
-    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
-        Ok(Some(Table::staged(name, self.first_version(name, definition, location).await?, &self.files)))
-    }
-
-    async fn create_staged(&self, staged: &Table, commit: &Commit) -> Result<()> {
-        self.folder(&staged.name)?.create(staged.metadata.apply(commit, "")?).await.map(drop)
     }
 
     async fn check_writable(&self) -> Result<()> {
@@ -224,18 +242,11 @@ impl CatalogOps for Filesystem {
         Ok(())
     }
 
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        let next = base.metadata.apply(commit, &base.metadata_location)?;
-        self.check(&base.name, next.definition(), None)?;
-        self.check_writable().await?;
-        self.folder(&base.name)?.commit(base, commit, &next).await
+    async fn rename(&self, _: &Table, _: &TableName) -> Result<()> {
+        Err(Error::Unsupported(NO_RENAME.into()))
     }
 
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        Some("A filesystem catalog cannot rename a table: its name is its folder, which its files name too.")
-    }
-
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
+    async fn drop_table(&self, name: &TableName, _purge: bool) -> Result<()> {
         let folder = self.folder(name).map_err(|_| name.absent())?;
         if folder.contents().await? != Contents::Table {
             return Err(name.absent());

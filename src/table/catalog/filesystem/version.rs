@@ -8,7 +8,7 @@ pub(super) const SUFFIXES: [&str; 3] = [".metadata.json", ".gz.metadata.json", "
 pub(super) struct Version {
     pub number: u64,
     pub file: String,
-    /// It is named as this kind of catalog names them.
+    /// Whether the file is named as this kind of catalog names its own.
     pub is_ours: bool,
 }
 

@@ -1,15 +1,15 @@
 //! Glue's JSON API. We need nine of its calls, and its SDK would take minutes to compile.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
+use backon::Retryable;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode};
 use object_store::client::{HttpClient, HttpErrorKind};
 use serde_json::Value;
 
-use super::super::commit_status::{RequestOutcome, RetryPolicy, pause};
+use super::super::commit_status::{RequestOutcome, RetryPolicy};
 use super::super::reply::Reply;
 use super::super::sigv4::Signer;
 use crate::error::{Error, Result, invalid};
@@ -86,36 +86,32 @@ impl Client {
         if let Some(id) = &self.catalog_id {
             body["CatalogId"] = id.as_str().into();
         }
-        let (body, mut retries) = (Bytes::from(body.to_string()), 0..self.max_retries);
-        let mut wait = self.retry.waits().next().unwrap_or(Duration::from_millis(200));
-        loop {
-            match self.send(operation, body.clone()).await {
-                Err(fault) if THROTTLED.contains(&&*fault.code) && retries.next().is_some() => {}
-                Err(fault) => return Err(Fault { was_sent: fault.was_sent || retries.start > 0, ..fault }),
-                reply => return reply,
-            }
-            // At random, so that those who were throttled together do not come back together.
-            pause(wait.mul_f64(rand::random_range(0.5..1.0))).await;
-            wait = wait.saturating_mul(2).min(Duration::from_secs(20));
-        }
+        let body = Bytes::from(body.to_string());
+        // With jitter, so that those who were throttled together do not come back together.
+        let backoff = self.retry.backoff().with_max_times(self.max_retries as usize).with_jitter();
+        let mut was_throttled = false;
+        let reply = (|| self.send(operation, body.clone()))
+            .retry(backoff)
+            .when(|fault| THROTTLED.contains(&&*fault.code))
+            .notify(|_, _| was_throttled = true)
+            .await;
+        reply.map_err(|fault| Fault { was_sent: fault.was_sent || was_throttled, ..fault })
     }
 
     /// Reads, and again after a server's error. `None` if what it names does not exist.
     pub async fn get(&self, operation: &str, body: Value) -> Result<Option<Value>> {
-        let mut waits = self.retry.waits();
-        loop {
-            let wait = match self.call(operation, body.clone()).await {
-                Ok(reply) => return Ok(Some(reply)),
-                Err(fault) if fault.code == NOT_FOUND => return Ok(None),
-                Err(fault) => waits.next().filter(|_| fault.in_doubt && !fault.is_silent).ok_or(fault.error)?,
-            };
-            pause(wait).await;
+        let call = || self.call(operation, body.clone());
+        match call.retry(self.retry.backoff()).when(|fault| fault.in_doubt && !fault.is_silent).await {
+            Ok(reply) => Ok(Some(reply)),
+            Err(fault) if fault.code == NOT_FOUND => Ok(None),
+            Err(fault) => Err(fault.error),
         }
     }
 
     /// The items under `key`, of every page.
     pub async fn list(&self, operation: &str, mut body: Value, key: &str) -> Result<Vec<Value>> {
-        let (mut items, mut seen) = (vec![], BTreeSet::new());
+        let mut items = vec![];
+        let mut seen = BTreeSet::new();
         while let Some(mut page) = self.get(operation, body.clone()).await? {
             items.append(page[key].as_array_mut().unwrap_or(&mut vec![]));
             match page["NextToken"].as_str().filter(|token| !token.is_empty()) {

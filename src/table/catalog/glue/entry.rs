@@ -39,9 +39,11 @@ pub(super) fn new(table: &Table) -> Value {
 /// The `TableInput` that makes `entry`, which stands for `base`, stand for `next`. What others have put into it stays.
 pub(super) fn updated(entry: &Value, base: Option<&Table>, next: &Table) -> Value {
     let object = |key: &str| entry[key].as_object().cloned().unwrap_or_default();
-    let (mut input, mut storage, mut parameters) =
-        (input(&next.name, entry), object("StorageDescriptor"), object("Parameters"));
-    let (before, after) = (base.map(|base| base.metadata.definition()), next.metadata.definition());
+    let mut input = input(&next.name, entry);
+    let mut storage = object("StorageDescriptor");
+    let mut parameters = object("Parameters");
+    let before = base.map(|base| base.metadata.definition());
+    let after = next.metadata.definition();
 
     let columns = columns(&after.schema, before.map(|before| &*before.schema), &entry["StorageDescriptor"]["Columns"]);
     storage.extend([("Columns".into(), columns), ("Location".into(), next.metadata.location().into())]);
@@ -62,11 +64,12 @@ pub(super) fn updated(entry: &Value, base: Option<&Table>, next: &Table) -> Valu
         let text = comment.iter().flat_map(|text| text.chars()).filter(|c| c.is_whitespace() || !c.is_control());
         input["Description"] = text.take(LONGEST_DESCRIPTION).collect::<String>().into();
     }
-    (input["StorageDescriptor"], input["Parameters"]) = (storage.into(), parameters.into());
+    input["StorageDescriptor"] = storage.into();
+    input["Parameters"] = parameters.into();
     input
 }
 
-/// Only the current columns. Java lists dropped ones too, which then show in Athena and the console.
+/// The current columns, as Glue lists them. Java lists dropped ones too, which then show in Athena and the console.
 fn columns(schema: &Schema, before: Option<&Schema>, stored: &Value) -> Value {
     let stored = stored.as_array().into_iter().flatten();
     let stored: HashMap<_, _> =

@@ -11,15 +11,13 @@ use serde_json::{Value, json};
 use super::commit_status::RequestOutcome;
 use super::evidence::find_table;
 use super::hive_style::{self, TABLE_TYPE, check_is_flat, database, is_iceberg};
-use super::metastore::{self, Metastore, Swap};
+use super::metastore::{Metastore, Swap};
 use super::names::{namespace_absent, namespace_taken};
 use super::ops::check_namespace_status;
 use super::table::stored_form;
-use super::{CatalogOps, Namespace, Table, TableName, spell};
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, spell};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::model::Definition;
 use crate::table::io::{FileAccess, Properties};
-use crate::table::metadata::Commit;
 use client::{ALREADY_EXISTS, CONCURRENT_MODIFICATION, Client, NOT_FOUND};
 
 #[derive(Debug)]
@@ -140,6 +138,10 @@ impl Metastore for Glue {
 
 #[async_trait]
 impl CatalogOps for Glue {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
         Ok(names(&self.client.list("GetDatabases", json!({}), "DatabaseList").await?).map(|name| vec![name]).collect())
     }
@@ -173,35 +175,11 @@ impl CatalogOps for Glue {
         Ok(names(entries.iter().filter(|entry| is_iceberg(entry["Parameters"][TABLE_TYPE].as_str()))).collect())
     }
 
-    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
-        metastore::load(self, name).await
-    }
-
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
-        metastore::create(self, &metastore::stage(self, name, definition, location).await?, None).await
-    }
-
-    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
-        metastore::stage(self, name, definition, location).await.map(Some)
-    }
-
-    async fn create_staged(&self, staged: &Table, commit: &Commit) -> Result<()> {
-        metastore::create(self, staged, Some(commit)).await.map(drop)
-    }
-
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        metastore::commit(self, base, commit).await
-    }
-
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        None
-    }
-
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {
         self.rename_entry(table, to).await
     }
 
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
+    async fn drop_table(&self, name: &TableName, _purge: bool) -> Result<()> {
         self.entry(name).await?.ok_or_else(|| name.absent())?;
         let refusals = [(NOT_FOUND, name.absent())];
         self.client.retry.drop_and_check_status(self, name, || self.change("DeleteTable", key(name), &refusals)).await

@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 
 impl Glue {
     pub(super) async fn rename_entry(&self, table: &Table, to: &TableName) -> Result<()> {
-        let (from, copy) = (&table.name, Table { name: to.clone(), ..table.clone() });
+        let from = &table.name;
+        let copy = Table { name: to.clone(), ..table.clone() };
         let current = self.entry(from).await?.filter(|(_, file)| *file == table.metadata_location);
         let input = entry::input(to, &current.ok_or_else(|| from.conflict())?.0);
         let find_copy = || async {
@@ -39,7 +40,8 @@ impl Glue {
 
     /// Removes the entry of `table`, unless it has moved on. After any error but `UnknownOutcome` it is still a table's.
     async fn retire(&self, table: &Table, successor: &TableName) -> Result<()> {
-        let (name, mark) = (&table.name, format!("RENAMED TO {successor}"));
+        let name = &table.name;
+        let mark = format!("RENAMED TO {successor}");
         let retired = |entry: &Value| {
             let mut input = entry::input(name, entry);
             if let Some(parameters) = input["Parameters"].as_object_mut() {

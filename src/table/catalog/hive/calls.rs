@@ -18,7 +18,7 @@ pub(super) fn key(name: &TableName) -> (FastStr, FastStr) {
     (database(&name.namespace).into(), name.name.to_lowercase().into())
 }
 
-/// Without `INSERT_ONLY_TABLES`, Hive 3 fails a whole request that meets such a table.
+/// What we tell the metastore that we can handle. Without `INSERT_ONLY_TABLES`, Hive 3 fails on such a table.
 fn capabilities() -> Option<hms::ClientCapabilities> {
     Some(hms::ClientCapabilities { values: vec![2.into()] })
 }
@@ -60,7 +60,7 @@ impl Client {
         }
     }
 
-    /// Without a `location`, the metastore chooses one.
+    /// Creates a database. Without a `location`, the metastore chooses one.
     pub async fn create_database(&self, namespace: &Namespace, location: Option<String>) -> Result<(), Failure> {
         use hms::ThriftHiveMetastoreCreateDatabaseResultRecv as Reply;
         let database = hms::Database {
@@ -120,7 +120,7 @@ impl Client {
         Ok(tables)
     }
 
-    /// Not by `get_table`, which Hive 4.0.1 no longer has.
+    /// A table's entry. It is not fetched by `get_table`, which Hive 4.0.1 no longer has.
     pub async fn table(&self, name: &TableName) -> Result<Option<hms::Table>> {
         use hms::ThriftHiveMetastoreGetTableReqResultRecv as Reply;
         let (db_name, tbl_name) = key(name);
@@ -154,7 +154,8 @@ impl Client {
             ("expected_parameter_value", expected),
         ];
         let properties = Some(context.into_iter().map(|(key, value)| (key.into(), FastStr::new(value))).collect());
-        let ((dbname, tbl_name), environment_context) = (key(name), hms::EnvironmentContext { properties });
+        let (dbname, tbl_name) = key(name);
+        let environment_context = hms::EnvironmentContext { properties };
         let arguments = hms::ThriftHiveMetastoreAlterTableWithEnvironmentContextArgsSend {
             dbname,
             tbl_name,

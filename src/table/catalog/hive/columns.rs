@@ -36,7 +36,7 @@ pub(super) fn of(schema: &Schema, before: Option<&Schema>, stored: &[FieldSchema
 /// Why the guard would refuse `new` in the place of `old`. `None` if it passes, or does in some version of Hive.
 ///
 /// Hive 2 also looks inside a struct, a list or a map.
-pub(super) fn objection(old: &[FieldSchema], new: &[FieldSchema], is_hive_2: bool) -> Option<String> {
+pub(super) fn incompatibility(old: &[FieldSchema], new: &[FieldSchema], is_hive_2: bool) -> Option<String> {
     let ty = |column: &FieldSchema| column.r#type.as_deref().unwrap_or_default().to_lowercase();
     let clashes = old.iter().zip(new).filter(|(old, new)| !is_compatible(&ty(old), &ty(new), is_hive_2));
     let names = clashes.filter_map(|(_, new)| new.name.as_deref()).join(", ");

@@ -19,9 +19,10 @@ impl Hive {
         read_back: impl Fn() -> F,
     ) -> Result<()> {
         let name = &base.name;
-        let lock = match base.metadata.property("engine.hive.lock-enabled").unwrap_or(self.takes_locks) {
-            true => Some(Lock::acquire(&self.client, name, self.locking).await?),
-            false => None,
+        let lock = if base.metadata.property("engine.hive.lock-enabled").unwrap_or(self.takes_locks) {
+            Some(Lock::acquire(&self.client, name, self.locking).await?)
+        } else {
+            None
         };
         let sent = match self.prepare(base, change, lock.as_ref()).await {
             Ok(entry) => self.client.alter_table(name, entry, &base.metadata_location).await,

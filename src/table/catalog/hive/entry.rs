@@ -73,7 +73,8 @@ pub(super) fn updated(mut entry: hms::Table, base: Option<&Table>, next: &Table)
     let before = base.map(|base| base.metadata.definition());
     let schema = &next.metadata.definition().schema;
     let columns = columns::of(schema, before.map(|before| &*before.schema), stored_columns(&entry));
-    let (storage, parameters) = (entry.sd.get_or_insert_default(), entry.parameters.get_or_insert_default());
+    let storage = entry.sd.get_or_insert_default();
+    let parameters = entry.parameters.get_or_insert_default();
     if next.metadata.property("engine.hive.enabled") == Some(true) {
         *storage = stored_as(
             "org.apache.iceberg.mr.hive.HiveIcebergInputFormat",
@@ -82,7 +83,8 @@ pub(super) fn updated(mut entry: hms::Table, base: Option<&Table>, next: &Table)
         );
         parameters.insert("storage_handler".into(), "org.apache.iceberg.mr.hive.HiveIcebergStorageHandler".into());
     }
-    (storage.cols, storage.location) = (Some(columns), Some(FastStr::new(next.metadata.location())));
+    storage.cols = Some(columns);
+    storage.location = Some(FastStr::new(next.metadata.location()));
 
     let properties = &next.metadata.definition().properties;
     for key in properties.keys().chain(before.iter().flat_map(|before| before.properties.keys())) {
@@ -114,11 +116,12 @@ pub(super) fn renamed(entry: hms::Table, from: &TableName, to: &TableName) -> Re
 fn stored_as(input: &'static str, output: &'static str, serde: &'static str) -> hms::StorageDescriptor {
     let serde =
         hms::SerDeInfo { name: None, serialization_lib: Some(serde.into()), parameters: Some(Default::default()) };
-    let (input_format, output_format) = (Some(input.into()), Some(output.into()));
+    let input_format = Some(input.into());
+    let output_format = Some(output.into());
     hms::StorageDescriptor { input_format, output_format, serde_info: Some(serde), ..Default::default() }
 }
 
-/// A value that does not fit is left out, rather than left stale.
+/// Sets a parameter that shows the table in Hive. A value that does not fit is left out, rather than left stale.
 fn show(parameters: &mut Parameters, key: &str, value: Option<String>) {
     let is_there = |value: &String| parameters.get(key).is_some_and(|stored| stored.as_str() == value);
     let fits = |value: &String| key.len() <= LONGEST_KEY && value.len() <= LONGEST_VALUE && !value.contains('\0');
@@ -137,7 +140,8 @@ fn summary(metadata: &TableMetadata) -> Result<[(&'static str, Option<String>); 
     let snapshot = head.and_then(|_| snapshots.find(is_head)).unwrap_or_default();
     let json = |value: &Value| (!value.is_null()).then(|| value.to_string());
     let total = |key: &str| snapshot["summary"][key].as_str().map(String::from);
-    let (history, order) = (&definition.history, &definition.sort_order);
+    let history = &definition.history;
+    let order = &definition.sort_order;
     let spec = json!({"spec-id": history.current_spec_id, "fields": definition.partitioning});
     let sort_order = json!({"order-id": metadata.sort_order_id(), "fields": order});
     Ok([

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use hive_metastore as hms;
 use pilota::FastStr;
 
@@ -64,7 +65,8 @@ impl<'a> Lock<'a> {
     async fn request(&mut self) -> Result<hms::LockState> {
         use hms::ThriftHiveMetastoreLockResultRecv as Reply;
         let (dbname, name) = key(self.table);
-        let (r#type, level) = (hms::LockType::EXCLUSIVE, hms::LockLevel::TABLE);
+        let r#type = hms::LockType::EXCLUSIVE;
+        let level = hms::LockLevel::TABLE;
         let rqst = hms::LockRequest {
             component: vec![hms::LockComponent { r#type, level, dbname, tablename: Some(name), ..Default::default() }],
             txnid: None,
@@ -72,7 +74,8 @@ impl<'a> Lock<'a> {
             hostname: std::env::var("HOSTNAME").unwrap_or("unknown".into()).into(),
             agent_info: Some(self.agent.clone()),
         };
-        let (arguments, mut waits) = (hms::ThriftHiveMetastoreLockArgsSend { rqst }, self.client.retry.waits());
+        let arguments = hms::ThriftHiveMetastoreLockArgsSend { rqst };
+        let mut waits = self.client.retry.waits();
         loop {
             let (error, is_lost) = match self.client.call("lock", &arguments).await {
                 Ok(Reply::Ok(lock)) => {
@@ -96,7 +99,13 @@ impl<'a> Lock<'a> {
         use hms::ThriftHiveMetastoreCheckLockResultRecv as Reply;
         let rqst = hms::CheckLockRequest { lockid: self.id, ..Default::default() };
         let arguments = hms::ThriftHiveMetastoreCheckLockArgsSend { rqst };
-        let (start, mut wait, mut polls) = (Instant::now(), policy.first_wait, 0);
+        let start = Instant::now();
+        let backoff = ExponentialBuilder::new().with_factor(1.5).without_max_times();
+        let mut waits = backoff
+            .with_min_delay(policy.first_wait.min(policy.longest_wait))
+            .with_max_delay(policy.longest_wait)
+            .build();
+        let mut polls = 0;
         while state == hms::LockState::WAITING {
             let Some(left) = policy.timeout.checked_sub(start.elapsed()) else {
                 return Err(self.timed_out(policy.timeout).await);
@@ -105,9 +114,7 @@ impl<'a> Lock<'a> {
             if polls % POLLS_PER_LOOK == 0 {
                 self.release_abandoned().await;
             }
-            wait = wait.min(policy.longest_wait);
-            pause(wait.min(left)).await;
-            wait += wait / 2;
+            pause(waits.next().unwrap_or(left).min(left)).await;
             // This is a heartbeat too.
             state = match self.client.ask("check_lock", &arguments).await? {
                 Reply::Ok(lock) => lock.state,
@@ -125,7 +132,7 @@ impl<'a> Lock<'a> {
         Ok(matches!(reply, Reply::Ok(())))
     }
 
-    /// If this fails, the lock expires.
+    /// Releases the lock. If this fails, the lock expires.
     pub async fn release(self) {
         self.unlock(self.id).await;
     }
@@ -150,7 +157,7 @@ impl<'a> Lock<'a> {
         }
     }
 
-    /// Those on the table, as far as the metastore tells.
+    /// The locks on the table, as far as the metastore tells.
     async fn locks(&self) -> Vec<hms::ShowLocksResponseElement> {
         use hms::ThriftHiveMetastoreShowLocksResultRecv as Reply;
         let (database, name) = key(self.table);
@@ -178,7 +185,8 @@ impl<'a> Lock<'a> {
     async fn timed_out(&self, timeout: Duration) -> Error {
         let holder = self.locks().await.into_iter().find(|lock| lock.state == hms::LockState::ACQUIRED);
         let holder = holder.map(|lock| format!(" {} on {} holds lock {}.", lock.user, lock.hostname, lock.lockid));
-        let (table, holder) = (self.table, holder.unwrap_or_default());
+        let table = self.table;
+        let holder = holder.unwrap_or_default();
         self.client
             .error(format!("{table} was still locked after {timeout:?}.{holder} To wait longer, raise {TIMEOUT}."))
     }

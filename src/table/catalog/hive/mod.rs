@@ -13,16 +13,15 @@ use hive_metastore as hms;
 use super::commit_status::{ReadBack, RequestOutcome};
 use super::evidence::find_table;
 use super::hive_style::{self, METADATA_LOCATION, TABLE_TYPE, check_is_flat, database, is_iceberg};
-use super::metastore::{self, Metastore, Swap};
+use super::metastore::{Metastore, Swap};
 use super::names::namespace_absent;
 use super::ops::check_namespace_status;
 use super::table::stored_form;
 use super::view::ViewMetadata;
-use super::{CatalogOps, Namespace, Table, TableName, View};
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, View};
 use crate::error::{Result, invalid};
 use crate::evolve::model::Definition;
 use crate::table::io::{FileAccess, Properties};
-use crate::table::metadata::Commit;
 use lock::LockPolicy;
 use thrift::{Client, Failure};
 
@@ -31,7 +30,7 @@ pub(super) struct Hive {
     client: Client,
     warehouse: Option<String>,
     locking: LockPolicy,
-    /// For tables that do not say.
+    /// Whether a commit takes a lock, for tables that do not say.
     takes_locks: bool,
     files: FileAccess,
 }
@@ -54,7 +53,7 @@ impl Hive {
         Ok(Some((entry, file)))
     }
 
-    /// Those of the entries whose `table_type` is wanted.
+    /// The names of the entries whose `table_type` is wanted.
     async fn names(&self, namespace: &Namespace, is_wanted: fn(Option<&str>) -> bool) -> Result<Vec<String>> {
         let entries = self.client.tables(namespace).await?.into_iter();
         let wanted = entries.filter(|entry| is_wanted(entry::parameter(entry, TABLE_TYPE)));
@@ -111,6 +110,10 @@ impl Metastore for Hive {
 
 #[async_trait]
 impl CatalogOps for Hive {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { views: true, ..Capabilities::default() }
+    }
+
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
         Ok(itertools::sorted(self.client.databases().await?).map(|name| vec![name.to_string()]).collect())
     }
@@ -137,53 +140,26 @@ impl CatalogOps for Hive {
         self.names(namespace, is_iceberg).await
     }
 
-    fn check(&self, name: &TableName, _: &Definition, _: Option<&str>) -> Result<()> {
+    fn validate_table(&self, name: &TableName, _: &Definition, _: Option<&str>) -> Result<()> {
         check_name(&name.name)
     }
 
-    async fn objection(&self, base: &Table, after: &Definition) -> Option<String> {
+    async fn validate_schema(&self, base: &Table, after: &Definition) -> Option<String> {
         let before = &base.metadata.definition().schema;
         // From `base`, not from the entry: in a dry run the table may have changed in memory alone.
-        let (old, new) = (columns::of(before, None, &[]), columns::of(&after.schema, None, &[]));
-        columns::objection(&old, &new, true)?;
+        let old = columns::of(before, None, &[]);
+        let new = columns::of(&after.schema, None, &[]);
+        columns::incompatibility(&old, &new, true)?;
         self.client.setting(columns::GUARD).await.filter(|guard| guard.eq_ignore_ascii_case("true"))?;
         // Hive 3 brought catalogs. Hive 4 exempts the tables that its own engine can read.
         let is_hive_2 = self.client.database(&base.name.namespace).await.ok()??.catalog_name.is_none();
         let serde = self.client.table(&base.name).await.ok()?.and_then(|entry| entry.sd?.serde_info?.serialization_lib);
-        columns::objection(&old, &new, is_hive_2)
+        columns::incompatibility(&old, &new, is_hive_2)
             .filter(|_| is_hive_2 || serde.as_deref() != Some(entry::ICEBERG_SERDE))
-    }
-
-    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
-        metastore::load(self, name).await
-    }
-
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
-        metastore::create(self, &metastore::stage(self, name, definition, location).await?, None).await
-    }
-
-    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
-        metastore::stage(self, name, definition, location).await.map(Some)
-    }
-
-    async fn create_staged(&self, staged: &Table, commit: &Commit) -> Result<()> {
-        metastore::create(self, staged, Some(commit)).await.map(drop)
-    }
-
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        metastore::commit(self, base, commit).await
-    }
-
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        None
     }
 
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {
         self.rename_entry(table, to).await
-    }
-
-    fn has_views(&self) -> bool {
-        true
     }
 
     async fn list_views(&self, namespace: &Namespace) -> Result<Vec<String>> {
@@ -198,7 +174,7 @@ impl CatalogOps for Hive {
         Ok(Some(ViewMetadata::parse(file, &self.files.read(file).await?)?.current()))
     }
 
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
+    async fn drop_table(&self, name: &TableName, _purge: bool) -> Result<()> {
         self.entry(name).await?.ok_or_else(|| name.absent())?;
         let read_back = || async { Ok(self.entry(name).await?.map_or(ReadBack::Done(()), |_| ReadBack::Resend)) };
         self.send_and_check_status(name, self.client.drop_table(name).await, read_back).await

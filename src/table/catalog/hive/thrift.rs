@@ -6,6 +6,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use backon::Retryable;
 use bytes::BytesMut;
 use hive_metastore as hms;
 use itertools::Itertools;
@@ -20,7 +21,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use url::Url;
 
-use super::super::commit_status::{RetryPolicy, pause};
+use super::super::commit_status::RetryPolicy;
 use crate::error::{Error, Result, invalid};
 use crate::table::io::{Properties, Timeouts};
 
@@ -31,7 +32,7 @@ const LONGEST_IDLE: Duration = Duration::from_secs(10);
 
 /// How a call failed.
 pub(super) enum Failure {
-    /// It had no effect.
+    /// The call had no effect.
     Refused(Error),
     /// The metastore is done with it, but may have failed after it took effect.
     Failed(Error),
@@ -50,7 +51,7 @@ type Connection = BufReader<TcpStream>;
 
 #[derive(Debug)]
 pub(super) struct Client {
-    /// As `host:port`. The one that answered last comes first.
+    /// The servers, as `host:port`. The one that answered last comes first.
     servers: Mutex<Vec<String>>,
     /// The user, and then the groups.
     pub ugi: Vec<FastStr>,
@@ -92,21 +93,21 @@ impl Client {
 
     /// Sends a request that does no harm twice, and again if it gets no reply.
     pub async fn ask<R: Message>(&self, method: &'static str, arguments: &impl Message) -> Result<R> {
-        let mut waits = self.retry.waits();
-        loop {
+        let call = || async {
             let asked = Instant::now();
-            let wait = match self.call(method, arguments).await {
-                // A server that is down or silent is reported at once.
-                Err(Failure::Lost(error)) if asked.elapsed() < self.timeouts.read => waits.next().ok_or(error)?,
-                outcome => return Ok(outcome?),
-            };
-            pause(wait).await;
-        }
+            self.call(method, arguments).await.map_err(|failure| (failure, asked.elapsed()))
+        };
+        // A server that is down or silent is reported at once.
+        let was_cut_off = |(failure, waited): &(Failure, Duration)| {
+            matches!(failure, Failure::Lost(_)) && *waited < self.timeouts.read
+        };
+        call.retry(self.retry.backoff()).when(was_cut_off).await.map_err(|(failure, _)| failure.into())
     }
 
     /// Connects to the first server that takes a connection.
     async fn open(&self) -> Result<Connection> {
-        let (servers, mut causes) = (locked(&self.servers).clone(), vec![]);
+        let servers = locked(&self.servers).clone();
+        let mut causes = vec![];
         for (index, server) in servers.iter().enumerate() {
             match timeout(self.timeouts.connect, TcpStream::connect(server)).await {
                 Ok(Ok(stream)) => {

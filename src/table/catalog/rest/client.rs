@@ -118,7 +118,8 @@ impl Client {
 
     /// Sends a request that changes nothing. Gives any reply but a server's error, which is retried and then reported.
     pub async fn ask(&self, call: &Call) -> Result<Reply> {
-        let (route, mut waits) = (&call.route, self.retry.waits());
+        let route = &call.route;
+        let mut waits = self.retry.waits();
         loop {
             let (error, delay) = match self.exchange(call).await? {
                 Ok(reply) if !may_have_arrived(Ok(reply.status)) => return Ok(reply),
@@ -162,7 +163,9 @@ impl Client {
 
     /// Repeats a request that was turned away for an expired token or, unless it is a commit, for coming too soon.
     async fn exchange(&self, call: &Call) -> Result<Result<Reply, HttpError>> {
-        let (mut waits, mut renewed, mut table_token) = (self.retry.waits(), false, call.table_token.as_deref());
+        let mut waits = self.retry.waits();
+        let mut renewed = false;
+        let mut table_token = call.table_token.as_deref();
         loop {
             let mut request = Request::builder().method(&call.method).uri(self.url(&call.route));
             if let Some(key) = &call.key {
@@ -197,7 +200,8 @@ impl Client {
         }
         // The parser's own message could quote a credential.
         serde_json::from_slice(&reply.body).map_err(|error| {
-            let (line, column) = (error.line(), error.column());
+            let line = error.line();
+            let column = error.column();
             self.inaccessible(
                 route,
                 &format!("the reply is not an Iceberg REST catalog's (line {line}, column {column})"),
@@ -218,7 +222,8 @@ impl Client {
         Error::Storage { location: redact(&self.url(route)), message: self.properties.scrub(cause) }
     }
 
-    /// A route is below the catalog's prefix, unless it is a whole URL. Names in one are escaped, and so never are.
+    /// The URL of a route, which is below the catalog's prefix unless it is a whole URL. Names in a route are escaped,
+    /// and so never are.
     fn url(&self, route: &str) -> String {
         if route.contains("://") { route.into() } else { format!("{}/{route}", self.base) }
     }
@@ -239,7 +244,7 @@ pub(super) struct Call {
     pub headers: HeaderMap,
     /// Came with the table, and is tried before the catalog's own.
     pub table_token: Option<String>,
-    /// It changes a table, and is sent again only after a look at that.
+    /// Whether it changes a table, and so is sent again only after a look at that.
     is_commit: bool,
 }
 

@@ -21,7 +21,8 @@ struct Page<T> {
 
 /// Every namespace, nested ones included.
 pub(super) async fn namespaces(client: &Client) -> Result<Vec<Namespace>> {
-    let (mut all, mut level) = (BTreeSet::new(), vec![Namespace::new()]);
+    let mut all = BTreeSet::new();
+    let mut level = vec![Namespace::new()];
     while !level.is_empty() {
         level = futures::stream::iter(level).map(|parent| children(client, parent)).buffered(8).try_concat().await?;
         level.retain(|namespace| all.insert(namespace.clone()));
@@ -54,7 +55,9 @@ async fn list<T: DeserializeOwned>(
     empty: &[u16],
 ) -> Result<Vec<T>> {
     let size = client.properties.get("rest-page-size");
-    let (mut items, mut token, mut seen) = (vec![], size.map(|_| String::new()), BTreeSet::new());
+    let mut items = vec![];
+    let mut token = size.map(|_| String::new());
+    let mut seen = BTreeSet::new();
     loop {
         let query = [("parent", parent), ("pageSize", size), ("pageToken", token.as_deref())];
         let route = with_query(route, query.into_iter().filter_map(|(key, value)| Some((key, value?))));

@@ -26,7 +26,7 @@ use super::names::{check_folder_name, namespace_absent, namespace_not_empty, nam
 use super::ops::check_namespace_status;
 use super::reply::Reply;
 use super::table::stored_form;
-use super::{CatalogOps, Namespace, Table, TableName, View};
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, TableOps, View};
 use crate::error::{Error, Result};
 use crate::evolve::model::Definition;
 use crate::table::io::{FileAccess, Properties};
@@ -34,6 +34,9 @@ use crate::table::metadata::Commit;
 use client::{Call, Client, segment, with_query};
 
 const UPDATE_TABLE: &str = "POST /v1/{prefix}/namespaces/{namespace}/tables/{table}";
+
+const NO_RENAME: &str =
+    "The catalog's server does not offer to rename a table. Copy it with CREATE TABLE .. AS, then drop it.";
 
 #[derive(Debug)]
 pub(super) struct Rest {
@@ -103,7 +106,7 @@ impl Rest {
     }
 
     fn updated(&self, name: &TableName, call: &Call, reply: &Reply) -> RequestOutcome<()> {
-        /// A proxy's login page is a success too, but has no such key.
+        /// The reply to a commit. A proxy's login page is a success too, but has no such key.
         #[derive(Deserialize)]
         struct Committed {
             #[serde(rename = "metadata")]
@@ -134,56 +137,15 @@ impl Rest {
         check_namespace_status(self, namespace, exists, self.client.change(&call, answered).await).await
     }
 
-    async fn remove(&self, name: &TableName, purge: bool) -> Result<()> {
-        let route = self.table_route(name).map_err(|_| name.absent())?;
-        let call = self.client.call(Method::DELETE, &with_query(&route, [("purgeRequested", &*purge.to_string())]), "");
-        let call = call.committing();
-        let answered = |reply: Reply| match reply.status.as_u16() {
-            200..300 => RequestOutcome::Done(()),
-            404 => RequestOutcome::Refused(name.absent()),
-            // S3 Tables drop nothing without its data.
-            _ if !purge && reply.complaint().to_lowercase().contains("purge") => {
-                RequestOutcome::Refused(Error::Invalid(format!(
-                    "The catalog drops {name} only together with its data, for good. If you want that, write \
-                 DROP TABLE {name} PURGE. It answered {}",
-                    self.client.properties.scrub(&reply.complaint())
-                )))
-            }
-            _ => RequestOutcome::Refused(self.client.refusal(&route, &reply)),
-        };
-        self.client.retry.drop_and_check_status(self, name, || self.client.change(&call, answered)).await
+    async fn create_staged(&self, staged: &Table, commit: &Commit) -> Result<()> {
+        let call = self.update(staged, &commit.creating(&staged.metadata))?;
+        let send = || self.client.change(&call, |reply| self.updated(&staged.name, &call, &reply));
+        self.client.retry.send_and_check_status(&staged.name, send, || find_staged(self, staged, commit)).await
     }
 }
 
 #[async_trait]
-impl CatalogOps for Rest {
-    async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
-        listing::namespaces(&self.client).await
-    }
-
-    async fn namespace_exists(&self, namespace: &Namespace) -> Result<bool> {
-        let Ok(route) = self.namespace_route(namespace) else { return Ok(false) };
-        // Not every server answers HEAD.
-        let reply = self.client.get(&route).await?;
-        Ok(reply.status != StatusCode::NOT_FOUND && self.client.parse::<IgnoredAny>(&route, &reply).map(|_| true)?)
-    }
-
-    async fn create_namespace(&self, namespace: &Namespace) -> Result<()> {
-        self.namespace_route(namespace)?;
-        let body = json!({"namespace": namespace, "properties": {}}).to_string();
-        self.change_namespace(namespace, true, self.client.call(Method::POST, "namespaces", body)).await
-    }
-
-    async fn drop_namespace(&self, namespace: &Namespace) -> Result<()> {
-        let call = self.client.call(Method::DELETE, &self.namespace_route(namespace)?, "");
-        self.change_namespace(namespace, false, call).await
-    }
-
-    async fn list_tables(&self, namespace: &Namespace) -> Result<Vec<String>> {
-        let Ok(route) = self.namespace_route(namespace) else { return Ok(vec![]) };
-        listing::names(&self.client, &format!("{route}/tables"), &[404]).await
-    }
-
+impl TableOps for Rest {
     async fn load(&self, name: &TableName) -> Result<Option<Table>> {
         let Ok(route) = self.table_route(name) else { return Ok(None) };
         let reply = self.client.get(&route).await?;
@@ -213,24 +175,12 @@ impl CatalogOps for Rest {
         }
     }
 
-    async fn create_staged(&self, staged: &Table, commit: &Commit) -> Result<()> {
-        let call = self.update(staged, &commit.creating(&staged.metadata))?;
-        let send = || self.client.change(&call, |reply| self.updated(&staged.name, &call, &reply));
-        self.client.retry.send_and_check_status(&staged.name, send, || find_staged(self, staged, commit)).await
-    }
-
-    async fn check_writable(&self) -> Result<()> {
-        let endpoints = &self.client.endpoints;
-        if endpoints.is_empty() || endpoints.iter().any(|endpoint| endpoint == UPDATE_TABLE) {
-            return Ok(());
-        }
-        Err(Error::Unsupported(
-            "The catalog is read-only: it lists no endpoint that updates a table. Connect to one that does.".into(),
-        ))
-    }
-
     async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        let (name, call) = (&base.name, self.update(base, commit)?);
+        if base.is_staged {
+            return self.create_staged(base, commit).await;
+        }
+        let name = &base.name;
+        let call = self.update(base, commit)?;
         let sent = Instant::now();
         let read_back = || async {
             let finding = find_commit(self, base, commit).await?;
@@ -245,41 +195,73 @@ impl CatalogOps for Rest {
         self.client.retry.send_and_check_status(name, send, read_back).await
     }
 
-    fn has_transactions(&self) -> bool {
-        let is_off = self
-            .client
-            .properties
-            .get("rest.transactions-enabled")
-            .is_some_and(|value| value.eq_ignore_ascii_case("false"));
-        !is_off && self.client.offers("POST", optional::TRANSACTIONS).unwrap_or(true)
-    }
-
     async fn commit_all(&self, commits: &[(Table, Commit)]) -> Result<()> {
         self.commit_together(commits).await
     }
+}
 
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        (self.client.offers("POST", optional::RENAME) == Some(false)).then_some(
-            "The catalog's server does not offer to rename a table. Copy it with CREATE TABLE .. AS, then drop it.",
-        )
+#[async_trait]
+impl CatalogOps for Rest {
+    fn capabilities(&self) -> Capabilities {
+        let is_set =
+            |key, value: &str| self.client.properties.get(key).is_some_and(|it| it.eq_ignore_ascii_case(value));
+        let renames = self.client.offers("POST", optional::RENAME).unwrap_or(true);
+        Capabilities {
+            transactions: !is_set("rest.transactions-enabled", "false")
+                && self.client.offers("POST", optional::TRANSACTIONS).unwrap_or(true),
+            views: self.client.offers("GET", "/views").unwrap_or_else(|| is_set("view-endpoints-supported", "true")),
+            purge: true,
+            rename_obstacle: (!renames).then_some(NO_RENAME),
+            assigns_ids: true,
+            ..Capabilities::default()
+        }
+    }
+
+    async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
+        listing::namespaces(&self.client).await
+    }
+
+    async fn namespace_exists(&self, namespace: &Namespace) -> Result<bool> {
+        let Ok(route) = self.namespace_route(namespace) else { return Ok(false) };
+        // Not every server answers HEAD.
+        let reply = self.client.get(&route).await?;
+        Ok(reply.status != StatusCode::NOT_FOUND && self.client.parse::<IgnoredAny>(&route, &reply).map(|_| true)?)
+    }
+
+    async fn create_namespace(&self, namespace: &Namespace) -> Result<()> {
+        self.namespace_route(namespace)?;
+        let body = json!({"namespace": namespace, "properties": {}}).to_string();
+        self.change_namespace(namespace, true, self.client.call(Method::POST, "namespaces", body)).await
+    }
+
+    async fn drop_namespace(&self, namespace: &Namespace) -> Result<()> {
+        let call = self.client.call(Method::DELETE, &self.namespace_route(namespace)?, "");
+        self.change_namespace(namespace, false, call).await
+    }
+
+    async fn list_tables(&self, namespace: &Namespace) -> Result<Vec<String>> {
+        let Ok(route) = self.namespace_route(namespace) else { return Ok(vec![]) };
+        listing::names(&self.client, &format!("{route}/tables"), &[404]).await
+    }
+
+    async fn check_writable(&self) -> Result<()> {
+        let endpoints = &self.client.endpoints;
+        if endpoints.is_empty() || endpoints.iter().any(|endpoint| endpoint == UPDATE_TABLE) {
+            return Ok(());
+        }
+        Err(Error::Unsupported(
+            "The catalog is read-only: it lists no endpoint that updates a table. Connect to one that does.".into(),
+        ))
     }
 
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {
         self.rename_table(table, to).await
     }
 
-    fn has_views(&self) -> bool {
-        let is_claimed = || {
-            self.client
-                .properties
-                .get("view-endpoints-supported")
-                .is_some_and(|value| value.eq_ignore_ascii_case("true"))
-        };
-        self.client.offers("GET", "/views").unwrap_or_else(is_claimed)
-    }
-
     async fn list_views(&self, namespace: &Namespace) -> Result<Vec<String>> {
-        let Some(route) = self.namespace_route(namespace).ok().filter(|_| self.has_views()) else { return Ok(vec![]) };
+        let Some(route) = self.namespace_route(namespace).ok().filter(|_| self.capabilities().views) else {
+            return Ok(vec![]);
+        };
         listing::names(&self.client, &format!("{route}/views"), &[404]).await
     }
 
@@ -287,15 +269,23 @@ impl CatalogOps for Rest {
         self.view(name).await
     }
 
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
-        self.remove(name, false).await
-    }
-
-    fn can_purge(&self) -> bool {
-        true
-    }
-
-    async fn purge_table(&self, name: &TableName) -> Result<()> {
-        self.remove(name, true).await
+    async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
+        let route = self.table_route(name).map_err(|_| name.absent())?;
+        let call = self.client.call(Method::DELETE, &with_query(&route, [("purgeRequested", &*purge.to_string())]), "");
+        let call = call.committing();
+        let answered = |reply: Reply| match reply.status.as_u16() {
+            200..300 => RequestOutcome::Done(()),
+            404 => RequestOutcome::Refused(name.absent()),
+            // S3 Tables drop nothing without its data.
+            _ if !purge && reply.complaint().to_lowercase().contains("purge") => {
+                RequestOutcome::Refused(Error::Invalid(format!(
+                    "The catalog drops {name} only together with its data, for good. If you want that, write \
+                 DROP TABLE {name} PURGE. It answered {}",
+                    self.client.properties.scrub(&reply.complaint())
+                )))
+            }
+            _ => RequestOutcome::Refused(self.client.refusal(&route, &reply)),
+        };
+        self.client.retry.drop_and_check_status(self, name, || self.client.change(&call, answered)).await
     }
 }

@@ -38,7 +38,8 @@ impl Issuer {
         let mut headers = own_headers(properties, HeaderMap::new())?;
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
-        let (scope, mut secrets) = (properties.get("scope").or(nested("scope")), properties.clone());
+        let scope = properties.get("scope").or(nested("scope"));
+        let mut secrets = properties.clone();
         let (id, secret, scope, settings) = match (properties.get("credential"), nested("client_secret")) {
             (Some(both), _) => {
                 let (id, secret) = both.split_once(':').map_or((None, both), |(id, secret)| (Some(id), secret));

@@ -92,7 +92,8 @@ impl RequestSigner for RemoteSigner {
             body["body"] = json!(String::from_utf8_lossy(keys));
         }
         let mut call = Call::new(Method::POST, &self.route, body.to_string().into());
-        (call.headers, call.table_token) = (self.headers.clone(), self.table_token.clone());
+        call.headers = self.headers.clone();
+        call.table_token = self.table_token.clone();
         let client = self.client.clone();
         let reply = spawn(async move { client.ask(&call).await }).await?;
         let signed: Signed = self.client.parse(&self.route, &reply)?;

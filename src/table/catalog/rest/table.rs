@@ -26,9 +26,15 @@ struct Loaded<'a> {
     #[serde(borrow)]
     metadata: &'a RawValue,
     config: Option<BTreeMap<String, Value>>,
-    storage_credentials: Option<Vec<iceberg_catalog_rest::StorageCredential>>,
+    storage_credentials: Option<Vec<VendedCredential>>,
     read_restrictions: Option<BTreeMap<String, Value>>,
     remote_signing_config: Option<SigningConfig>,
+}
+
+#[derive(Deserialize)]
+struct VendedCredential {
+    prefix: String,
+    config: BTreeMap<String, String>,
 }
 
 impl Loaded<'_> {
@@ -63,9 +69,11 @@ pub(super) fn parse(
     let json = reply.body.slice_ref(loaded.metadata.get().as_bytes());
     let metadata =
         TableMetadata::parse(&format!("The metadata of {name} in its catalog"), json)?.without_properties(is_nessies);
-    let (config, signing) = (texts(loaded.config.clone()), loaded.remote_signing_config.take());
+    let config = texts(loaded.config.clone());
+    let signing = loaded.remote_signing_config.take();
     let metadata_location = loaded.metadata_location.take().unwrap_or_default();
-    let (credentials, mut files) = (loaded.credentials(), files.clone());
+    let credentials = loaded.credentials();
+    let mut files = files.clone();
     if !credentials.is_empty() {
         files = files.with_credentials(credentials, Arc::new(Reload { client: client.clone(), route: route.into() }));
     }
@@ -97,7 +105,8 @@ struct Reload {
 #[async_trait]
 impl Vendor for Reload {
     async fn credentials(&self) -> Result<Vec<StorageCredential>> {
-        let (client, route) = (self.client.clone(), self.route.clone());
+        let client = self.client.clone();
+        let route = self.route.clone();
         let reply = crate::table::io::spawn(async move { client.get(&route).await }).await?;
         Ok(self.client.parse::<Loaded>(&self.route, &reply)?.credentials())
     }
@@ -121,7 +130,8 @@ pub(super) fn creation(
         stage_create: bool,
         properties: BTreeMap<String, String>,
     }
-    let (schema, order) = (definition.schema.to_json(0), &definition.sort_order);
+    let schema = definition.schema.to_json(0);
+    let order = &definition.sort_order;
     let mut properties = definition.properties.clone();
     properties.insert("format-version".into(), definition.format_version.to_string());
     to_json(&Creation {
@@ -154,7 +164,8 @@ struct CountedUpdate<'a> {
 
 impl<'a> Change<'a> {
     pub fn new(base: &Table, commit: &'a Commit) -> Result<Self> {
-        let (mut highest, mut updates) = (base.metadata.definition().history.last_column_id, vec![]);
+        let mut highest = base.metadata.definition().history.last_column_id;
+        let mut updates = vec![];
         for update in &commit.updates {
             let mut last_column_id = None;
             if let Update::AddSchema { schema } = update {

@@ -20,7 +20,7 @@ pub(super) struct Database {
 }
 
 enum Pool {
-    /// With its file, unless it is in memory.
+    /// A SQLite database, with its file unless it is in memory.
     Sqlite(SqlitePool, Option<PathBuf>),
     Postgres(PgPool),
 }
@@ -74,10 +74,8 @@ impl Database {
     }
 
     async fn postgres(rest: &str, properties: &Properties, timeouts: Timeouts) -> Result<Self> {
-        let (options, shown) = (
-            super::postgres::options(rest, properties)?,
-            format!("postgresql:{}", rest.split('?').next().unwrap_or(rest)),
-        );
+        let options = super::postgres::options(rest, properties)?;
+        let shown = format!("postgresql:{}", rest.split('?').next().unwrap_or(rest));
         let pool = PgPoolOptions::new().max_connections(4).acquire_timeout(timeouts.connect);
         let database =
             Self { pool: Pool::Postgres(pool.connect_lazy_with(options.clone())), shown: redact(&shown), timeouts };

@@ -11,14 +11,13 @@ use async_trait::async_trait;
 
 use super::commit_status::{RequestOutcome, RetryPolicy};
 use super::evidence::{find_rename, find_table};
-use super::metastore::{self, Metastore, Swap};
+use super::metastore::{Metastore, Swap};
 use super::names::{check_folder_name, namespace_taken};
 use super::ops::check_droppable;
 use super::table::stored_form;
 use super::view::ViewMetadata;
-use super::{CatalogOps, Namespace, Table, TableName, View};
+use super::{Capabilities, CatalogOps, Namespace, Table, TableName, View};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::model::Definition;
 use crate::table::io::{FileAccess, Properties};
 use crate::table::metadata::Commit;
 use database::Database;
@@ -50,7 +49,7 @@ pub(super) struct Sql {
 #[derive(Clone, Copy, Debug)]
 enum Layout {
     V0,
-    /// With the column `iceberg_type`, which tells tables from views.
+    /// The layout with the column `iceberg_type`, which tells tables from views.
     V1,
 }
 
@@ -62,7 +61,7 @@ impl Layout {
         }
     }
 
-    /// Takes the row's key and the table's first file.
+    /// The SQL that registers a table. It takes the row's key and the table's first file.
     fn insert_statement(self) -> String {
         let (column, value) = match self {
             Self::V0 => ("", ""),
@@ -75,7 +74,7 @@ impl Layout {
     }
 }
 
-/// Takes the row's key, the new file and the old one.
+/// The SQL of a commit. It takes the row's key, the new file and the old one.
 fn swap_statement() -> String {
     format!(
         "UPDATE iceberg_tables SET metadata_location = $4, previous_metadata_location = $5 \
@@ -175,21 +174,35 @@ impl Metastore for Sql {
 
     async fn register(&self, table: &Table) -> Result<()> {
         let sql = self.layout_for_writing().await?.insert_statement();
-        let (name, arguments) = (&table.name, [&*table.metadata_location]);
+        let name = &table.name;
+        let arguments = [&*table.metadata_location];
         let send = || self.change_row(&sql, name, &arguments, name.taken());
         self.retry.send_and_check_status(name, send, || find_table(self, table)).await
     }
 
     async fn swap(&self, swap: &Swap<'_>) -> Result<()> {
         let sql = swap_statement();
-        let (name, arguments) = (&swap.base.name, [&*swap.next.metadata_location, &swap.base.metadata_location]);
+        let name = &swap.base.name;
+        let arguments = [&*swap.next.metadata_location, &swap.base.metadata_location];
         let send = || self.change_row(&sql, name, &arguments, name.conflict());
         self.retry.send_and_check_status(name, send, || swap.find(self)).await
+    }
+
+    async fn swap_all(&self, commits: &[(Table, Commit)]) -> Result<()> {
+        self.commit_together(commits).await
     }
 }
 
 #[async_trait]
 impl CatalogOps for Sql {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            transactions: true,
+            views: !matches!(self.layout.get(), Some(Layout::V0)),
+            ..Capabilities::default()
+        }
+    }
+
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
         if self.layout().await?.is_none() {
             return Ok(vec![]);
@@ -242,55 +255,20 @@ impl CatalogOps for Sql {
         Ok(itertools::sorted(self.database.texts(&sql, &[&self.name, &namespace.join(".")]).await?).collect())
     }
 
-    async fn load(&self, name: &TableName) -> Result<Option<Table>> {
-        metastore::load(self, name).await
-    }
-
-    async fn create(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Table> {
-        metastore::create(self, &metastore::stage(self, name, definition, location).await?, None).await
-    }
-
-    async fn stage(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<Option<Table>> {
-        metastore::stage(self, name, definition, location).await.map(Some)
-    }
-
-    async fn create_staged(&self, staged: &Table, commit: &Commit) -> Result<()> {
-        metastore::create(self, staged, Some(commit)).await.map(drop)
-    }
-
-    async fn commit(&self, base: &Table, commit: &Commit) -> Result<()> {
-        metastore::commit(self, base, commit).await
-    }
-
-    fn has_transactions(&self) -> bool {
-        true
-    }
-
-    async fn commit_all(&self, commits: &[(Table, Commit)]) -> Result<()> {
-        self.commit_together(commits).await
-    }
-
-    fn rename_obstacle(&self) -> Option<&'static str> {
-        None
-    }
-
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {
         let only_tables = self.layout_for_writing().await?.only_tables();
         let sql = format!(
             "UPDATE iceberg_tables SET table_namespace = $4, table_name = $5 WHERE {THE_ROW} {only_tables} AND NOT EXISTS \
              (SELECT 1 FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $4 AND table_name = $5)"
         );
-        let (name, namespace) = (&table.name, to.namespace.join("."));
+        let name = &table.name;
+        let namespace = to.namespace.join(".");
         let lost = Error::Conflict(format!(
             "Another writer took the name {to}, or dropped or renamed {name}. Look at SHOW TABLES."
         ));
         let arguments = [&*namespace, &to.name];
         let send = || self.change_row(&sql, name, &arguments, lost.clone());
         self.retry.send_and_check_status(name, send, || find_rename(self, table, to)).await
-    }
-
-    fn has_views(&self) -> bool {
-        !matches!(self.layout.get(), Some(Layout::V0))
     }
 
     async fn list_views(&self, namespace: &Namespace) -> Result<Vec<String>> {
@@ -307,7 +285,7 @@ impl CatalogOps for Sql {
         Ok(Some(ViewMetadata::parse(&file, &self.files.read(&file).await?)?.current()))
     }
 
-    async fn drop_table(&self, name: &TableName) -> Result<()> {
+    async fn drop_table(&self, name: &TableName, _purge: bool) -> Result<()> {
         let layout = self.layout().await?.ok_or_else(|| name.absent())?;
         let sql = format!("DELETE FROM iceberg_tables WHERE {THE_ROW} {}", layout.only_tables());
         self.retry.drop_and_check_status(self, name, || self.change_row(&sql, name, &[], name.absent())).await

@@ -20,9 +20,10 @@ enum Part<'a> {
 
 impl<'a> Part<'a> {
     async fn write((base, commit): &'a (Table, Commit)) -> Result<Self> {
-        Ok(match base.is_staged {
-            true => Self::Create(metastore::first_version(base, Some(commit)).await?),
-            false => Self::Swap(Swap::write(base, commit).await?),
+        Ok(if base.is_staged {
+            Self::Create(metastore::first_version(base, Some(commit)).await?)
+        } else {
+            Self::Swap(Swap::write(base, commit).await?)
         })
     }
 

@@ -13,7 +13,7 @@ use super::text::{code, prose};
 
 /// GitHub takes 65,536 characters. This counts bytes, and leaves room for the last lines and for a line of the user's.
 const LIMIT: usize = 64_000;
-/// With more tables than this that have no hazard, those are folded away.
+/// The most tables without a hazard that are shown unfolded.
 const UNFOLDED: usize = 5;
 /// How many entries a list has at the top of the report.
 const LISTED: usize = 20;
@@ -35,7 +35,8 @@ fn count(number: usize, noun: &str) -> String {
 
 fn summary(run: &Changeset, sections: &[Section], unchanged: usize) -> String {
     let rows = || sections.iter().flat_map(|section| &section.rows);
-    let (tables, steps) = (count(sections.len(), "table"), count(rows().count(), "step"));
+    let tables = count(sections.len(), "table");
+    let steps = count(rows().count(), "step");
     let has_schemas =
         run.effects.iter().any(|effect| matches!(effect, Effect::CreateSchema(_) | Effect::DropSchema(_)));
     let mut line = match (sections.is_empty(), run.is_applied) {
@@ -85,7 +86,8 @@ fn lists(run: &Changeset) -> String {
 }
 
 fn list(title: &str, entries: Vec<String>) -> String {
-    let (mut text, mut shown) = (format!("\n### {title}\n\n"), 0);
+    let mut text = format!("\n### {title}\n\n");
+    let mut shown = 0;
     for entry in entries.iter().take(LISTED) {
         if text.len() + entry.len() > LIMIT / 8 {
             break;
@@ -100,12 +102,14 @@ fn list(title: &str, entries: Vec<String>) -> String {
     }
 }
 
-/// As many tables in full as leave room to name the others, and then as many of those as fit.
+/// The report's tables: as many in full as leave room to name the others, and then as many of those as fit.
 fn tables(sections: &[Section], room: usize) -> String {
     let lines = sections.iter().map(Section::line).collect_vec();
-    let (mut text, mut for_lines) = (String::new(), lines.iter().map(String::len).sum::<usize>());
+    let mut text = String::new();
+    let mut for_lines = lines.iter().map(String::len).sum::<usize>();
     let plain = sections.iter().filter(|section| section.severity == Severity::Plain).count();
-    let (mut whole, mut is_folded) = (0, false);
+    let mut whole = 0;
+    let mut is_folded = false;
     for (section, line) in sections.iter().zip(&lines) {
         let body = section.whole();
         for_lines -= line.len();

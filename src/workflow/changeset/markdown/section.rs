@@ -8,7 +8,7 @@ use crate::evolve::model::{Plan, PlannedStep, Status, Step};
 use crate::evolve::syntax::render;
 use crate::workflow::changeset::text::{block, cell, code, prose};
 
-/// So that one wide table cannot crowd out the others.
+/// The most characters for one table, so that a wide one cannot crowd out the others.
 const SECTION_LENGTH: usize = 16_000;
 const VALUE_LENGTH: usize = 200;
 const NOTE_LENGTH: usize = 1_000;
@@ -17,7 +17,7 @@ const CREATE_LINES: usize = 60;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Severity {
     CannotRun,
-    /// It has a hazard that takes an `ALLOW`.
+    /// The step has a hazard that takes an `ALLOW`.
     Consented,
     Hazard,
     Plain,
@@ -49,7 +49,7 @@ impl Severity {
 }
 
 impl<'a> Section<'a> {
-    /// One for each table that has a step, in the order of the run.
+    /// A section for each table that has a step, in the order of the run.
     pub fn of(plans: &'a [Plan]) -> Vec<Self> {
         let mut tables = IndexMap::<&str, Vec<_>>::new();
         for plan in plans.iter().filter(|plan| !plan.steps.is_empty()) {
@@ -77,7 +77,8 @@ impl<'a> Section<'a> {
 
     pub fn whole(&self) -> String {
         let mut text = format!("\n### {}{}\n", self.severity.sign(), code(self.table, NAME_LENGTH));
-        let (mut rows, mut shown) = ((1..).zip(self.rows.iter().copied()).collect_vec(), 0);
+        let mut rows = (1..).zip(self.rows.iter().copied()).collect_vec();
+        let mut shown = 0;
         if let [(_, PlannedStep { step: step @ Step::CreateTable(_), status: Status::Ok | Status::Applied, .. }), ..] =
             rows[..]
         {
@@ -130,5 +131,5 @@ fn note(row: &PlannedStep) -> String {
     let hazards = row.hazards.iter().map(|hazard| format!("**`{}`**", hazard.name()));
     let head = verdict.map(String::from).into_iter().chain(hazards).join(" ");
     let words = row.note.as_deref().map(|note| prose(note, NOTE_LENGTH));
-    Some(head).filter(|head| !head.is_empty()).into_iter().chain(words).join("<br>")
+    (!head.is_empty()).then_some(head).into_iter().chain(words).join("<br>")
 }

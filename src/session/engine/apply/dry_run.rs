@@ -16,27 +16,30 @@ use crate::evolve::syntax::{Browse, Change, ColumnSource, Command, Done, IfPrese
 use crate::session::engine::Session;
 use crate::session::engine::context::{Environment, StatementContext};
 use crate::session::engine::dispatch::dispatch;
+use crate::session::engine::policy::Policy;
 use crate::workflow::changeset::{Changeset, Effect, SqlFile, TableIdentifier};
 
-pub(super) fn run<'a>(
-    session: &'a Session,
-    files: &'a [SqlFile],
-    shows_views: bool,
-) -> BoxFuture<'a, Result<Changeset>> {
+pub(super) fn run<'a>(session: &'a Session, files: &'a [SqlFile], policy: Policy) -> BoxFuture<'a, Result<Changeset>> {
     Box::pin(async move {
-        let dry = Session(fork(&session.0, shows_views));
+        let dry = Session(Environment { policy, ..fork(&session.0) });
         dry.prefetch(&files.iter().flat_map(|file| &file.statements).cloned().collect_vec()).await;
-        let mut rehearsal = Rehearsal { run: dry.changeset(), changed: HashSet::new(), finished: vec![] };
+        let mut dry_run = DryRun { run: dry.changeset(), changed: HashSet::new(), finished: vec![] };
         for file in files {
-            for statement in &file.statements {
-                let cx = dry.0.begin();
-                rehearsal
-                    .add(&cx, statement)
-                    .await
-                    .map_err(|error| file.locate(statement.line(), statement.explain(error)))?;
-            }
+            file.check_catalog(&dry_run.run.names.own_catalog)?;
         }
-        let Rehearsal { mut run, finished, .. } = rehearsal;
+        let statements =
+            files.iter().flat_map(|file| file.statements.iter().map(move |each| (file, each))).collect_vec();
+        for (file, statement) in statements {
+            let Err(error) = dry_run.add(&dry.0.begin(), statement).await else { continue };
+            let error = file.locate(statement.line(), statement.explain(error));
+            if dry_run.run.can_run() {
+                return Err(error);
+            }
+            // A statement that builds on a blocked one fails too, which must not hide the cause.
+            dry_run.run.notices.push(format!("The statements after a blocked one are not all planned. {error}"));
+            break;
+        }
+        let DryRun { mut run, finished, .. } = dry_run;
         if !finished.is_empty() {
             run.notices.push(format!("Done by an earlier run: {}.", finished.iter().unique().join(", ")));
         }
@@ -45,9 +48,10 @@ pub(super) fn run<'a>(
 }
 
 /// The session with an overlay on each catalog, and settings of its own.
-fn fork(real: &Environment, shows_views: bool) -> Environment {
+fn fork(real: &Environment) -> Environment {
     let context = SessionContext::new_with_state(real.context.state());
-    let (catalogs, known) = (real.catalogs.fork(shows_views), context.state_ref().read().catalog_list().clone());
+    let catalogs = real.catalogs.overlaid();
+    let known = context.state_ref().read().catalog_list().clone();
     let list = MemoryCatalogProviderList::new();
     for name in known.catalog_names() {
         let provider = catalogs.get(&name).map_or_else(|_| known.catalog(&name), |ours| Some(ours));
@@ -65,7 +69,7 @@ fn fork(real: &Environment, shows_views: bool) -> Environment {
     Environment { context, catalogs, options: Default::default(), ..real.clone() }
 }
 
-struct Rehearsal {
+struct DryRun {
     run: Changeset,
     /// The tables that this run has changed, whose versions so say nothing of an earlier run.
     changed: HashSet<TableIdentifier>,
@@ -73,8 +77,9 @@ struct Rehearsal {
     finished: Vec<String>,
 }
 
-impl Rehearsal {
+impl DryRun {
     async fn add(&mut self, cx: &StatementContext<'_>, statement: &Statement) -> Result<()> {
+        statement.refuse_view()?;
         let mut command = cx.parse(statement)?;
         if let Command::CreateSchema { if_not_exists, .. } = &mut command {
             // An earlier run may have come that far.
