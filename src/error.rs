@@ -155,6 +155,12 @@ macro_rules! invalid {
 }
 pub(crate) use invalid;
 
+/// The error for something that this build leaves out.
+#[cfg(not(all(feature = "aws", feature = "hive", feature = "schema-files", feature = "sql-catalog")))]
+pub(crate) fn missing_feature(what: &str, feature: &str) -> Error {
+    Error::Unsupported(format!("{what} needs the cargo feature {feature}. Build datafusion-evolve with it."))
+}
+
 /// ` Did you mean x?` for the candidate nearest to a mistyped name, or nothing.
 pub(crate) fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(typed, candidates).map(|name| format!(" Did you mean {name}?")).unwrap_or_default()

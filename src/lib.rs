@@ -6,6 +6,12 @@
 //! - [`Changeset`] is the plan of whole files: to report, save, undo and [apply](Session::apply).
 //! - [`Migration`] writes steps as a file.
 
+// Helpers that only an optional feature uses stay in the build, which spares a `cfg` on each.
+#![cfg_attr(
+    not(all(feature = "aws", feature = "hive", feature = "schema-files", feature = "sql-catalog")),
+    allow(dead_code)
+)]
+
 mod error;
 mod evolve;
 mod exec;

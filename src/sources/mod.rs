@@ -13,7 +13,9 @@ mod folder;
 mod iceberg;
 mod json;
 pub(crate) mod json_rows;
+#[cfg_attr(not(feature = "schema-files"), path = "no_json_schema.rs")]
 mod json_schema;
+#[cfg_attr(not(feature = "schema-files"), path = "no_protobuf.rs")]
 mod protobuf;
 mod registry;
 mod spark;

@@ -3,9 +3,12 @@
 use itertools::Itertools;
 use object_store::client::HttpClient;
 
+#[cfg(feature = "aws")]
 use super::glue::Glue;
+#[cfg(feature = "hive")]
 use super::hive::Hive;
 use super::rest::Rest;
+#[cfg(feature = "sql-catalog")]
 use super::sql::Sql;
 use super::{Catalog, Filesystem, unsupported, user_config};
 use crate::error::{Error, Result, invalid};
@@ -94,6 +97,12 @@ impl CatalogBuilder {
         unsupported::refuse(&properties, matches!(kind, CatalogType::Rest))?;
         let http = |family| self.http.map_or_else(|| http_client(&properties, family, Redirects::Refuse), Ok);
         match kind {
+            #[cfg(not(feature = "sql-catalog"))]
+            CatalogType::Sql => Err(crate::error::missing_feature("A SQL catalog", "sql-catalog")),
+            #[cfg(not(feature = "aws"))]
+            CatalogType::Glue => Err(crate::error::missing_feature("A Glue catalog", "aws")),
+            #[cfg(not(feature = "hive"))]
+            CatalogType::Hive => Err(crate::error::missing_feature("A Hive catalog", "hive")),
             CatalogType::Filesystem => {
                 let Some(warehouse) = properties.get("warehouse").or(self.default_warehouse.as_deref()) else {
                     invalid!("Catalog {name} needs the property warehouse (a folder) or uri (a server or database).");
@@ -106,13 +115,16 @@ impl CatalogBuilder {
                 let files = rest.files.clone();
                 Ok(Catalog::new(name, &address, rest, files))
             }
+            #[cfg(feature = "sql-catalog")]
             CatalogType::Sql => {
                 let sql = Sql::open(&name, &properties, &files).await?;
                 Ok(Catalog::new(name, &address, sql, files))
             }
+            #[cfg(feature = "aws")]
             CatalogType::Glue => {
                 Ok(Catalog::new(name, &address, Glue::new(&properties, &files, http("glue")?)?, files))
             }
+            #[cfg(feature = "hive")]
             CatalogType::Hive => Ok(Catalog::new(name, &address, Hive::connect(&properties, &files).await?, files)),
         }
     }

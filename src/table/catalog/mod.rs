@@ -7,7 +7,9 @@ mod commit_status;
 mod detached;
 mod evidence;
 mod filesystem;
+#[cfg(feature = "aws")]
 mod glue;
+#[cfg(feature = "hive")]
 mod hive;
 mod hive_style;
 mod memo;
@@ -17,7 +19,9 @@ mod ops;
 mod overlay;
 mod reply;
 mod rest;
+#[cfg_attr(not(feature = "aws"), path = "no_sigv4.rs")]
 mod sigv4;
+#[cfg(feature = "sql-catalog")]
 mod sql;
 mod table;
 mod unsupported;

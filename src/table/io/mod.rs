@@ -23,7 +23,9 @@ pub(crate) use aws::Aws;
 pub(crate) use cloud::endpoint;
 pub(crate) use create::Race;
 pub(crate) use expiring::Expiring;
-pub(crate) use http::{Redirects, RequestSigner, Timeouts, Transport, causes, http_client, may_have_arrived};
+#[cfg(any(feature = "hive", feature = "sql-catalog"))]
+pub(crate) use http::Timeouts;
+pub(crate) use http::{Redirects, RequestSigner, Transport, causes, http_client, may_have_arrived};
 pub(crate) use location::{is_relative, redact};
 pub(crate) use properties::Properties;
 pub(crate) use runtime::{detach, in_parallel, runtime, spawn};

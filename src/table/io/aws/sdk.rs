@@ -1,4 +1,4 @@
-//! AWS credentials and regions: keys, profiles, single sign-on and roles.
+//! Credentials and regions that AWS's SDK looks up: in the environment, a profile, single sign-on or a role.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -13,105 +13,45 @@ use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use futures::FutureExt;
+use object_store::CredentialProvider;
 use object_store::aws::{AwsCredential, AwsCredentialProvider};
-use object_store::{CredentialProvider, StaticCredentialProvider};
 
-use super::expiring::Expiring;
-use super::location::is_host_name;
-use super::{Properties, causes, spawn};
-use crate::error::{Error, Result, invalid};
+use super::{Aws, Role};
+use crate::error::{Error, Result};
+use crate::table::io::{Expiring, causes, spawn};
 
 /// The time after which keys that do not expire are looked up again, as their file may have changed.
 const REREAD: Duration = Duration::from_secs(15 * 60);
 
-/// The properties that one AWS service reads: those of the first of its `families` that has them.
-pub(crate) struct Aws<'a> {
-    pub properties: &'a Properties,
-    /// The prefixes of the properties, such as `glue` and `client`.
-    pub families: &'a [&'a str],
+/// The region of the profile `name`, or of the default one.
+pub(super) fn region_of_profile(name: Option<&str>) -> Option<String> {
+    let mut provider = ProfileFileRegionProvider::builder();
+    if let Some(name) = name {
+        provider = provider.profile_name(name);
+    }
+    // It reads its two files without ever waiting.
+    let region = tokio::task::unconstrained(ProvideRegion::region(&provider.build())).now_or_never();
+    region.flatten().map(|region| region.to_string())
 }
 
-impl Aws<'_> {
-    fn get(&self, name: &str) -> Option<&str> {
-        self.families.iter().find_map(|family| self.properties.get(&format!("{family}.{name}")))
-    }
-
-    fn family_of(&self, name: &str) -> Option<&str> {
-        self.families.iter().copied().find(|family| self.properties.get(&format!("{family}.{name}")).is_some())
-    }
-
-    pub fn keys(&self) -> Result<Option<AwsCredential>> {
-        for family in self.families {
-            let part = |name: &str| self.properties.header_value(&format!("{family}.{name}"));
-            match (part("access-key-id")?, part("secret-access-key")?) {
-                (Some(key_id), Some(secret_key)) => {
-                    return Ok(Some(AwsCredential { key_id, secret_key, token: part("session-token")? }));
-                }
-                (None, None) => {}
-                _ => invalid!("Set both {family}.access-key-id and {family}.secret-access-key, or neither."),
-            }
-        }
-        Ok(None)
-    }
-
-    /// The first of the properties `keys`, or else the region of the environment or the profile.
-    pub fn region(&self, keys: &[&str]) -> Result<Option<String>> {
-        let named = keys.iter().find_map(|key| Some((*key, self.properties.get(key)?.to_owned())));
-        let variable = |name| Some((name, std::env::var(name).ok().filter(|region| !region.is_empty())?));
-        let found = named.or_else(|| ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().find_map(variable));
-        match found.or_else(|| Some(("The profile's region", self.region_of_profile()?))) {
-            Some((key, region)) if !is_host_name(&region) => {
-                invalid!("{key} must be a name like eu-west-1, not {region:?}.")
-            }
-            found => Ok(found.map(|(_, region)| region)),
-        }
-    }
-
-    fn region_of_profile(&self) -> Option<String> {
-        let mut provider = ProfileFileRegionProvider::builder();
-        if let Some(name) = self.get("profile-name") {
-            provider = provider.profile_name(name);
-        }
-        // It reads its two files without ever waiting.
-        let region = tokio::task::unconstrained(ProvideRegion::region(&provider.build())).now_or_never();
-        region.flatten().map(|region| region.to_string())
-    }
-
-    /// The credential provider. It makes no request until one is to be signed.
-    pub fn credentials(&self, region: &str) -> Result<AwsCredentialProvider> {
-        // PyIceberg's name, then Java's.
-        let of_role = |name, java_name| self.get(name).or(self.properties.get(java_name)).map(String::from);
-        let role = of_role("role-arn", "client.assume-role.arn").map(|arn| Role {
-            arn,
-            session: of_role("role-session-name", "client.assume-role.session-name"),
-            external_id: of_role("role-external-id", "client.assume-role.external-id"),
-        });
-        Ok(match (self.keys()?, role) {
-            (Some(keys), None) => Arc::new(StaticCredentialProvider::new(keys)),
-            (keys, role) => {
-                let source = CredentialSource {
-                    keys: keys
-                        .map(|keys| Credentials::new(keys.key_id, keys.secret_key, keys.token, None, "properties")),
-                    profile: self.get("profile-name").map(Into::into),
-                    role,
-                    region: Region::new(region.to_owned()),
-                    family: self
-                        .family_of("role-arn")
-                        .or(self.family_of("profile-name"))
-                        .unwrap_or(self.families[0])
-                        .into(),
-                };
-                Arc::new(Lookup { source, found: Expiring::default() })
-            }
-        })
-    }
-}
-
-#[derive(Clone)]
-struct Role {
-    arn: String,
-    session: Option<String>,
-    external_id: Option<String>,
+/// A provider that assumes `role`, if there is one, with `keys` or else with the credentials that the SDK finds.
+pub(super) fn lookup(
+    aws: &Aws,
+    keys: Option<AwsCredential>,
+    role: Option<Role>,
+    region: &str,
+) -> AwsCredentialProvider {
+    let family_of =
+        |name: &str| aws.families.iter().find(|family| aws.properties.get(&format!("{family}.{name}")).is_some());
+    let family = family_of("role-arn").or(family_of("profile-name")).unwrap_or(&aws.families[0]);
+    let source = CredentialSource {
+        keys: keys.map(|keys| Credentials::new(keys.key_id, keys.secret_key, keys.token, None, "properties")),
+        profile: aws.get("profile-name").map(Into::into),
+        role,
+        region: Region::new(region.to_owned()),
+        family: family.to_string(),
+    };
+    Arc::new(Lookup { source, found: Expiring::default() })
 }
 
 /// The settings from which credentials are fetched.
