@@ -2,8 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use itertools::Itertools;
-
 use super::planner::PlannedChange;
 use crate::error::{Error, Result};
 use crate::evolve::model::{PlannedStep, Step};

@@ -88,7 +88,7 @@ impl Client {
         }
         let body = Bytes::from(body.to_string());
         // With jitter, so that those who were throttled together do not come back together.
-        let backoff = self.retry.backoff().with_max_times(self.max_retries as usize).with_jitter();
+        let backoff = self.retry.backoff().with_max_times(self.max_retries).with_jitter();
         let mut was_throttled = false;
         let reply = (|| self.send(operation, body.clone()))
             .retry(backoff)
