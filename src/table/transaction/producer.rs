@@ -231,7 +231,8 @@ impl SnapshotProducer {
             if self.has_schema_of(&edit.definition) { &edit.definition } else { self.next.definition() };
         let attempt = (snapshot_id, format_version, written_under.history.current_schema_id);
         if shared.is_empty()
-            && let Some(written) = earlier().get(&attempt)
+            && let Some((schema, written)) = earlier().get(&attempt)
+            && *schema == written_under.schema
         {
             return Ok(written.clone());
         }
@@ -259,7 +260,7 @@ impl SnapshotProducer {
         }
         let written = (manifests, Changes::of(&edit.added, old.iter().filter(|file| is_removed(file.key()))));
         if shared.is_empty() {
-            earlier().insert(attempt, written.clone());
+            earlier().insert(attempt, (written_under.schema.clone(), written.clone()));
         }
         Ok(written)
     }

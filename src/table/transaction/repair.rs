@@ -1,6 +1,8 @@
 //! Checking a commit against its [prediction](super::prediction), and correcting it at once if the two differ.
 //!
-//! Snapshots cannot be edited. So each wrong one is issued again with the right IDs, and removed.
+//! Snapshots cannot be edited. So each wrong one that a branch or tag needs is issued again with the right IDs. A
+//! later commit removes the wrong ones: a server drops a reference with its snapshot, and until then another engine
+//! may still be creating one at the old head.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use super::{Cancellation, Committer, Operation, Transaction, UncommittedFiles};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Definition, Spec};
 use crate::table::catalog::Table;
+use crate::table::format::manifests;
 use crate::table::metadata::{Commit, Update};
 
 /// Repairs what a committed `update` got wrong. Gives the table as it was found, if there was a reason to look.
@@ -26,13 +29,15 @@ pub(super) async fn check(committer: &Committer<'_>, update: &PreparedUpdate) ->
     // The commit has been made, so this is not to be interrupted.
     let cancellation = Cancellation::default();
     let committer = Committer { cancellation: &cancellation, uncommitted: UncommittedFiles::default(), ..*committer };
-    Box::pin(committer.commit(&mut repair)).await.map_err(|error| {
+    let unknown = |error: Error| {
         Error::UnknownOutcome(format!(
             "The change to {} was committed, but the IDs that the catalog gave its schema and spec could not be \
              checked or corrected. If other engines cannot read the table, roll it back to the snapshot before. {error}",
             committer.name
         ))
-    })?;
+    };
+    // It ends with a load that shows nothing left to repair.
+    while Box::pin(committer.commit(&mut repair)).await.map_err(unknown)? {}
     Ok(repair.found)
 }
 
@@ -61,17 +66,13 @@ impl Operation for RepairOperation<'_> {
     async fn plan(&mut self, now: Option<Table>) -> Result<Option<Transaction>> {
         self.found = now.filter(|now| self.predicted.is_same_table(now));
         let Some(now) = self.found.clone() else { return Ok(None) };
-        let history = &now.metadata.definition().history;
-        let mut snapshots = self.update.prediction.snapshots.clone();
-        snapshots.retain(|snapshot| now.metadata.snapshot(snapshot.snapshot_id).is_ok());
-        if snapshots.iter().all(|snapshot| snapshot.holds_in(history)) {
-            snapshots.clear();
-        }
+        let wrong = self.wrong_snapshots(&now).await?;
         let definition = self.intended(now.metadata.definition());
-        if snapshots.is_empty() && definition == *now.metadata.definition() {
+        if wrong.is_empty() && definition == *now.metadata.definition() {
             return Ok(None);
         }
-        Ok(Some(Transaction::Repair(Box::new(Repair { now, definition, wrong: Prediction { snapshots } }))))
+        let prediction = self.update.prediction.clone();
+        Ok(Some(Transaction::Repair(Box::new(Repair { now, definition, prediction, wrong }))))
     }
 
     fn retries_exhausted(&self) -> Error {
@@ -80,6 +81,36 @@ impl Operation for RepairOperation<'_> {
 }
 
 impl RepairOperation<'_> {
+    /// The update's own snapshots if any of them is wrong, and the later ones that list a manifest of theirs under the
+    /// wrong spec. Those are known by their manifests, since ours may have expired, or the server may show only heads.
+    async fn wrong_snapshots(&self, now: &Table) -> Result<BTreeSet<i64>> {
+        let history = &now.metadata.definition().history;
+        let predicted = &self.update.prediction.snapshots;
+        let exists = |snapshot: &&PredictedSnapshot| now.metadata.snapshot(snapshot.snapshot_id).is_ok();
+        let mut wrong = BTreeSet::new();
+        if predicted.iter().filter(exists).any(|snapshot| !snapshot.holds_in(history)) {
+            wrong.extend(predicted.iter().filter(exists).map(|snapshot| snapshot.snapshot_id));
+        }
+
+        // Each as the snapshot that added the manifest, and the spec ID that it names.
+        let mut wrong_manifests = BTreeSet::new();
+        for snapshot in predicted {
+            let wrong_specs = snapshot.specs.values().filter(|spec| !history.specs.contains(spec));
+            wrong_manifests.extend(wrong_specs.map(|spec| (snapshot.snapshot_id, spec.id)));
+        }
+        if wrong_manifests.is_empty() {
+            return Ok(wrong);
+        }
+        let earlier = self.update.base.metadata.snapshot_parents()?;
+        for id in now.metadata.snapshot_parents()?.into_keys().filter(|id| !earlier.contains_key(id)) {
+            let listed = manifests(now, &now.metadata.snapshot(id)?).await?;
+            if listed.iter().any(|it| wrong_manifests.contains(&(it.added_snapshot_id, it.partition_spec_id))) {
+                wrong.insert(id);
+            }
+        }
+        Ok(wrong)
+    }
+
     /// The definition `now`, but with the predicted schema or spec if the ID that was chosen for it names another.
     fn intended(&self, now: &Definition) -> Definition {
         let predicted = self.predicted.metadata.definition();
@@ -103,35 +134,39 @@ impl RepairOperation<'_> {
     }
 }
 
-/// One attempt at a repair.
+/// One attempt at one commit of a repair.
 pub(crate) struct Repair {
     now: Table,
     definition: Definition,
-    /// The snapshots of a commit in which any is wrong.
-    wrong: Prediction,
+    /// What the mistaken commit predicted.
+    prediction: Prediction,
+    /// The IDs of the snapshots that must go.
+    wrong: BTreeSet<i64>,
 }
 
 impl Repair {
+    /// Moves the references off the wrong snapshots, or removes those if none has a reference.
     pub(super) async fn prepare(self, uncommitted: &UncommittedFiles) -> Result<PreparedUpdate> {
-        let Self { now, definition, wrong } = self;
+        let Self { now, definition, prediction, wrong } = self;
         let metadata = &now.metadata;
         let mut commit = Commit::evolve(metadata, &definition)?;
-        let spec_ids = store_specs(&wrong, &now, &mut commit)?;
-        let ours: BTreeSet<i64> = wrong.snapshots.iter().map(|snapshot| snapshot.snapshot_id).collect();
-        let has_wrong_manifests = spec_ids.iter().any(|(predicted, assigned)| predicted != assigned);
+        commit.pin_branches(metadata)?;
+        let refs = metadata.refs()?.into_iter().filter(|(_, reference)| wrong.contains(&reference.snapshot_id));
+        let refs = refs.map(|(name, reference)| (reference.snapshot_id, name)).into_group_map();
+        if refs.is_empty() {
+            commit.remove_snapshots(wrong.into_iter().collect());
+            return Ok(PreparedUpdate { commit, is_costly: true, ..PreparedUpdate::empty(now) });
+        }
 
-        // Later snapshots list our manifests too, and so are wrong if those are.
+        let spec_ids = store_specs(&prediction, &now, &mut commit)?;
+        let ours: BTreeSet<i64> = prediction.snapshots.iter().map(|snapshot| snapshot.snapshot_id).collect();
         let parents = metadata.snapshot_parents()?;
         let ancestry = |id: i64| std::iter::successors(Some(id), |id| parents.get(id).copied().flatten());
-        let is_wrong =
-            |id: &i64| ours.contains(id) || has_wrong_manifests && ancestry(*id).any(|id| ours.contains(&id));
-        let removed: Vec<i64> = parents.keys().copied().filter(is_wrong).sorted().collect();
-
-        let refs = metadata.refs()?.into_iter().filter(|(_, reference)| removed.contains(&reference.snapshot_id));
-        let refs = refs.map(|(name, reference)| (reference.snapshot_id, name)).into_group_map();
-        let is_needed =
-            |id: &i64| refs.keys().any(|head| ancestry(*head).take_while(|it| ours.contains(it)).contains(id));
-        let own = wrong.snapshots.iter().map(|snapshot| snapshot.snapshot_id).filter(is_needed);
+        let is_needed = |id: &i64| {
+            wrong.contains(id)
+                && refs.keys().any(|head| ancestry(*head).take_while(|it| ours.contains(it)).contains(id))
+        };
+        let own = prediction.snapshots.iter().map(|snapshot| snapshot.snapshot_id).filter(is_needed);
         let later = refs.keys().copied().filter(|head| !ours.contains(head)).sorted();
 
         let mut producer = SnapshotProducer::new(&now, Arc::new(metadata.apply(&commit, "")?), uncommitted)?;
@@ -148,8 +183,6 @@ impl Repair {
             successors.extend(snapshot["snapshot-id"].as_i64().map(|successor| (id, successor)));
             commit.add_snapshot(metadata, refs.get(&id).map_or(&[], Vec::as_slice), snapshot)?;
         }
-        commit.pin_branches(metadata)?;
-        commit.remove_snapshots(removed);
         Ok(PreparedUpdate {
             commit,
             rests_on_data: false,
@@ -161,10 +194,10 @@ impl Repair {
 }
 
 /// Gives the ID that the table has for each predicted spec, and adds to `commit` those that it has removed as unused.
-fn store_specs(wrong: &Prediction, now: &Table, commit: &mut Commit) -> Result<BTreeMap<i32, i32>> {
+fn store_specs(prediction: &Prediction, now: &Table, commit: &mut Commit) -> Result<BTreeMap<i32, i32>> {
     let mut history = now.metadata.apply(commit, "")?.definition().history.clone();
     let mut spec_ids = BTreeMap::new();
-    for predicted in wrong.snapshots.iter().flat_map(|snapshot| snapshot.specs.values()) {
+    for predicted in prediction.snapshots.iter().flat_map(|snapshot| snapshot.specs.values()) {
         let id = history.find_spec(&predicted.fields).unwrap_or_else(|| {
             let spec = Spec { id: history.next_spec_id(), fields: predicted.fields.clone() };
             commit.updates.push(Update::AddSpec { spec: spec.clone() });

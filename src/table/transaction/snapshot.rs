@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use iceberg::spec::ManifestFile;
 
 use super::summary::Changes;
-use crate::evolve::model::Definition;
+use crate::evolve::model::{Definition, Schema};
 use crate::table::format::{ContentFile, FileKey};
 
 /// One new snapshot.
@@ -27,9 +27,12 @@ pub(crate) struct ManifestEdit {
     pub(super) definition: Definition,
     /// The manifest, and the files that leave it.
     pub(super) removed: Option<(ManifestFile, HashSet<FileKey>)>,
-    /// The manifests that earlier attempts wrote for it, by snapshot, format version and schema ID.
-    pub(super) written: Mutex<HashMap<(i64, u8, i32), Written>>,
+    /// The manifests that earlier attempts wrote for it, by snapshot, format version and schema ID. Each has the
+    /// schema that this ID stood for, which may be another in the next attempt.
+    pub(super) written: Mutex<HashMap<Attempt, (Arc<Schema>, Written)>>,
 }
+
+type Attempt = (i64, u8, i32);
 
 /// The manifests that stand for an edit, and what they change.
 pub(super) type Written = (Vec<ManifestFile>, Changes);
