@@ -1,4 +1,4 @@
-//! What tests of every part need.
+//! Helpers for the tests of every part: paths, sessions, rows as text, and the reference tools.
 
 use std::fs;
 use std::ops::Range;
@@ -42,12 +42,13 @@ pub fn files_under(folder: &Path, suffix: &str) -> Vec<PathBuf> {
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        match entry.path().is_dir() {
-            true => copy_folder(&entry.path(), &to.join(entry.file_name())),
+    for entry in WalkDir::new(from).follow_links(true).into_iter().map(Result::unwrap) {
+        let copy = to.join(entry.path().strip_prefix(from).unwrap());
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(copy).unwrap();
+        } else {
             // Not `fs::copy`, which would keep a read-only file so.
-            false => fs::write(to.join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap(),
+            fs::write(copy, fs::read(entry.path()).unwrap()).unwrap();
         }
     }
 }
@@ -60,6 +61,7 @@ pub fn session_on(catalog: Catalog) -> Session {
     session
 }
 
+/// A session on the filesystem catalog in `warehouse`.
 pub fn session_in(warehouse: &Path) -> Session {
     session_on(Catalog::filesystem(warehouse.to_str().unwrap()).unwrap())
 }
@@ -97,7 +99,7 @@ pub fn python(script: &str, arguments: impl IntoIterator<Item = impl AsRef<std::
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// What Spark answers to each statement: an array of rows, or `{"error": ..}`. It takes seconds to start.
+/// Runs statements in Spark, which takes seconds to start. Each answer is an array of rows, or `{"error": ..}`.
 pub fn spark(warehouse: &Path, statements: &[impl AsRef<str>]) -> Vec<Value> {
     let arguments = [warehouse.to_str().unwrap()].into_iter().chain(statements.iter().map(AsRef::as_ref));
     let answers: Vec<Value> =
@@ -109,21 +111,22 @@ pub fn spark(warehouse: &Path, statements: &[impl AsRef<str>]) -> Vec<Value> {
 /// A copy of the tables that Spark wrote, at the path that they name. Spark cannot be told of another.
 pub struct SparkSamples {
     _copy: tempfile::TempDir,
-    _turn: fs::File,
+    _lock: fs::File,
 }
 
 impl SparkSamples {
-    /// Waits while another test has the path.
+    /// Copies the tables and links their path to the copy. Waits while another test has that path.
     pub fn link() -> Self {
-        let turn = fs::File::create(std::env::temp_dir().join("datafusion-evolve-warehouse.lock")).unwrap();
-        turn.lock().unwrap();
-        let (copy, link) = (tempfile::TempDir::new().unwrap(), Path::new("/warehouse"));
+        let lock = fs::File::create(std::env::temp_dir().join("datafusion-evolve-warehouse.lock")).unwrap();
+        lock.lock().unwrap();
+        let copy = tempfile::TempDir::new().unwrap();
+        let link = Path::new("/warehouse");
         copy_folder(&sample("spark/db"), &copy.path().join("db"));
         if link.is_symlink() && !link.exists() {
             fs::remove_file(link).unwrap();
         }
         std::os::unix::fs::symlink(copy.path(), link).expect("/warehouse is free, and may be made");
-        Self { _copy: copy, _turn: turn }
+        Self { _copy: copy, _lock: lock }
     }
 
     pub fn path(&self) -> &Path {

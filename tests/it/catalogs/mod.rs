@@ -1,6 +1,7 @@
 //! Catalogs and storage: on real servers where they run here, and on servers of the tests' own making.
 
 mod application;
+mod assigned_ids;
 mod conformance;
 mod create_as;
 mod credentials;
@@ -13,7 +14,6 @@ mod glue;
 mod hive;
 mod hosted;
 mod interrupts;
-mod metastore_faults;
 mod paths;
 mod peers;
 pub mod recording;

@@ -19,7 +19,7 @@ pub fn record(request: &Request) {
     }
 }
 
-/// For a request that no other client can have sent.
+/// Records a request that only our client can have sent, whatever its user agent.
 pub fn record_own(request: &Request) {
     let Some(file) = std::env::var_os(FILE).filter(|_| request.uri().path().starts_with("/v1/")) else {
         return;
@@ -43,10 +43,15 @@ pub fn recorded(url: String) -> String {
     if std::env::var_os(FILE).is_none() {
         return url;
     }
-    proxy::before(&url, |client, mut server| {
+    watched(&url, record)
+}
+
+/// The URL of a proxy to `url`, which passes each request on once `watch` has returned.
+pub fn watched(url: &str, watch: impl Fn(&Request) + Clone + Send + 'static) -> String {
+    proxy::before(url, move |client, mut server| {
         let mut client = BufReader::new(client);
         while let Some(request) = read_request(&mut client) {
-            record(&request);
+            watch(&request);
             let lines = headers(&request).iter().map(|(name, value)| format!("{name}: {value}\r\n")).join("");
             let head = format!("{} {} HTTP/1.1\r\n{lines}\r\n", request.method(), request.uri());
             server.write_all(&[head.as_bytes(), request.body()].concat())?;

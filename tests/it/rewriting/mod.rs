@@ -13,7 +13,7 @@ use std::sync::Mutex;
 
 use datafusion_evolve::{Progress, Session};
 
-use crate::support::{rows, session_in};
+use crate::support::{files_under, rows, session_in};
 
 const CONVERT: &str = "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty";
 
@@ -29,9 +29,7 @@ async fn table(warehouse: &Path, files: u32) -> Session {
 
 /// Every Parquet file under the folder, live or not.
 pub fn parquet_files(folder: &Path) -> BTreeSet<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let all = entries.flat_map(|path| if path.is_dir() { parquet_files(&path) } else { [path].into() });
-    all.filter(|path| path.extension().is_some_and(|extension| extension == "parquet")).collect()
+    files_under(folder, ".parquet").into_iter().collect()
 }
 
 /// A session that lets a rival run the next of `winners` each time that it starts to rewrite files.

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, Weak};
 
 use super::network::Network;
+use super::setup::CatalogKind;
 use crate::catalogs::fake::hive::Hive;
 use crate::catalogs::fake::{Request, Response, reply};
 use crate::catalogs::thrift;
@@ -36,39 +37,53 @@ impl Port {
     }
 }
 
+/// The fake metastore, with a clock for its locks.
 #[derive(Clone)]
 pub struct Metastore {
-    hive: Hive,
+    pub hive: Hive,
+    /// How often a lock was polled since one last expired.
     polls: usize,
+    pub has_expired_a_lock: bool,
+}
+
+/// The user in whose name a writer takes its locks.
+pub fn user(writer: usize) -> String {
+    format!("writer{writer}")
 }
 
 impl Metastore {
-    /// From Hive 2.3.10 on. Before, nothing can stop a change that arrives after its lock has expired.
-    pub fn new() -> Self {
+    pub fn new(catalog: CatalogKind) -> Self {
         let mut hive = Hive::default();
-        hive.compares = true;
-        Self { hive, polls: 0 }
-    }
-
-    pub fn has_expired_a_lock(&self) -> bool {
-        self.polls >= POLLS_PER_TIMEOUT
+        hive.compares = catalog != CatalogKind::OldHive;
+        Self { hive, polls: 0, has_expired_a_lock: false }
     }
 
     pub fn answer(&mut self, request: &Request) -> Response {
-        self.polls += usize::from(method(request) == Some("check_lock"));
-        if method(request) == Some("check_lock") && self.polls.is_multiple_of(POLLS_PER_TIMEOUT) {
-            self.hive.expire_oldest_lock();
+        if method(request) == Some("check_lock") {
+            self.polls += 1;
         }
         reply(200, self.hive.answer(request.body()))
     }
+
+    pub fn expire_overdue_lock(&mut self) {
+        if self.polls >= POLLS_PER_TIMEOUT {
+            self.hive.expire_oldest_lock();
+            self.polls = 0;
+            self.has_expired_a_lock = true;
+        }
+    }
+
+    pub fn remove_locks(&mut self, writer: usize) {
+        self.hive.remove_locks(&user(writer));
+    }
+
+    /// Lets the timeout pass for a writer's locks, which stay until another writer releases them. Returns their number.
+    pub fn age_locks(&mut self, writer: usize) -> usize {
+        self.hive.age_locks(&user(writer))
+    }
 }
 
-/// `None` unless it is a call to Hive.
+/// The Thrift method, if the request is a call to Hive.
 pub fn method(request: &Request) -> Option<&str> {
     request.uri().path().strip_prefix(ROUTE)
-}
-
-/// Whether it is a call to Hive that changes no table.
-pub fn is_no_commit(request: &Request) -> bool {
-    method(request).is_some_and(|name| !name.starts_with("alter") && !name.starts_with("create"))
 }

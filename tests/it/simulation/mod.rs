@@ -1,90 +1,133 @@
-//! Several sessions run a statement each on one table, through a faulty network. Afterwards the table must be whole,
-//! and agree with what each of them was told.
+//! Several writers run a statement each on one table, through a faulty network and beside another engine. Afterwards
+//! the table must be whole, and agree with what each writer was told.
 //!
-//! A statement is a row of `actions.rs` or `rewrites.rs`, a catalog a variant in `world.rs`, and a fault a row of `faults.rs`.
+//! | to add | add a row to |
+//! |---|---|
+//! | a statement of ours | `statements::STATEMENTS`, or `rewrites::REWRITES` |
+//! | something that the other engine does | `other_engine::OPERATIONS` |
+//! | a fault | `faults::FAULTS` |
+//! | a rule that must hold afterwards | `checks::CHECKS` |
+//!
+//! What a schedule starts from is in `setup`.
 
-mod actions;
+mod checks;
 mod faults;
+mod history;
 mod metastore;
 mod network;
 mod other_engine;
-mod other_files;
+mod requests;
 mod rewrites;
 mod schedule;
-mod verdict;
+mod setup;
+mod statements;
+mod tables;
 mod world;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use itertools::Itertools;
 
+use faults::{FAULTS, Fault};
+use history::Outcome;
 use schedule::{Report, Runner};
-use verdict::Told;
 
-#[derive(Debug, Default)]
+use crate::support::seeds;
+
+#[derive(Default)]
 struct Totals {
-    schedules: u64,
-    faults: usize,
-    told: BTreeMap<Told, usize>,
-    /// By seed.
+    schedules: usize,
+    faults: Vec<Fault>,
+    outcomes: BTreeMap<Outcome, usize>,
+    /// The number of schedules in which a REST server gave a rewrite other IDs than it had predicted.
+    with_reassigned_ids: usize,
+    /// The seeds that broke each rule.
+    failed_seeds: BTreeMap<&'static str, Vec<u64>>,
+    /// The story of each failed schedule, by seed.
     failures: BTreeMap<u64, String>,
 }
 
 impl Totals {
     fn add(&mut self, seed: u64, report: Report) {
         self.schedules += 1;
-        self.faults += report.faults;
-        report.told.iter().for_each(|told| *self.told.entry(*told).or_default() += 1);
-        self.failures.extend(report.failure.map(|failure| (seed, failure)));
-        if self.schedules.is_multiple_of(1000) {
-            println!("{}", self.summary());
+        self.faults.extend(report.faults);
+        self.with_reassigned_ids += usize::from(report.has_reassigned_ids);
+        for outcome in report.outcomes {
+            *self.outcomes.entry(outcome).or_default() += 1;
+        }
+        for rule in &report.broken_rules {
+            self.failed_seeds.entry(rule).or_default().push(seed);
+        }
+        if !report.broken_rules.is_empty() {
+            self.failures.insert(seed, report.story);
         }
     }
 
-    fn summary(&self) -> String {
-        let Self { schedules, faults, told, failures } = self;
-        format!("{schedules} schedules, {faults} faults, {told:?}, failed seeds: {:?}", failures.keys().collect_vec())
+    fn print(&self) {
+        let Self { schedules, faults, outcomes, with_reassigned_ids, failures, .. } = self;
+        println!(
+            "{schedules} schedules, {with_reassigned_ids} with reassigned IDs, {} faults, {outcomes:?}, {} failed",
+            faults.len(),
+            failures.len()
+        );
+        for (rule, seeds) in &self.failed_seeds {
+            println!("  {} broke \"{rule}\": {}", seeds.len(), seeds.iter().sorted().take(20).format(" "));
+        }
+    }
+
+    /// A simulation in which nothing goes wrong, or everything does, would pass and prove nothing.
+    fn assert_is_demanding(&self) {
+        let count = |outcome| self.outcomes.get(&outcome).copied().unwrap_or(0);
+        assert!(count(Outcome::Failed) > 0 && count(Outcome::Unknown) > 0, "the faults are too mild");
+        assert!(count(Outcome::Committed) > 5 * count(Outcome::Unknown), "too few outcomes are known");
+        assert!(self.with_reassigned_ids > 0, "the other engine is too mild");
+        let occurred: HashSet<_> = self.faults.iter().collect();
+        for row in FAULTS {
+            assert!(occurred.contains(&row.fault), "{:?} never occurred", row.fault);
+        }
     }
 }
 
 /// Runs the schedules on every core.
 fn simulate(seeds: Range<u64>) {
-    let (next, totals) = (AtomicU64::new(seeds.start), Mutex::new(Totals::default()));
+    let seeds = Mutex::new(seeds);
+    let next_seed = || seeds.lock().unwrap().next();
+    let totals = Mutex::new(Totals::default());
+    let work = || {
+        let runner = Runner::new();
+        while let Some(seed) = next_seed() {
+            let report = runner.run(seed);
+            let mut totals = totals.lock().unwrap();
+            totals.add(seed, report);
+            if totals.schedules.is_multiple_of(1000) {
+                totals.print();
+            }
+        }
+    };
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| {
-                let runner = Runner::new();
-                while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| seeds.contains(seed)) {
-                    let report = runner.run(seed);
-                    totals.lock().unwrap().add(seed, report);
-                }
-            });
+            scope.spawn(work);
         }
     });
     let totals = totals.into_inner().unwrap();
-    println!("{}", totals.summary());
+    totals.print();
     assert!(totals.failures.is_empty(), "{}", totals.failures.values().take(3).join("\n\n"));
     if totals.schedules >= 200 {
-        let count = |told| totals.told.get(&told).copied().unwrap_or(0);
-        assert!(count(Told::Failed) > 0 && count(Told::Unknown) > 0, "the faults are too mild");
-        assert!(count(Told::Committed) > 5 * count(Told::Unknown), "too few outcomes are settled");
+        totals.assert_is_demanding();
     }
 }
 
 #[test]
 fn faults_lose_no_commit_and_repeat_none() {
-    simulate(0..200);
+    simulate(seeds(0..200));
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn many_schedules() {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
-    let first = setting("EVOLVE_SIMULATION_SEED", 200);
-    simulate(first..first + setting("EVOLVE_SIMULATION_SCHEDULES", 10_000));
+    simulate(seeds(200..5_200));
 }
 
 #[test]
@@ -92,6 +135,6 @@ fn a_seed_repeats_its_schedule() {
     let runner = Runner::new();
     for seed in 0..16 {
         let (first, again) = (runner.run(seed), runner.run(seed));
-        assert_eq!((first.told, first.faults), (again.told, again.faults), "seed {seed}");
+        assert_eq!((first.outcomes, first.faults), (again.outcomes, again.faults), "seed {seed}");
     }
 }

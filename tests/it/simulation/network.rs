@@ -3,24 +3,26 @@
 //! One writer runs at a time. It can lose its turn only at a request that reads or moves a table's current version.
 //! Those come one by one, whereas requests for other files overlap, and so the same seed gives the same schedule.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use bytes::Bytes;
+use itertools::Itertools;
 use object_store::client::{HttpClient, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService};
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use tokio::sync::watch;
 
-use super::faults::Ending::*;
 use super::faults::Fault::{self, *};
-use super::faults::{OF_READS, OF_WRITES};
-use super::metastore::is_no_commit;
-use super::other_engine::Intrusion;
+use super::faults::{self, FILE_FAULTS, Failure};
+use super::history::{History, Writer};
+use super::other_engine::{Operation, OtherEngine};
+use super::requests::{is_commit, is_for_catalog, is_for_rest, is_for_version, is_read, subject, updates};
+use super::setup::CatalogKind;
 use super::world::World;
-use crate::catalogs::fake::{Request, Response, decode, query, reply, with_header};
+use crate::catalogs::fake::glue::exception;
+use crate::catalogs::fake::{Request, Response, reply, with_header};
 
 type Answer = Result<Response, HttpErrorKind>;
 
@@ -32,64 +34,53 @@ pub struct Network {
 
 pub struct State {
     pub world: World,
+    pub history: History,
+    pub other_engine: OtherEngine,
     random: StdRng,
     /// The share of reads that fail. That of writes is three times as high.
     fault_rate: f64,
-    /// Those who have not finished, by number.
-    writers: BTreeMap<usize, Writer>,
-    late: Vec<Request>,
-    /// What other engines have yet to do.
-    intrusions: Vec<Intrusion>,
-    /// The files that a sent commit names.
-    named: HashSet<String>,
-    pub wrongly_deleted: Vec<String>,
-    /// For each writer, its last commit, and who had not finished when it first sent that.
-    pub commits: BTreeMap<usize, (Bytes, Vec<usize>)>,
-    pub faults: usize,
-    pub trace: Vec<String>,
-}
-
-#[derive(Default)]
-struct Writer {
-    /// Its data files and manifests since its last commit.
-    written: Vec<String>,
-    /// What befalls its requests for those, until it next may lose its turn.
-    file_fault: Option<Fault>,
+    /// What the other engine has yet to do.
+    operations: Vec<&'static Operation>,
+    /// The requests that are still on their way, each with its writer.
+    late: Vec<(usize, Request)>,
+    /// The writers whose commit waits for its turn.
+    committing: BTreeSet<usize>,
+    /// What befalls a writer's requests for data files and manifests, until it next may lose its turn.
+    file_faults: BTreeMap<usize, Option<Fault>>,
 }
 
 impl Network {
-    /// It is sound until it is [started](Self::start).
+    /// A network that has no faults until it is [started](Self::start).
     pub fn new(world: World, random: StdRng) -> Arc<Self> {
-        let (writers, late, intrusions, named, wrongly_deleted, commits, trace) = Default::default();
         let state = State {
             world,
+            history: History::default(),
+            other_engine: OtherEngine::default(),
             random,
             fault_rate: 0.0,
-            writers,
-            late,
-            intrusions,
-            named,
-            wrongly_deleted,
-            commits,
-            faults: 0,
-            trace,
+            operations: vec![],
+            late: vec![],
+            committing: BTreeSet::new(),
+            file_faults: BTreeMap::new(),
         };
         Arc::new(Self { state: state.into(), turn: watch::Sender::new(0) })
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
+        // After a panic the turn must still be passed on, or the other writers would wait for ever.
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn client(self: &Arc<Self>, writer: usize) -> HttpClient {
         HttpClient::new(Link { network: self.clone(), writer })
     }
 
-    /// The writers have the numbers from 1 to `count`.
-    pub fn start(&self, count: usize, fault_rate: f64, intrusions: Vec<Intrusion>) {
+    /// Gives the turn to the first of the writers, whose numbers are 1 to `writers`.
+    pub fn start(&self, writers: usize, fault_rate: f64, operations: &[&'static Operation]) {
         let mut state = self.state();
-        state.writers = (1..=count).map(|number| (number, Writer::default())).collect();
-        (state.fault_rate, state.intrusions) = (fault_rate, intrusions);
+        state.history.writers = (1..=writers).map(|number| (number, Writer::default())).collect();
+        state.fault_rate = fault_rate;
+        state.operations = operations.to_vec();
         self.turn.send_replace(1);
     }
 
@@ -97,140 +88,209 @@ impl Network {
         self.turn.subscribe().wait_for(|turn| *turn == writer).await.unwrap();
     }
 
-    /// After the last writer, all that is still on its way arrives.
+    /// Ends a writer's turn for good. After the last writer, all that is still on its way arrives.
     pub fn finish(&self, writer: usize) {
         let mut state = self.state();
-        state.writers.remove(&writer);
+        state.history.trace.push(format!("{writer}: returns"));
+        state.history.writer(writer).finished_at = Some(state.history.now());
+        if state.world.catalog == CatalogKind::OldHive {
+            state.deliver_late(|sender| sender == writer);
+        }
+        state.history.writer(writer).locks_left = state.world.metastore.age_locks(writer);
         match state.any_writer() {
             Some(next) => _ = self.turn.send_replace(next),
-            None => std::mem::take(&mut state.late).iter().for_each(|request| _ = state.world.answer(request)),
+            None => state.wind_up(),
         }
     }
 
-    /// Mostly the writer goes on, so that others fall whole commits behind.
-    async fn offer_turn(&self, writer: usize, chance: f64) {
+    /// Lets others act, and gives the turn away with this chance. Fails for a request that has outlived its statement.
+    async fn offer_turn(&self, writer: usize, chance: f64) -> Result<(), HttpErrorKind> {
         self.await_turn(writer).await;
         {
             let mut state = self.state();
+            if !state.history.running().contains(&writer) {
+                return Err(HttpErrorKind::Interrupted);
+            }
             state.meanwhile();
             if state.random.random_bool(chance) {
                 self.turn.send_replace(state.any_writer().unwrap());
             }
         }
         self.await_turn(writer).await;
+        Ok(())
     }
 
     pub async fn carry(&self, writer: usize, request: Request) -> Answer {
-        let (subject, is_read) = (subject(&request), World::is_read(&request));
-        if !self.state().writers.contains_key(&writer) {
-            return Ok(self.state().world.answer(&request));
+        {
+            let mut state = self.state();
+            if !state.history.running().contains(&writer) {
+                return Ok(state.world.answer(&request));
+            }
+            if state.history.writer(writer).is_killed() {
+                return Err(HttpErrorKind::Connect);
+            }
+            if !is_for_version(&request) {
+                return state.carry_file(writer, request);
+            }
+            if is_commit(&request) {
+                state.committing.insert(writer);
+            }
         }
-        if !World::is_for_catalog(&request) && !is_of_version(&subject) {
-            return self.state().carry_file(writer, subject, request);
+        // Mostly the writer goes on, so that others fall whole commits behind.
+        self.offer_turn(writer, if is_read(&request) { 0.25 } else { 0.6 }).await?;
+        let fault = self.state().draw_fault(writer, &request);
+        if is_commit(&request) {
+            self.state().history.note_commit(writer, &request);
         }
-        self.offer_turn(writer, if is_read { 0.25 } else { 0.6 }).await;
-        let fault = self.state().draw_fault(writer, is_read);
-        // Deleting an old version is a POST, and no commit.
-        let is_version = request.method() == "PUT" && subject.ends_with(".json");
-        if !is_read && !is_no_commit(&request) && (World::is_for_catalog(&request) || is_version) {
-            self.state().note_commit(writer, request.body());
+        if fault == Some(Twice) {
+            let status = self.state().arrive(writer, &request).status();
+            self.state().history.trace.push(format!("{writer}: the first copy of its next request gets {status}"));
+            self.offer_turn(writer, 0.5).await?;
         }
-        if let Some(Twice) = fault {
-            let first = self.state().world.answer(&request).status();
-            self.state().trace.push(format!("{writer}: the first copy of its next request gets {first}"));
-            self.offer_turn(writer, 0.5).await;
+        let mut state = self.state();
+        let answer = state.deliver(writer, &request, fault);
+        state.committing.remove(&writer);
+        let status = answer.as_ref().map(Response::status);
+        state.history.trace.push(format!("{writer}: {} {fault:?} {status:?}", describe(&request)));
+        if is_read(&request) && status.is_ok_and(|status| status.is_success()) {
+            state.history.writer(writer).loaded_at = state.history.now();
         }
-        let (mut state, method) = (self.state(), request.method().clone());
-        let answer = state.deliver(request, fault);
-        let ending = answer.as_ref().map(Response::status);
-        state.trace.push(format!("{writer}: {method} {subject} {fault:?} {ending:?}"));
         answer
     }
 }
 
 impl State {
     fn any_writer(&mut self) -> Option<usize> {
-        self.writers.keys().copied().choose(&mut self.random)
+        self.history.running().choose(&mut self.random)
     }
 
-    fn note_commit(&mut self, writer: usize, body: &Bytes) {
-        self.named.extend(self.writers.get_mut(&writer).unwrap().written.drain(..));
-        if self.commits.get(&writer).is_none_or(|(last, _)| last != body) {
-            self.commits.insert(writer, (body.clone(), self.writers.keys().copied().collect()));
-        }
-    }
-
+    /// What may happen between any two requests: a late one arrives, a lock expires, or the other engine commits.
     fn meanwhile(&mut self) {
         if !self.late.is_empty() && self.random.random_bool(0.15) {
-            let request = self.late.swap_remove(self.random.random_range(0..self.late.len()));
-            let status = self.world.answer(&request).status();
-            self.trace.push(format!("late: {} {} {status}", request.method(), subject(&request)));
+            let (writer, request) = self.late.swap_remove(self.random.random_range(0..self.late.len()));
+            self.arrive_late(writer, &request);
         }
-        if let Some(intrusion) = self.intrusions.pop_if(|_| self.random.random_bool(0.2)) {
-            intrusion.commit(&mut self.world);
-            self.trace.push(format!("another engine: {intrusion:?}"));
+        if self.may_expire_locks() {
+            self.world.metastore.expire_overdue_lock();
+        }
+        // No load can show a writer what happens while its commit is on the way, so that moment is favoured.
+        let chance = if self.committing.is_empty() { 0.12 } else { 0.6 };
+        while let Some(operation) = self.operations.pop_if(|_| self.random.random_bool(chance)) {
+            self.history.trace.push(format!("another engine: {}", operation.name));
+            self.other_engine.run(operation, &mut self.world, self.history.now());
         }
     }
 
-    fn draw_fault(&mut self, writer: usize, is_read: bool) -> Option<Fault> {
-        let Self { random, fault_rate, .. } = self;
-        let mut draw = |faults: &[Fault], rate| random.random_bool(rate).then(|| *faults.choose(random).unwrap());
-        let of_files = draw(&[Before(Status(500)), After(Status(500))], *fault_rate / 3.0);
-        let fault = if is_read { draw(OF_READS, *fault_rate) } else { draw(OF_WRITES, *fault_rate * 3.0) };
-        self.writers.get_mut(&writer).unwrap().file_fault = of_files;
-        self.faults += usize::from(fault.is_some());
-        fault
+    /// Before Hive 2.3.10, nothing can stop a commit that arrives after its lock has gone.
+    fn may_expire_locks(&self) -> bool {
+        let has_commit_on_way = !self.committing.is_empty() || self.late.iter().any(|(_, request)| is_commit(request));
+        self.world.catalog != CatalogKind::OldHive || !has_commit_on_way
     }
 
-    fn carry_file(&mut self, writer: usize, key: String, request: Request) -> Answer {
-        let writer = self.writers.get_mut(&writer).unwrap();
-        let mut fault = writer.file_fault;
+    fn wind_up(&mut self) {
+        self.deliver_late(|_| true);
+        for writer in self.history.writers.keys() {
+            self.world.metastore.age_locks(*writer);
+        }
+    }
+
+    fn draw_fault(&mut self, writer: usize, request: &Request) -> Option<Fault> {
+        let Self { random, fault_rate, world, .. } = self;
+        let file_fault = random.random_bool(*fault_rate / 3.0).then(|| *FILE_FAULTS.choose(random).unwrap());
+        self.file_faults.insert(writer, file_fault);
+        if !random.random_bool(if is_read(request) { *fault_rate } else { *fault_rate * 3.0 }) {
+            return None;
+        }
+        let fault = faults::choose(world.catalog, is_read(request), random);
+        let is_possible = match fault {
+            LocksExpire => self.may_expire_locks(),
+            // It would arrive after its lock has been released.
+            Echo => self.world.catalog != CatalogKind::OldHive || !is_commit(request),
+            Before(Failure::GlueException(_)) | After(Failure::GlueException(_)) => is_for_catalog(request),
+            _ => true,
+        };
+        if !is_possible {
+            return None;
+        }
+        self.history.writer(writer).faults.push((fault, subject(request)));
+        Some(fault)
+    }
+
+    fn carry_file(&mut self, writer: usize, request: Request) -> Answer {
+        let key = subject(&request);
+        let mut fault = self.file_faults.get(&writer).copied().flatten();
         match request.method().as_str() {
             _ if !key.ends_with(".parquet") && !key.ends_with(".avro") => fault = None,
             "GET" | "HEAD" => {}
-            "PUT" => writer.written.push(key),
-            _ if self.named.contains(&key) => self.wrongly_deleted.push(key),
-            _ => fault = None,
+            "PUT" => self.history.writer(writer).files.push(key),
+            _ => {
+                self.history.note_deletion(key);
+                fault = None;
+            }
         }
-        self.deliver(request, fault)
+        self.deliver(writer, &request, fault)
     }
 
-    fn deliver(&mut self, request: Request, fault: Option<Fault>) -> Answer {
-        let ending = match fault {
-            None | Some(Twice) => return Ok(self.world.answer(&request)),
+    fn deliver(&mut self, writer: usize, request: &Request, fault: Option<Fault>) -> Answer {
+        let failure = match fault {
+            None | Some(Twice) => return Ok(self.arrive(writer, request)),
             Some(Echo) => {
-                let response = self.world.answer(&request);
-                self.late.extend(response.status().is_success().then_some(request));
+                let response = self.arrive(writer, request);
+                if response.status().is_success() {
+                    self.late.push((writer, request.clone()));
+                }
                 return Ok(response);
             }
-            Some(Before(ending)) => ending,
-            Some(After(ending)) => {
-                self.world.answer(&request);
-                ending
+            Some(LocksExpire) => {
+                self.world.metastore.remove_locks(writer);
+                return Ok(self.arrive(writer, request));
             }
-            Some(Late(ending)) => {
-                self.late.push(request);
-                ending
+            Some(Killed) => Failure::Unreachable,
+            Some(Before(failure)) => failure,
+            Some(After(failure)) => {
+                self.arrive(writer, request);
+                failure
+            }
+            Some(Late(failure)) => {
+                self.late.push((writer, request.clone()));
+                failure
             }
         };
-        match ending {
-            Broken(kind) => Err(kind),
-            Status(status) => Ok(reply(status, "")),
-            Busy => Ok(with_header(reply(503, ""), "retry-after", "0")),
+        match failure {
+            Failure::Unreachable => Err(HttpErrorKind::Connect),
+            Failure::TimedOut => Err(HttpErrorKind::Timeout),
+            Failure::HungUp => Err(HttpErrorKind::Interrupted),
+            Failure::Status(status) => Ok(reply(status, "")),
+            Failure::Busy => Ok(with_header(reply(503, ""), "retry-after", "0")),
+            Failure::GlueException(name) => Ok(exception(name)),
+        }
+    }
+
+    fn arrive(&mut self, writer: usize, request: &Request) -> Response {
+        let response = self.world.answer(request);
+        if let Some(commit) = &mut self.history.writer(writer).commit {
+            commit.has_landed |=
+                is_for_rest(request) && commit.body == request.body() && response.status().is_success();
+        }
+        response
+    }
+
+    fn arrive_late(&mut self, writer: usize, request: &Request) {
+        let status = self.arrive(writer, request).status();
+        self.history.trace.push(format!("late, of {writer}: {} {status}", describe(request)));
+    }
+
+    fn deliver_late(&mut self, is_due: impl Fn(usize) -> bool) {
+        for (writer, request) in self.late.extract_if(.., |(writer, _)| is_due(*writer)).collect_vec() {
+            self.arrive_late(writer, &request);
         }
     }
 }
 
-/// The route, key or listed prefix that a request is about.
-fn subject(request: &Request) -> String {
-    let deleted = || Some(str::from_utf8(request.body()).ok()?.split_once("<Key>")?.1.split_once('<')?.0.to_owned());
-    let in_query = query(request, "prefix").or_else(|| query(request, "delete").and_then(|_| deleted()));
-    in_query.unwrap_or_else(|| decode(request.uri().path()).trim_start_matches("/bucket/").into())
-}
-
-fn is_of_version(key: &str) -> bool {
-    let parts: Vec<_> = key.split('/').collect();
-    key.ends_with(".metadata.json") || matches!(parts[..], [_, _, "metadata", "" | "version-hint.text"])
+/// A request as the trace shows it.
+fn describe(request: &Request) -> String {
+    let actions = updates(request).iter().map(|update| format!(" {}", update["action"].as_str().unwrap())).join("");
+    format!("{} {}{actions}", request.method(), subject(request))
 }
 
 /// One writer's end of the network.

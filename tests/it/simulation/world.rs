@@ -1,175 +1,90 @@
-//! The servers of one schedule, and the table that they start with.
+//! The servers of one schedule.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
-use itertools::Itertools;
+use bytes::Bytes;
+use iceberg::spec::{SchemaRef, Snapshot, TableMetadata};
 use rand::Rng;
-use rand::seq::IndexedRandom;
-use serde_json::json;
+use serde_json::{Value, json};
+use sqlx::{Connection, SqliteConnection};
 
-use super::actions::{CREATE, CREATE_SECOND, EVOLVE, FIRST_INSERT, FIRST_ROWS, MIGRATIONS};
 use super::metastore::{self, Metastore};
+use super::requests::{is_for_catalog, stage_create, subject, updates};
+use super::setup::{CatalogKind, WAREHOUSE};
+use super::statements::MIGRATIONS;
 use crate::catalogs::fake::catalog::{Catalog, Staging};
 use crate::catalogs::fake::glue::{Glue, operation};
 use crate::catalogs::fake::store::Store;
 use crate::catalogs::fake::{Request, Response, shuffle_lists};
 use crate::catalogs::recording::record_own;
 
-const WAREHOUSE: &str = "s3://bucket";
-/// No socket is opened: the simulation's network takes every request.
-const ADDRESS: &str = "http://127.0.0.1";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    Filesystem,
-    Rest,
-    Sql,
-    Glue,
-    Hive,
-}
-
-/// As often as they are drawn.
-const KINDS: &[Kind] = {
-    use Kind::*;
-    &[Filesystem, Filesystem, Rest, Rest, Rest, Rest, Sql, Glue, Hive]
-};
-
-/// What a schedule starts from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Start {
-    pub kind: Kind,
-    pub format_version: u8,
-    pub has_rows: bool,
-    pub has_late_row: bool,
-    /// It keeps one old metadata file only, which takes evidence away and frees version numbers.
-    pub is_forgetful: bool,
-}
-
 #[derive(Clone)]
 pub struct World {
-    pub store: Store,
+    pub catalog: CatalogKind,
+    store: Store,
     pub rest: Catalog,
     glue: Glue,
     pub metastore: Metastore,
     /// The file of the SQL catalog's database, as it starts.
     pub database: Vec<u8>,
-    /// Whether another engine has deleted its row.
-    pub has_deleted: bool,
-    /// Whether one has compacted a file that was still to be caught up, and so lost its old values.
-    pub has_compacted_late_file: bool,
+    /// The schema of each snapshot, by its ID and its manifest list. Attempts at one commit share the ID.
+    snapshot_schemas: HashMap<(i64, String), SchemaRef>,
     /// Whether a writer has asked the REST server for a table without rows.
     pub has_created_empty: bool,
-}
-
-impl Start {
-    pub fn draw(random: &mut impl Rng) -> Self {
-        let has_rows = random.random_bool(0.75);
-        Self {
-            kind: *KINDS.choose(random).unwrap(),
-            format_version: *[1, 2, 2, 3].choose(random).unwrap(),
-            has_rows,
-            has_late_row: has_rows && random.random_bool(0.25),
-            is_forgetful: random.random_bool(0.3),
-        }
-    }
-
-    /// The statements that lead to it.
-    pub fn script(self) -> String {
-        let mut properties = vec![
-            ("format-version", self.format_version.to_string()),
-            ("commit.retry.min-wait-ms", "0".into()),
-            ("commit.retry.num-retries", "3".into()),
-        ];
-        if self.is_forgetful {
-            properties.push(("write.metadata.previous-versions-max", "1".into()));
-            properties.push(("write.metadata.delete-after-commit.enabled", "true".into()));
-        }
-        let properties = properties.iter().map(|(key, value)| format!("'{key}' = '{value}'")).join(", ");
-        let inserts = FIRST_ROWS.iter().filter(|_| self.has_rows).map(|id| FIRST_INSERT.replace('#', &id.to_string()));
-        format!(
-            "CREATE SCHEMA db; {CREATE} TBLPROPERTIES ({properties}); {CREATE_SECOND}; {EVOLVE}; {}",
-            inserts.format("; ")
-        )
-    }
-}
-
-impl Kind {
-    pub fn properties(self, database: &std::path::Path, metastore: &str) -> BTreeMap<&'static str, String> {
-        let own = match self {
-            Self::Filesystem => vec![("commit.allow-object-store", "true".into())],
-            Self::Rest => vec![("uri", ADDRESS.into())],
-            Self::Sql => vec![("uri", format!("sqlite:///{}", database.display()))],
-            Self::Glue => vec![("type", "glue".into()), ("glue.endpoint", ADDRESS.into())],
-            Self::Hive => vec![("uri", metastore.into()), ("iceberg.hive.lock-check-max-wait-ms", "0".into())],
-        };
-        let shared = [
-            ("warehouse", WAREHOUSE),
-            ("commit.status-check.min-wait-ms", "0"),
-            // Requests that overlap would take their turns in any order.
-            ("concurrent-requests", "1"),
-            ("s3.endpoint", ADDRESS),
-            ("client.region", "us-east-1"),
-            ("client.access-key-id", "dummy"),
-            ("client.secret-access-key", "dummy"),
-            ("s3.anonymous", "true"),
-            ("s3.retry.min-wait-ms", "1"),
-        ];
-        shared.into_iter().map(|(key, value)| (key, value.into())).chain(own).collect()
-    }
+    /// The snapshots of the commits whose schema or spec the REST server gave another ID than they stated.
+    pub reassigned_snapshots: HashSet<i64>,
+    /// The snapshots that have ever had a child.
+    pub parent_snapshots: HashSet<i64>,
 }
 
 impl World {
-    pub fn new() -> Self {
+    pub fn new(catalog: CatalogKind) -> Self {
         let mut store = Store::default();
         for (version, up) in MIGRATIONS {
             let text = format!("-- migrate:up\n{up};\n-- migrate:down\n");
             store.put(format!("bucket/migrations/{version}.sql"), text.into());
         }
         Self {
+            catalog,
             store,
             rest: Catalog::new(WAREHOUSE),
             glue: Glue::default(),
-            metastore: Metastore::new(),
+            metastore: Metastore::new(catalog),
             database: vec![],
-            has_deleted: false,
-            has_compacted_late_file: false,
+            snapshot_schemas: HashMap::new(),
             has_created_empty: false,
+            reassigned_snapshots: HashSet::new(),
+            parent_snapshots: HashSet::new(),
         }
     }
 
-    /// Gives the servers their habits, and says which.
-    pub fn vary(&mut self, kind: Kind, random: &mut impl Rng) -> String {
+    /// Draws the ways in which real servers differ, and describes them.
+    pub fn vary(&mut self, random: &mut impl Rng) -> String {
         self.has_created_empty = false;
-        let (rest, order) = (&mut self.rest, random.random());
-        if kind == Kind::Rest {
+        let list_order = random.random();
+        if self.catalog == CatalogKind::Rest {
             let has_keys = random.random_bool(0.25);
+            let rest = &mut self.rest;
             rest.config["idempotency-key-lifetime"] = json!(has_keys.then_some("PT30M"));
             rest.staging = if random.random_bool(0.25) { Staging::Refused } else { Staging::Honoured };
-            (rest.shows_head_only, rest.order) = (random.random_bool(0.3), order);
+            rest.shows_head_only = random.random_bool(0.25);
+            rest.order = list_order;
             return format!("keys: {has_keys}, staging: {:?}, head only: {}", rest.staging, rest.shows_head_only);
         }
         for (_, bytes) in self.store.objects.iter_mut().filter(|(key, _)| key.ends_with(".metadata.json")) {
             let mut metadata = serde_json::from_slice(bytes).unwrap();
-            shuffle_lists(&mut metadata, order);
+            shuffle_lists(&mut metadata, list_order);
             *bytes = metadata.to_string().into();
         }
         String::new()
     }
 
-    /// Whether the request is for a catalog's server, and not the store.
-    pub fn is_for_catalog(request: &Request) -> bool {
-        !request.uri().path().starts_with("/bucket")
-    }
-
-    pub fn is_read(request: &Request) -> bool {
-        request.method().is_safe()
-            || operation(request).is_some_and(|name| name.starts_with("Get"))
-            || stages(request) == Some(true)
-            || metastore::method(request).is_some_and(|name| name.starts_with("get") || name == "show_locks")
-    }
-
     pub fn answer(&mut self, request: &Request) -> Response {
-        if !Self::is_for_catalog(request) {
+        if !is_for_catalog(request) {
+            if request.method() == "PUT" && subject(request).ends_with(".metadata.json") {
+                self.note_snapshots(request.body());
+            }
             return self.store.answer(request);
         }
         if operation(request).is_some() {
@@ -179,22 +94,92 @@ impl World {
             return self.metastore.answer(request);
         }
         record_own(request);
-        self.has_created_empty |= stages(request) == Some(false);
+        self.has_created_empty |= stage_create(request) == Some(false);
         let response = self.rest.answer(request);
+        if !self.rest.written.is_empty() && subject(request).ends_with("/tables/t") {
+            self.note_reassigned_ids(&updates(request));
+        }
         self.store_metadata();
         response
     }
 
+    /// Compares the IDs that a commit states with those that it has just been given.
+    fn note_reassigned_ids(&mut self, updates: &[Value]) {
+        let table = self.rest.metadata("db", "t");
+        let is_reassigned = |update: &Value| match update["action"].as_str().unwrap() {
+            "add-schema" => update["schema"]["schema-id"] != table.current_schema_id(),
+            "add-spec" => update["spec"]["spec-id"] != table.default_partition_spec_id(),
+            _ => false,
+        };
+        if updates.iter().any(is_reassigned) {
+            self.reassigned_snapshots
+                .extend(updates.iter().filter_map(|update| update["snapshot"]["snapshot-id"].as_i64()));
+        }
+    }
+
     /// Puts the files that the REST server has written into the store.
     pub fn store_metadata(&mut self) {
-        for (location, bytes) in self.rest.written.drain(..) {
-            self.store.put(location.trim_start_matches("s3://").into(), bytes);
+        for (location, bytes) in std::mem::take(&mut self.rest.written) {
+            self.note_snapshots(&bytes);
+            self.write(&location, bytes);
         }
+    }
+
+    fn note_snapshots(&mut self, metadata_file: &[u8]) {
+        let table = parse_metadata(metadata_file);
+        for snapshot in table.snapshots() {
+            self.parent_snapshots.extend(snapshot.parent_snapshot_id());
+            self.snapshot_schemas
+                .entry((snapshot.snapshot_id(), snapshot.manifest_list().into()))
+                .or_insert_with(|| table.current_schema().clone());
+        }
+    }
+
+    /// The schema that a snapshot was written for: the current one of the first metadata file that had it.
+    pub fn schema_of(&self, snapshot: &Snapshot) -> &SchemaRef {
+        &self.snapshot_schemas[&(snapshot.snapshot_id(), snapshot.manifest_list().into())]
+    }
+
+    pub fn read(&self, location: &str) -> Option<&Bytes> {
+        self.store.objects.get(location.trim_start_matches("s3://"))
+    }
+
+    pub fn write(&mut self, location: &str, bytes: Bytes) {
+        self.store.put(location.trim_start_matches("s3://").into(), bytes);
+    }
+
+    /// The current metadata of `db.t`, found and parsed without the code under test.
+    pub async fn metadata(&self, database: &Path) -> TableMetadata {
+        let location: String = match self.catalog {
+            CatalogKind::Rest => return self.rest.metadata("db", "t").clone(),
+            CatalogKind::Filesystem => {
+                let version =
+                    |key: &String| key.strip_prefix("bucket/db/t/metadata/v")?.split('.').next()?.parse::<u32>().ok();
+                let last = self.store.objects.keys().filter_map(version).max().unwrap();
+                format!("{WAREHOUSE}/db/t/metadata/v{last}.metadata.json")
+            }
+            CatalogKind::Sql => {
+                let mut connection =
+                    SqliteConnection::connect(&format!("sqlite:///{}", database.display())).await.unwrap();
+                let query = sqlx::query_scalar("SELECT metadata_location FROM iceberg_tables WHERE table_name = 't'");
+                query.fetch_one(&mut connection).await.unwrap()
+            }
+            CatalogKind::Glue => {
+                self.glue.tables[&("db".into(), "t".into())]["Parameters"]["metadata_location"].as_str().unwrap().into()
+            }
+            CatalogKind::Hive | CatalogKind::OldHive => {
+                self.metastore.hive.tables["t"].parameters.as_ref().unwrap()["metadata_location"].to_string()
+            }
+        };
+        parse_metadata(self.read(&location).expect("the current metadata file exists"))
     }
 }
 
-/// `None` unless it asks a REST server for a new table.
-fn stages(request: &Request) -> Option<bool> {
-    let body = request.uri().path().ends_with("/tables").then(|| request.body())?;
-    serde_json::from_slice::<serde_json::Value>(body).ok()?["stage-create"].as_bool()
+fn parse_metadata(file: &[u8]) -> TableMetadata {
+    let mut metadata: Value = serde_json::from_slice(file).unwrap();
+    // A snapshot from format 1 has no sequence number, which the `iceberg` crate requires in format 3.
+    for snapshot in metadata.get_mut("snapshots").and_then(Value::as_array_mut).into_iter().flatten() {
+        snapshot.as_object_mut().unwrap().entry("sequence-number").or_insert(json!(0));
+    }
+    serde_json::from_value(metadata).unwrap()
 }

@@ -1,10 +1,13 @@
 //! A REST catalog whose requirements and updates are the `iceberg` crate's, and so not the code under test.
+//!
+//! As Java's `TableMetadata.Builder` does, it ignores the ID that a new schema or spec states: one that equals a stored
+//! one takes that ID, and any other the highest stored ID plus one. `assigned_ids.rs` compares the two servers.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use bytes::Bytes;
 use iceberg::TableUpdate;
-use iceberg::spec::{FormatVersion, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec};
+use iceberg::spec::{FormatVersion, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec};
 use iceberg_catalog_rest::{CommitTableRequest, CreateTableRequest};
 use serde_json::{Value, json};
 
@@ -13,7 +16,7 @@ use super::{Request, Response, decode, header, query, reply, shuffle_lists};
 /// Small, so that every list takes several pages.
 const PAGE: usize = 2;
 
-/// What a server makes of `stage-create`.
+/// How a server treats `stage-create`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Staging {
     #[default]
@@ -33,11 +36,11 @@ pub struct Catalog {
     /// The metadata files written since they were last taken, by location.
     pub written: Vec<(String, Bytes)>,
     pub staging: Staging,
-    /// As Nessie does, it shows one snapshot, without its parent, and no earlier metadata file.
+    /// Whether it shows only one snapshot, without its parent, and no earlier metadata file, as Nessie does.
     pub shows_head_only: bool,
     /// Decides the order of the lists in the metadata.
     pub order: u64,
-    /// By UUID.
+    /// The tables that are staged, by UUID.
     staged: HashMap<uuid::Uuid, TableMetadata>,
     namespaces: BTreeSet<String>,
     tables: BTreeMap<(String, String), (String, TableMetadata)>,
@@ -77,10 +80,12 @@ impl Catalog {
             "sequence-number": table.next_sequence_number(),
             "timestamp-ms": table.last_updated_ms(),
             "manifest-list": head.manifest_list(),
+            "schema-id": table.current_schema_id(),
             "summary": {"operation": "append"},
         });
         if table.format_version() == FormatVersion::V3 {
-            (snapshot["first-row-id"], snapshot["added-rows"]) = (json!(table.next_row_id()), json!(0));
+            snapshot["first-row-id"] = json!(table.next_row_id());
+            snapshot["added-rows"] = json!(0);
         }
         let branch = json!({"action": "set-snapshot-ref", "ref-name": "audit", "type": "branch", "snapshot-id": id});
         self.update(namespace, name, json!([{"action": "add-snapshot", "snapshot": snapshot}, branch]));
@@ -119,7 +124,11 @@ impl Catalog {
             ("POST", 0) => {
                 let body: Value = serde_json::from_slice(request.body()).unwrap();
                 let levels: Vec<String> = serde_json::from_value(body["namespace"].clone()).unwrap();
-                if self.namespaces.insert(levels.join("\x1f")) { reply(200, "{}") } else { error(409, "exists") }
+                if self.namespaces.insert(levels.join("\x1f")) {
+                    reply(200, body.to_string())
+                } else {
+                    error(409, "exists")
+                }
             }
             ("GET", 1) => reply(200, "{}"),
             ("DELETE", 1) if tables().count() + Vec::len(&children(segments[0].clone())) > 0 => error(409, "not empty"),
@@ -152,10 +161,11 @@ impl Catalog {
         if self.tables.contains_key(&key) {
             return error(409, "exists");
         }
-        let version: FormatVersion =
-            serde_json::from_str(&request.properties.remove("format-version").unwrap()).unwrap();
+        let version = request.properties.remove("format-version");
+        let version = version.map_or(FormatVersion::V2, |version| serde_json::from_str(&version).unwrap());
         let location = request.location.unwrap_or_else(|| format!("{}/{}", self.warehouse, uuid::Uuid::new_v4()));
-        let (spec, order): (UnboundPartitionSpec, _) = (request.partition_spec.unwrap(), request.write_order.unwrap());
+        let spec = request.partition_spec.unwrap_or_default();
+        let order = request.write_order.unwrap_or_else(SortOrder::unsorted_order);
         let builder = TableMetadataBuilder::new(request.schema, spec, order, location, version, request.properties);
         match (request.stage_create == Some(true), self.staging) {
             (false, _) | (true, Staging::Ignored) => self.store(key, builder),
@@ -172,6 +182,9 @@ impl Catalog {
         let (file, metadata) = self.tables.get(&key).cloned().unzip();
         if let Err(failed) = request.requirements.iter().try_for_each(|each| each.check(metadata.as_ref())) {
             return error(if metadata.is_some() { 409 } else { 404 }, failed.message());
+        }
+        if metadata.as_ref().is_some_and(|table| chooses_ignored_addition(table, &request.updates)) {
+            return error(400, "Cannot set the last added schema or spec: none has been added");
         }
         let staged = || match request.updates.first()? {
             TableUpdate::AssignUuid { uuid } => self.staged.get(uuid).cloned(),
@@ -201,7 +214,7 @@ impl Catalog {
             Err(refusal) => return error(400, refusal),
         };
         let file = format!("{}/metadata/{}.metadata.json", metadata.location(), uuid::Uuid::new_v4());
-        self.written.push((file.clone(), serde_json::to_vec(&metadata).unwrap().into()));
+        self.written.push((file.clone(), to_json(&metadata).to_string().into()));
         self.tables.insert(key.clone(), (file, metadata));
         self.describe(&key)
     }
@@ -212,18 +225,53 @@ impl Catalog {
     }
 
     fn show(&self, file: Option<&str>, metadata: &TableMetadata) -> Response {
-        let (mut body, mut shown) = (self.vended.clone(), json!(metadata));
+        let mut body = self.vended.clone();
+        let mut shown = to_json(metadata);
         if self.shows_head_only {
             let mut snapshots = shown["snapshots"].as_array().cloned().unwrap_or_default();
             snapshots.retain(|snapshot| snapshot["snapshot-id"] == shown["current-snapshot-id"]);
             snapshots.iter_mut().for_each(|head| _ = head.as_object_mut().unwrap().remove("parent-snapshot-id"));
-            (shown["snapshots"], shown["snapshot-log"], shown["metadata-log"]) =
-                (snapshots.into(), json!([]), json!([]));
+            shown["snapshots"] = snapshots.into();
+            shown["snapshot-log"] = json!([]);
+            shown["metadata-log"] = json!([]);
         }
         shuffle_lists(&mut shown, self.order);
-        (body["metadata-location"], body["metadata"]) = (json!(file), shown);
+        body["metadata-location"] = json!(file);
+        body["metadata"] = shown;
         reply(200, body.to_string())
     }
+}
+
+/// The metadata with its `refs`, which Java writes in every format, and the `iceberg` crate not in format 1.
+fn to_json(metadata: &TableMetadata) -> Value {
+    let mut json = json!(metadata);
+    if metadata.format_version() == FormatVersion::V1 {
+        let upgraded = metadata.clone().into_builder(None).upgrade_format_version(FormatVersion::V2).unwrap();
+        json["refs"] = json!(upgraded.build().unwrap().metadata)["refs"].take();
+    }
+    json
+}
+
+/// Whether the updates add a schema or spec that is stored already, and then choose it by -1.
+///
+/// The `iceberg` crate allows that. Java ignores such an addition, and so has nothing for -1 to stand for.
+fn chooses_ignored_addition(table: &TableMetadata, updates: &[TableUpdate]) -> bool {
+    // Java compares the fields of specs without their IDs.
+    let terms = |spec: &UnboundPartitionSpec| {
+        spec.fields().iter().map(|field| (field.source_id, field.transform, field.name.clone())).collect::<Vec<_>>()
+    };
+    updates.windows(2).any(|pair| match pair {
+        [TableUpdate::AddSchema { schema }, TableUpdate::SetCurrentSchema { schema_id: -1 }] => {
+            let identifiers: BTreeSet<_> = schema.identifier_field_ids().collect();
+            table.schemas_iter().any(|stored| {
+                stored.as_struct() == schema.as_struct() && identifiers == stored.identifier_field_ids().collect()
+            })
+        }
+        [TableUpdate::AddSpec { spec }, TableUpdate::SetDefaultSpec { spec_id: -1 }] => {
+            table.partition_specs_iter().any(|stored| terms(&(**stored).clone().into()) == terms(spec))
+        }
+        _ => false,
+    })
 }
 
 fn page(request: &Request, key: &str, items: Vec<Value>) -> Response {

@@ -14,10 +14,10 @@ const NOW: i64 = 1_000_000;
 
 #[derive(Clone, Default)]
 pub struct Hive {
-    /// It honours `expected_parameter_value`, as from Hive 2.3.10 on.
+    /// Whether it honours `expected_parameter_value`, as from Hive 2.3.10 on.
     pub compares: bool,
-    tables: BTreeMap<FastStr, hms::Table>,
-    /// In the order in which they were asked for.
+    pub tables: BTreeMap<FastStr, hms::Table>,
+    /// The locks, in the order in which they were asked for.
     locks: Vec<hms::ShowLocksResponseElement>,
     last_lock: i64,
 }
@@ -46,7 +46,8 @@ impl Hive {
         let index = self.locks.iter().position(|lock| lock.lockid == lockid)?;
         let is_behind = self.locks[..index].iter().any(|other| other.tablename == self.locks[index].tablename);
         let state = if is_behind { hms::LockState::WAITING } else { hms::LockState::ACQUIRED };
-        (self.locks[index].state, self.locks[index].lastheartbeat) = (state, NOW);
+        self.locks[index].state = state;
+        self.locks[index].lastheartbeat = NOW;
         Some(hms::LockResponse { lockid, state })
     }
 

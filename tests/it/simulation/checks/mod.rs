@@ -1,0 +1,69 @@
+//! The rules that must hold after every schedule. Each check returns what breaks its rule.
+
+mod metadata;
+mod outcomes;
+mod rows;
+
+use datafusion_evolve::Result;
+use iceberg::spec::TableMetadata;
+
+use super::history::{History, Run};
+use super::other_engine::OtherEngine;
+use super::schedule::Schedule;
+use super::tables::Tables;
+use super::world::World;
+
+/// All that is known once the last writer has returned.
+pub struct Aftermath {
+    pub schedule: Schedule,
+    pub runs: Vec<Run>,
+    pub history: History,
+    pub other_engine: OtherEngine,
+    pub world: World,
+    /// The metadata of `t`.
+    pub metadata: TableMetadata,
+    pub tables: Result<Tables>,
+    /// How one more commit ended, without faults.
+    pub next_commit: Result<()>,
+}
+
+enum Check {
+    Always(fn(&Aftermath) -> Vec<String>),
+    /// It needs the tables to be readable.
+    OnTables(fn(&Aftermath, &Tables) -> Vec<String>),
+}
+
+use Check::*;
+
+const CHECKS: &[(&str, Check)] = &[
+    ("every error has a cause", Always(outcomes::unexplained_errors)),
+    ("no file that a sent commit names is deleted", Always(|after| after.history.wrongly_deleted.clone())),
+    ("a writer that knows its outcome leaves no lock", Always(outcomes::locks_left)),
+    ("nothing keeps the next writer out", Always(outcomes::failed_next_commit)),
+    ("every snapshot names the schema that it was written for", Always(metadata::misnamed_snapshot_schemas)),
+    ("every manifest names the schema that it was written for", Always(metadata::misnamed_manifest_schemas)),
+    ("every manifest names the spec that it was written for", Always(metadata::misnamed_specs)),
+    ("no branch is lost", Always(metadata::lost_branches)),
+    ("every table and branch can be read", Always(rows::read_failure)),
+    ("a statement takes effect as its writer was told", OnTables(outcomes::wrong_effects)),
+    ("a change is whole", OnTables(outcomes::partial_changes)),
+    ("every branch has its rows", OnTables(rows::lost_or_extra_rows)),
+    ("every value is its row's own", OnTables(rows::wrong_values)),
+    ("a rewrite reaches every row of every branch", OnTables(rows::missed_by_rewrites)),
+    ("a last CATCH UP reaches every row of every branch", OnTables(rows::missed_by_last_catch_up)),
+    ("no branch holds a purged value", OnTables(rows::purged_values)),
+];
+
+/// Each broken rule, with what breaks it.
+pub fn violations(after: &Aftermath) -> Vec<(&'static str, String)> {
+    let mut violations = vec![];
+    for (rule, check) in CHECKS {
+        let details = match (check, &after.tables) {
+            (Always(check), _) => check(after),
+            (OnTables(check), Ok(tables)) => check(after, tables),
+            (OnTables(_), Err(_)) => vec![],
+        };
+        violations.extend(details.into_iter().map(|detail| (*rule, detail)));
+    }
+    violations
+}
