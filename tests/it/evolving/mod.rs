@@ -2,6 +2,7 @@
 
 mod embedding;
 mod golden;
+mod iceberg_host;
 mod java;
 mod laws;
 mod metadata;
