@@ -10,6 +10,7 @@ mod evolving;
 mod lake;
 mod migrations;
 mod proxy;
+mod public_api;
 mod reading;
 mod rewriting;
 mod shell;
