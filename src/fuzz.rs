@@ -89,7 +89,7 @@ fn manifest(input: &[u8]) -> Result<()> {
         files: FileAccess::default(),
         folder: None,
         is_staged: false,
-        dry_run_assignments: Default::default(),
+        dry_run_since: None,
     };
     let snapshot = |json| serde_json::from_value(json).expect("it is a snapshot");
     runtime().block_on(async {

@@ -139,3 +139,15 @@ impl Drop for SparkSamples {
         fs::remove_file(self.path()).unwrap();
     }
 }
+
+/// Plans `insert`, runs `change`, and only then lets the insert write and commit, as a stale engine's would.
+pub async fn insert_late(session: &Session, insert: &str, change: &str) -> datafusion_evolve::Result<()> {
+    let plan = session.context().sql(insert).await?.create_physical_plan().await?;
+    session.sql(change).await?;
+    // Our own INSERT fails if it sees that it is late.
+    let table = insert.split(' ').nth(2).unwrap();
+    let lineage = session.definition(table).await?.properties["evolve.lineage"].replace('\'', "''");
+    session.sql(&format!("ALTER TABLE {table} UNSET TBLPROPERTIES ('evolve.lineage')")).await?;
+    datafusion::physical_plan::collect(plan, session.context().task_ctx()).await?;
+    session.sql(&format!("ALTER TABLE {table} SET TBLPROPERTIES ('evolve.lineage' = '{lineage}')")).await.map(drop)
+}

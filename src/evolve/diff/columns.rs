@@ -25,7 +25,7 @@ pub(super) fn diff(current: &Definition, target: &Target, format: u8, table_is_n
         target,
         format,
         follows_hints: !table_is_new,
-        using: if table_is_new { Usings::default() } else { Usings::of(target)? },
+        using: if table_is_new { Usings::default() } else { Usings::of(target, current)? },
         add_only: target.add_only && !table_is_new,
         current_ids: by_id.then(|| current.schema.fields().map(|field| field.id).collect()),
         dropped: if restores { Dropped::of(current)? } else { Dropped::default() },
@@ -261,7 +261,7 @@ impl Differ<'_> {
             };
             let mut inside = Steps::default();
             self.children(&parent, &current.ty, &wanted.ty, hints, &mut inside)?;
-            converts = using.is_some() && inside.need_conversion();
+            converts = using.is_some_and(|using| !self.using.is_spent(using, current)) && inside.need_conversion();
             if !converts {
                 steps.append(inside);
             }
@@ -271,9 +271,16 @@ impl Differ<'_> {
         }
         let new_type = if converts { Some(wanted.as_declared().ty) } else { self.new_type(&current.ty, wanted)? };
         let fill = if new_type.is_none() && wanted.required { using } else { None };
-        if let (Some(to), Some(using)) = (&new_type, using) {
+        if let (Some(to), Some(using)) = (&new_type, using)
+            && self.using.converts(using, current, to)
+        {
             default = current.converted(to).default();
-            steps.types.push(Step::ConvertColumn { path: path(), to: to.clone(), using: using.clone() });
+            steps.types.push(Step::ConvertColumn {
+                path: path(),
+                to: to.clone(),
+                using: using.clone(),
+                undo: self.using.undo(&path()),
+            });
         } else if let Some(to) = new_type {
             let widened = current.write_default.as_ref().and_then(|value| Constant::widen(value, &current.ty, &to));
             default = widened.and_then(|value| Constant::from_json(&value, &to));

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::evolve::model::{Column, Fit, Path, PlannedStep, Step, Target};
+use crate::evolve::model::{Column, Expression, Fit, Path, PlannedStep, Status, Step, Target};
 
 /// Adds to the notes of `steps` why the source led to them.
 pub(crate) fn annotate(target: &Target, steps: &mut [PlannedStep]) {
@@ -11,6 +11,15 @@ pub(crate) fn annotate(target: &Target, steps: &mut [PlannedStep]) {
         let remarks = match &planned.step {
             Step::SetNullability { required: false, .. } if target.fit != Fit::Exact => {
                 vec!["The source allows nulls here. To keep NOT NULL, use ADD ONLY.".to_owned()]
+            }
+            Step::ChangeType { path, to }
+                if planned.status == Status::Blocked
+                    && let Some(using) = using_of(target, path) =>
+            {
+                planned.note = Some(format!(
+                    "Its USING {using} has run already, and would change the values again. Write one that converts them as they are now, such as USING CAST({path} AS {to})."
+                ));
+                continue;
             }
             Step::CreateTable(_) if has_remarks => target.columns.iter().flat_map(remarks).collect(),
             Step::AddColumn { parent, column, .. } if has_remarks => {
@@ -36,4 +45,8 @@ fn find<'a>(columns: &'a [Column], path: &Path) -> Option<&'a Column> {
         siblings = found?.ty.children();
     }
     found
+}
+
+fn using_of<'a>(target: &'a Target, path: &Path) -> Option<&'a Expression> {
+    target.using.iter().find(|(its, _)| its.folded() == path.folded()).map(|(_, using)| using)
 }

@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use super::layout::resolve;
 use crate::error::{Result, invalid};
-use crate::evolve::model::{Expression, Path, Schema, Step, Target};
+use crate::evolve::model::{Column, Definition, Expression, Lineage, Path, Schema, Step, Target, Type};
 
 #[derive(Default)]
-pub(super) struct Usings<'a>(BTreeMap<Vec<String>, (Path, &'a Expression)>);
+pub(super) struct Usings<'a> {
+    by_path: BTreeMap<Vec<String>, (Path, &'a Expression)>,
+    undos: BTreeMap<Vec<String>, &'a Expression>,
+    lineage: Lineage,
+}
 
 impl<'a> Usings<'a> {
-    pub fn of(target: &'a Target) -> Result<Self> {
+    pub fn of(target: &'a Target, current: &Definition) -> Result<Self> {
         if target.using.is_empty() {
             return Ok(Self::default());
         }
@@ -22,17 +26,32 @@ impl<'a> Usings<'a> {
                 invalid!("{path} is given USING twice. Keep one.");
             }
         }
-        Ok(Self(by_path))
+        let undo = |(path, undo): &'a (Path, Expression)| Ok((resolve(&schema, path, "UNDO USING")?.1.folded(), undo));
+        let undos = target.undo_using.iter().map(undo).collect::<Result<_>>()?;
+        Ok(Self { by_path, undos, lineage: Lineage::of(current)? })
     }
 
     pub fn get(&self, path: impl FnOnce() -> Path) -> Option<&'a Expression> {
-        if self.0.is_empty() { None } else { self.0.get(&path().folded()).map(|(_, using)| *using) }
+        if self.by_path.is_empty() { None } else { self.by_path.get(&path().folded()).map(|(_, using)| *using) }
+    }
+
+    pub fn undo(&self, path: &Path) -> Option<Expression> {
+        self.undos.get(&path.folded()).copied().cloned()
+    }
+
+    /// Whether `using` converts `column` to `to`. One that has stayed in a file since it ran must not change the values again.
+    pub fn converts(&self, using: &Expression, column: &Column, to: &Type) -> bool {
+        !self.lineage.has_spent(column.id, using) || !column.ty.promotes_to(to) && using.only_casts().is_some()
+    }
+
+    pub fn is_spent(&self, using: &Expression, column: &Column) -> bool {
+        self.lineage.has_spent(column.id, using) && using.only_casts().is_none()
     }
 
     /// The steps that fill the new column at `path`, and then its fields.
     pub fn fills(&self, path: &Path) -> Vec<Step> {
         let start = path.folded();
-        let within = self.0.range(start.clone()..).take_while(|(folded, _)| folded.starts_with(&start));
+        let within = self.by_path.range(start.clone()..).take_while(|(folded, _)| folded.starts_with(&start));
         let fill = |(own, using): &(Path, &Expression)| {
             let names = path.names().iter().chain(&own.names()[start.len()..]).cloned();
             Step::FillColumn { path: Path(names.collect()), using: Expression::clone(using) }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::changes::{Difference, differences};
-use crate::evolve::model::{Definition, FORMAT_VERSION, Lineage, PartitionField};
+use crate::evolve::model::{Definition, FORMAT_VERSION, Lineage, PartitionField, Record, STAND_IN};
 
 /// The changes from `old` to `new`, in a plan's order. Without `old`, the table was created.
 pub(crate) fn definition_differences(old: Option<&Definition>, new: &Definition) -> Vec<Difference> {
@@ -26,7 +26,9 @@ pub(crate) fn definition_differences(old: Option<&Definition>, new: &Definition)
         };
         found.push(difference("set_sort_order", None, order(old), order(new)));
     }
-    for key in old.properties.keys().merge(new.properties.keys()).dedup().filter(|key| !Lineage::owns(key)) {
+    for key in
+        old.properties.keys().merge(new.properties.keys()).dedup().filter(|key| !Lineage::owns(key) && *key != STAND_IN)
+    {
         let before = old.properties.get(key).cloned();
         let after = new.properties.get(key).cloned();
         found.push(difference(
@@ -42,7 +44,8 @@ pub(crate) fn definition_differences(old: Option<&Definition>, new: &Definition)
 
 /// Merges the drop and the add that a conversion makes in the schema into one `convert_column`.
 fn with_conversions(mut found: Vec<Difference>, old: &Definition, new: &Definition) -> Vec<Difference> {
-    for bound in Lineage::of(&new.properties).unwrap_or_default().0.into_values() {
+    let lineage = Lineage::of(new).unwrap_or_default();
+    for bound in lineage.records.iter().filter_map(Record::for_late_files) {
         let place = |op, id| found.iter().position(|change| change.op == op && change.field_id == id);
         let dropped = place("delete_column", bound.replaces);
         let added = place("add_column", Some(bound.field.id));

@@ -9,6 +9,9 @@ use crate::error::{Error, Result, invalid};
 pub(crate) const MAX_DEPTH: usize = 100;
 /// The most fields in a schema, nested ones included.
 pub(crate) const MAX_FIELDS: usize = 100_000;
+
+/// The highest ID of a column. Iceberg keeps those above for its metadata columns.
+pub(crate) const HIGHEST_FIELD_ID: i32 = i32::MAX - 200;
 /// The limit of Java's JSON parser on a value.
 pub(crate) const LONGEST_TEXT: usize = 20_000_000;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{
-    History, NO_PARTITION_ID, PartitionField, Path, Schema, SortField, SortTerm, Spec, StoredSchema, Term, Transform,
+    History, LINEAGE, NO_PARTITION_ID, PartitionField, Path, Schema, SortField, SortTerm, Spec, StoredSchema, Term,
+    Transform,
 };
 
 /// The key that is set like a property, but stored as the table's format.
@@ -16,6 +17,14 @@ pub(crate) const OWN_PREFIX: &str = "evolve.";
 
 /// The property that tells which applied plan created the table, so that its undo drops no other.
 pub(crate) const CREATION: &str = "evolve.creation";
+
+/// The property that tells which statements of a saved plan have led to the table's version, if the plan names another.
+pub(crate) const STAND_IN: &str = "evolve.stand-in";
+
+/// Whether the property is part of a table's version. The lineage changes with the data.
+pub(crate) fn is_versioned(key: &str) -> bool {
+    ![LINEAGE, STAND_IN].contains(&key)
+}
 
 /// A table's format, schema, partitioning, sort order and properties.
 ///

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Column, Definition, Name, Schema, StoredSchema};
+use super::{Column, Definition, Lineage, Name, Schema, StoredSchema};
 use crate::error::Result;
 
 /// The property that lists schema IDs in the order in which they were last current. A schema that is not listed came
@@ -31,17 +31,50 @@ impl Dropped {
         let mut seen: HashSet<i32> = definition.schema.fields().map(|field| field.id).collect();
         let mut dropped = Self::default();
         for stored in definition.schemas_by_age().into_iter().rev() {
-            let schema = stored.schema()?;
-            let nested =
-                schema.fields().flat_map(|parent| parent.ty.children().iter().map(|child| (Some(parent.id), child)));
-            for (parent, column) in schema.columns.iter().map(|column| (None, column)).chain(nested) {
-                if seen.insert(column.id) {
-                    dropped.by_name.entry((parent, column.name.to_lowercase())).or_default().push(column.id);
-                    dropped.by_id.insert(column.id, (parent, column.clone()));
-                }
+            for column in &stored.schema()?.columns {
+                dropped.add(None, column, &mut seen);
             }
         }
+        let lineage = Lineage::of(definition)?;
+        for (parent, column) in lineage.fields() {
+            dropped.add(parent, column, &mut seen);
+        }
+        dropped.order_by(&lineage);
         Ok(dropped)
+    }
+
+    fn add(&mut self, parent: Parent, column: &Column, seen: &mut HashSet<i32>) {
+        if seen.insert(column.id) {
+            self.by_name.entry((parent, column.name.to_lowercase())).or_default().push(column.id);
+            self.by_id.insert(column.id, (parent, column.clone()));
+        }
+        for child in column.ty.children() {
+            self.add(Some(column.id), child, seen);
+        }
+    }
+
+    /// Puts the fields of one column in the order in which they were replaced, which expired schemas no longer tell.
+    fn order_by(&mut self, lineage: &Lineage) {
+        let families = lineage.families();
+        for replaced in lineage.records.iter().filter_map(|record| record.for_late_files()?.replaces) {
+            let (Some((parent, column)), Some(family)) = (self.by_id.get(&replaced), families.get(&replaced)) else {
+                continue;
+            };
+            let ids = self.by_name.entry((*parent, column.name.to_lowercase())).or_default();
+            let first = ids.iter().position(|id| families.get(id) == Some(family));
+            if let Some((first, own)) = first.zip(ids.iter().position(|id| *id == replaced)) {
+                ids[first..=own].rotate_right(1);
+            }
+        }
+        // The field that a column was last is dropped after all that it replaced.
+        for ids in self.by_name.values_mut() {
+            if families.contains_key(&ids[0])
+                && let latest = lineage.latest_relative(ids[0])
+                && let Some(own) = ids.iter().position(|id| *id == latest)
+            {
+                ids[..=own].rotate_right(1);
+            }
+        }
     }
 
     pub fn last_named(&self, parent: Parent, name: &Name) -> Option<&Column> {

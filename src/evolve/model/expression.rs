@@ -9,6 +9,18 @@ use super::{Column, Name};
 pub struct Expression(pub(crate) String);
 
 impl Expression {
+    /// Whether the two differ at most in blanks and letter case, outside quotes.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let plain = |sql: &str| -> String {
+            let fold = |(place, part): (usize, &str)| match place % 2 {
+                0 => part.replace(char::is_whitespace, "").to_lowercase(),
+                _ => format!("'{part}'"),
+            };
+            sql.split('\'').enumerate().map(fold).collect()
+        };
+        plain(&self.0) == plain(&other.0)
+    }
+
     /// The columns whose names occur in the expression as words. They include all that it reads.
     pub(crate) fn mentioned(&self, columns: &[Column]) -> Vec<Column> {
         let sql = self.0.to_lowercase();

@@ -1,12 +1,12 @@
 //! The facts about a table's data that a plan needs. The planner asks; the scan answers.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Assignment, Trial};
+use super::Trial;
 
 /// Something to count in the table's live files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -69,8 +69,13 @@ pub(crate) struct Answer {
 pub(crate) struct Facts {
     /// The result of running the plan's `USING`s over the data.
     pub trial: Option<Trial>,
-    /// The assignments that earlier statements of a dry run would have written.
-    pub dry_run_assignments: Arc<[Assignment]>,
+    /// In a dry run, the number of the first record of the lineage whose values are in no file.
+    pub dry_run_since: Option<u32>,
+    pub writers: Writers,
+    /// The fields whose stored `USING` has failed on a late value, and that so take the one of `CATCH UP USING`.
+    pub failed_fields: BTreeSet<i32>,
+    /// Whether the stored `USING`s are being tried as they are, to find those fields.
+    pub is_probing: bool,
     table_is_empty: bool,
     has_proof: AtomicBool,
     answers: BTreeMap<Question, Answer>,
@@ -84,6 +89,22 @@ pub(crate) struct OpenQuestions {
     pub all: BTreeSet<Question>,
     /// The open questions that decide whether a step can run.
     pub proofs: BTreeSet<Question>,
+}
+
+/// What a table's snapshots tell of those who write to it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Writers {
+    /// The streams that have committed within the last day.
+    pub streams: BTreeSet<Stream>,
+    /// The snapshots that are staged for write-audit-publish, and not yet published.
+    pub staged: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stream {
+    Spark,
+    Flink,
+    KafkaConnect,
 }
 
 impl Facts {

@@ -35,10 +35,12 @@ pub enum Hazard {
     RewritesData,
     /// Views of the catalog may use the column or the table.
     BreaksViews,
+    /// A stream writes to the table, and will go on writing a column that the step replaces or erases.
+    LateWriters,
 }
 
 impl Hazard {
-    pub(crate) const ALL: [Self; 13] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::DropColumn,
         Self::DropTable,
         Self::BreaksReaders,
@@ -52,6 +54,7 @@ impl Hazard {
         Self::OldLayout,
         Self::LosesValues,
         Self::RewritesData,
+        Self::LateWriters,
     ];
 
     /// The name in `ALLOW (..)` and in a plan's `hazards` column.
@@ -70,12 +73,21 @@ impl Hazard {
             Self::OldLayout => "old_layout",
             Self::LosesValues => "loses_values",
             Self::RewritesData => "rewrites_data",
+            Self::LateWriters => "late_writers",
         }
     }
 
     /// Whether a step with this hazard runs only with `ALLOW`.
     pub fn needs_allow(self) -> bool {
-        matches!(self, Self::DropColumn | Self::DropTable | Self::BreaksReaders | Self::RevivesData | Self::LosesValues)
+        matches!(
+            self,
+            Self::DropColumn
+                | Self::DropTable
+                | Self::BreaksReaders
+                | Self::RevivesData
+                | Self::LosesValues
+                | Self::LateWriters
+        )
     }
 }
 

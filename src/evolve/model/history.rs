@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{PartitionField, Schema, from_deep_json};
+use super::{PartitionField, Point, Schema, from_deep_json};
 use crate::error::{Error, Result};
 
 /// The ID before a table's first partition field.
@@ -14,6 +14,10 @@ pub(crate) const NO_PARTITION_ID: i32 = 999;
 /// A table's ID counters, and every schema and partition spec it stores, the current ones included.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History {
+    /// Absent from a table that is yet to be created, and from very old ones.
+    pub table_uuid: Option<String>,
+    /// How far the table's history has come.
+    pub point: Point,
     pub last_column_id: i32,
     pub last_partition_id: i32,
     pub current_schema_id: i32,

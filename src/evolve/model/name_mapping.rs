@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Column, Definition, NAME_MAPPING, from_deep_json};
 
 /// One entry of the mapping, as the table's property spells it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct MappedField {
     #[serde(rename = "field-id", skip_serializing_if = "Option::is_none")]
     pub field_id: Option<i32>,
@@ -21,6 +21,18 @@ impl MappedField {
     pub fn parse(json: &str) -> Result<Vec<Self>, String> {
         from_deep_json(json.as_bytes())
     }
+
+    /// Gives the names of one field to its sibling.
+    pub fn move_names(siblings: &mut [Self], from: i32, to: i32) {
+        let place = |id| siblings.iter().position(|entry| entry.field_id == Some(id));
+        if let Some((from, to)) = place(from).zip(place(to)) {
+            let names = std::mem::take(&mut siblings[from].names);
+            return siblings[to].names.extend(names);
+        }
+        for fields in siblings.iter_mut().filter_map(|entry| entry.fields.as_mut()) {
+            Self::move_names(fields, from, to);
+        }
+    }
 }
 
 /// The mapping of one field and those below it, ready to be searched by name.
@@ -32,13 +44,16 @@ pub(crate) struct NameMapping {
 }
 
 impl NameMapping {
-    /// The table's mapping, or how to give it one.
-    pub fn of(definition: &Definition) -> Result<Self, String> {
+    /// The entries of the table's mapping, or how to give it one.
+    pub fn entries(definition: &Definition) -> Result<Vec<MappedField>, String> {
         let Some(json) = definition.properties.get(NAME_MAPPING) else {
             return Err(format!("Set the table property {NAME_MAPPING} to say which column is which."));
         };
-        let fields = MappedField::parse(json);
-        Ok(Self::new(None, fields.map_err(|fault| format!("Mend the table property {NAME_MAPPING}: {fault}."))?))
+        MappedField::parse(json).map_err(|fault| format!("Mend the table property {NAME_MAPPING}: {fault}."))
+    }
+
+    pub fn of(entries: Vec<MappedField>) -> Self {
+        Self::new(None, entries)
     }
 
     fn new(id: Option<i32>, fields: Vec<MappedField>) -> Self {

@@ -1,11 +1,10 @@
 //! A plan's rewrite of data files, and the result of its trial. The planner asks; the rewrite answers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Expression};
+use super::{Column, Expression, Lineage};
 
 /// The place of a step in its plan.
 pub(crate) type StepIndex = usize;
@@ -13,10 +12,18 @@ pub(crate) type StepIndex = usize;
 /// The part of a plan that rewrites data files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RewriteSpec {
-    /// The assignments of earlier statements that some files still lack. Each reads the results of those before it.
+    /// The table's lineage, and after it the plan's restores.
+    pub lineage: Lineage,
+    /// The place of the first of those restores among its records.
+    pub first_own_record: usize,
+    /// What some files are owed by the lineage. Each reads what those before it gave.
     pub catch_ups: Vec<Assignment>,
+    /// The step that catches up. `None` if an earlier statement of a dry run has.
+    pub catch_up_step: Option<StepIndex>,
     /// The statement's own assignments. They all read the row as it was.
     pub assignments: Vec<Assignment>,
+    /// The expressions that are stored for later, and only have to be valid now.
+    pub checks: Vec<BoundUsing>,
     /// The fields that no file may keep.
     pub purged: BTreeMap<i32, StepIndex>,
     /// The steps that are allowed to turn a value into NULL.
@@ -34,11 +41,14 @@ pub(crate) struct Assignment {
 }
 
 /// The rows that an assignment is for.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Rows {
     All,
     WithoutValue,
-    InFilesWithoutField,
+    /// Those without a value that have one in any of these fields: sources that a late writer has added again.
+    WithoutValueBeside(Vec<i32>),
+    /// All rows of the files that are late for the lineage's record at this place.
+    Late(usize),
 }
 
 /// A `USING`, bound to field IDs.
@@ -61,6 +71,8 @@ pub(crate) struct Trial {
     pub stats: RewriteStats,
     /// The numbers of snapshots and of tags that may still hold purged values.
     pub holders: (u64, u64),
+    /// The time up to which expired snapshots hide what became of late rows, if they do.
+    pub hidden_until_ms: Option<i64>,
 }
 
 /// The counts, and the first failure, of a rewrite of some files.
@@ -81,12 +93,17 @@ pub(crate) struct StepStats {
     pub values: u64,
     /// The rows that had a value, and get none.
     pub lost: u64,
+    /// Of the rows that get a value, those that another engine had written again without it.
+    pub recovered: u64,
+    /// The late values that cannot be given to their rows.
+    pub unplaced: u64,
 }
 
 /// A row that a step cannot give a value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Failure {
     pub step: Option<StepIndex>,
+    pub field_id: i32,
     /// The row's inputs, as in `qty = 'abc'`. Empty if the expression has none.
     pub inputs: String,
     pub cause: Cause,
@@ -99,6 +116,8 @@ pub(crate) enum Cause {
     Error(String),
     /// The field at this path is `NOT NULL`, and got a null.
     Null(String),
+    /// The expression was stored by an earlier release, and is refused with this error.
+    Refused(String),
 }
 
 impl RewriteSpec {
@@ -109,18 +128,9 @@ impl RewriteSpec {
 
     /// Whether the plan cannot run, whatever the other files hold.
     pub fn blocks_commit(&self, stats: &RewriteStats) -> bool {
-        let loses = |(step, stats): (&StepIndex, &StepStats)| stats.lost > 0 && !self.may_lose.contains(step);
+        let loses =
+            |(step, stats): (&StepIndex, &StepStats)| stats.lost + stats.unplaced > 0 && !self.may_lose.contains(step);
         stats.failure.is_some() || stats.steps.iter().any(loses)
-    }
-
-    /// The assignments that a dry run carries on to its later statements, in place of the files that it does not write.
-    pub fn for_dry_run(&self) -> Arc<[Assignment]> {
-        let pretend = |done: &Assignment| Assignment {
-            step: None,
-            rows: if done.rows == Rows::All { Rows::InFilesWithoutField } else { done.rows },
-            bound: done.bound.clone(),
-        };
-        self.all_assignments().map(pretend).collect()
     }
 }
 
@@ -140,6 +150,8 @@ impl RewriteStats {
             own.bytes += more.bytes;
             own.values += more.values;
             own.lost += more.lost;
+            own.recovered += more.recovered;
+            own.unplaced += more.unplaced;
         }
         if self.failure.is_none() {
             self.failure = other.failure.clone();

@@ -116,6 +116,8 @@ pub enum Step {
         to: Type,
         /// Its new value, from the row as it was before the statement.
         using: Expression,
+        /// `UNDO USING`: its old value, from the row as the statement leaves it. It serves rows that are written later.
+        undo: Option<Expression>,
     },
     /// Gives a value to the rows that have none.
     FillColumn {
@@ -157,6 +159,21 @@ pub enum PartitionRef {
 }
 
 impl Step {
+    /// Whether the step may have to change data files.
+    pub(crate) fn may_rewrite(&self) -> bool {
+        match self {
+            Self::IfNeeded(step) => step.may_rewrite(),
+            step => matches!(
+                step,
+                Self::ConvertColumn { .. }
+                    | Self::FillColumn { .. }
+                    | Self::PurgeColumn { .. }
+                    | Self::CatchUp { .. }
+                    | Self::RestoreColumn { .. }
+            ),
+        }
+    }
+
     /// The step's name in a plan's `op` column.
     pub fn op(&self) -> &'static str {
         match self {

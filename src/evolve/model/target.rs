@@ -22,6 +22,8 @@ pub struct Target {
     pub(crate) renames: Vec<(Path, Name)>,
     /// The `USING`s; each path is spelled as the target has it.
     pub(crate) using: Vec<(Path, Expression)>,
+    /// The `UNDO USING`s, by the same paths.
+    pub(crate) undo_using: Vec<(Path, Expression)>,
     /// The wanted key. `None` clears the key of an exact, whole list, and otherwise leaves it.
     pub(crate) key: Option<Vec<Path>>,
     pub(crate) partitioning: Option<Vec<PartitionTerm>>,
@@ -81,6 +83,12 @@ impl Target {
     /// `USING`: how the column at `path` gets its values if it is new, has another type or becomes `NOT NULL`.
     pub fn using(mut self, path: impl Into<Path>, using: Expression) -> Self {
         self.using.push((path.into(), using));
+        self
+    }
+
+    /// `UNDO USING`: how the column at `path` gets its old values back, if its `USING` converts it and that is undone.
+    pub fn undo_using(mut self, path: impl Into<Path>, undo: Expression) -> Self {
+        self.undo_using.push((path.into(), undo));
         self
     }
 

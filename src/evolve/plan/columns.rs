@@ -4,10 +4,7 @@ use super::draft::Draft;
 use super::row::Row;
 use super::tree::{Node, ROOT, Shape};
 use crate::error::{Error, Result, invalid, suggestion};
-use crate::evolve::model::{Column, Hazard, Name, Path, Position, Question, Step, check_size};
-
-/// The highest ID of a column. Iceberg keeps those above for its metadata columns.
-const HIGHEST_FIELD_ID: i32 = i32::MAX - 200;
+use crate::evolve::model::{Column, HIGHEST_FIELD_ID, Hazard, Name, Path, Position, Question, Step, check_size};
 
 impl Draft<'_> {
     pub(super) fn add_column(&mut self, parent: &Path, column: &Column, position: &Option<Position>) -> Result<Row> {
@@ -51,11 +48,13 @@ impl Draft<'_> {
             column.name = name.as_str().into();
         }
         let was_required = column.required;
-        column.required = was_required && self.has_no_null(&column);
+        let way_back = self.way_back(&column);
+        column.required = was_required && (self.is_always_given(&way_back) || self.has_no_null(&column));
         let values = Some(column.declaration());
         let (node, position) = self.insert(parent, column, position)?;
         let path = self.tree.path(node);
         let mut row = self.column_row(Step::RestoreColumn { path: path.clone(), field_id, position }, node);
+        row.way_back = way_back;
         if was_required && !self.tree.field(node).required {
             row.remark("It was NOT NULL, and comes back optional.");
         }
@@ -116,6 +115,7 @@ impl Draft<'_> {
         self.stored_names.entry(node).or_insert_with(|| from.clone());
 
         let renamed = self.tree.path(node);
+        self.rename_converted_partition_field(node, &path)?;
         row.warn(Hazard::BreaksQueries, format!("Queries must now say {}.", Name::exact(to.as_str())));
         Ok(Some(row.undone_by([Step::RenameColumn { path: renamed, to: Name::exact(from) }])))
     }

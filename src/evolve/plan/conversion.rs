@@ -5,19 +5,27 @@ use std::collections::HashMap;
 use super::draft::Draft;
 use super::orphans::Part;
 use super::properties::COLUMN_PREFIXES;
+use super::restore;
 use super::row::Row;
 use super::tree::{Node, ROOT};
 use crate::error::Result;
 use crate::evolve::model::{Column, Expression, Hazard, Name, PartitionField, Path, Step, Transform, Type, check_size};
 
 impl Draft<'_> {
-    pub(super) fn convert_column(&mut self, path: &Path, to: &Type, using: &Expression) -> Result<Row> {
+    pub(super) fn convert_column(
+        &mut self,
+        path: &Path,
+        to: &Type,
+        using: &Expression,
+        undo: Option<&Expression>,
+    ) -> Result<Row> {
         let old = self.column_at(path)?;
         let path = self.tree.path(old);
         let column = self.tree.column(old);
         let mut converted = column.converted(to);
         check_size(std::slice::from_ref(&converted))?;
-        let step = Step::ConvertColumn { path: path.clone(), to: to.clone(), using: using.clone() };
+        let step =
+            Step::ConvertColumn { path: path.clone(), to: to.clone(), using: using.clone(), undo: undo.cloned() };
         let type_of = |column: &Column| Some(column.as_declared().ty.to_string());
         let mut row = self.column_row(step, old).values(type_of(&column), type_of(&converted));
         if self.refuse_field_of_collection(&mut row, old) {
@@ -57,7 +65,7 @@ impl Draft<'_> {
             (Some(default), None) => row.remark(format!("Its default {default} is not a valid {to}, and is dropped.")),
             _ => {}
         }
-        if self.lineage()?.0.get(&column.id).is_some_and(|earlier| earlier.expression == *using) {
+        if self.lineage.has_spent(column.id, using) {
             row.remark("This USING made the column what it is now, and would be applied again.");
         }
         let replaces = self.original_of(column.id);
@@ -143,6 +151,21 @@ impl Draft<'_> {
         Ok(field)
     }
 
+    /// Gives the new name of a column that this plan has converted to the partition field that is named after it. Java
+    /// would not load the table if the old column came back under the name of that field.
+    pub(super) fn rename_converted_partition_field(&mut self, node: Node, old: &Path) -> Result<()> {
+        let id = self.tree.field(node).id;
+        let is_its = |field: &PartitionField| field.source_id == id && field.name == old.dotted();
+        if let Some(index) = self.partitioning.iter().position(is_its)
+            && self.successors.values().any(|new| *new == id)
+        {
+            let name = self.tree.path(node).dotted();
+            self.claim_name(&name)?;
+            self.partitioning[index].name = name;
+        }
+        Ok(())
+    }
+
     /// Blocks a conversion to a type that the column's partition or sort transforms do not take.
     pub(super) fn check_roles_of_converted(&mut self) {
         let partition_fields =
@@ -165,14 +188,7 @@ impl Draft<'_> {
 
     /// The fix for a change of type that needs a rewrite.
     pub(super) fn how_to_convert(&self, node: Node, from: &Type, to: &Type) -> String {
-        use Type::{Boolean, Date, Decimal, Double, Float, Int, Long, Uuid};
-        self.suggest_using(node, "convert it", |old| match to {
-            Boolean | Int | Long | Float | Double | Decimal { .. } | Date | Type::String if *from != Uuid => {
-                format!("CAST({old} AS {to})")
-            }
-            // The result is cast anyway, also to the types that DataFusion's CAST does not know.
-            _ => old.to_string(),
-        })
+        self.suggest_using(node, "convert it", |old| restore::cast(old, from, to))
     }
 
     /// Advice such as `Add USING .. to convert it.`

@@ -137,6 +137,7 @@ impl Draft<'_> {
         let all = self.facts.estimate(Question::DataFiles);
         let values = self.facts.estimate(Question::Values(field.id));
         match lacking {
+            _ if !row.way_back.is_empty() && !self.is_assigned(node) => row.remark("Its data comes back."),
             _ if self.is_assigned(node) => row.remark("Its data comes back, and then all its nulls are filled."),
             _ if matches!(all, Count::Exactly(1..)) && (lacking == all || values.is_zero()) => {
                 row.remark(format!("None of its values remains in the table's files, so it reads {value}."));
@@ -176,8 +177,7 @@ impl Draft<'_> {
 
     fn require(&self, row: &mut Row, node: Node) {
         let field = self.tree.field(node);
-        let is_from_dry_run =
-            self.facts.dry_run_assignments.iter().any(|done| done.bound.field.walk().any(|it| it.id == field.id));
+        let is_from_dry_run = self.is_unwritten(field.id);
         // The step that gives it values fails on a null.
         if self.is_assigned(node) {
             return row.warn(Hazard::BreaksWriters, "Writers must now give it a value.");

@@ -7,7 +7,9 @@ use super::orphans::Part;
 use super::row::Row;
 use super::tree::{Node, Tree};
 use crate::error::{Result, invalid};
-use crate::evolve::model::{Definition, Dropped, Facts, Hazard, PartitionField, Schema, SortField, Step, check_size};
+use crate::evolve::model::{
+    Definition, Dropped, Facts, Hazard, Lineage, PartitionField, Schema, SortField, Step, check_size,
+};
 
 pub(super) struct Draft<'a> {
     pub before: &'a Definition,
@@ -34,6 +36,8 @@ pub(super) struct Draft<'a> {
     pub successors: HashMap<i32, i32>,
     /// The fields that a step gives values.
     pub assigned: HashSet<Node>,
+    /// The table's lineage, and what the steps have added to it so far.
+    pub lineage: Lineage,
     pub rows: Vec<Row>,
 }
 
@@ -64,6 +68,7 @@ impl<'a> Draft<'a> {
             orphans: HashMap::new(),
             successors: HashMap::new(),
             assigned: HashSet::new(),
+            lineage: if is_new { Lineage::default() } else { lineage_of_interest(before, steps)? },
             rows: Vec::with_capacity(steps.len()),
         };
         for step in steps {
@@ -101,7 +106,9 @@ impl<'a> Draft<'a> {
             Step::SetSortOrder(terms) => self.set_sort_order(terms),
             Step::SetProperty { key, value } => Ok(self.set_property(key, Some(value))),
             Step::RemoveProperty(key) => Ok(self.set_property(key, None)),
-            Step::ConvertColumn { path, to, using } => self.convert_column(path, to, using).map(Some),
+            Step::ConvertColumn { path, to, using, undo } => {
+                self.convert_column(path, to, using, undo.as_ref()).map(Some)
+            }
             Step::FillColumn { path, using } => self.fill_column(path, using).map(Some),
             Step::PurgeColumn { path, drop } => self.purge_column(path, *drop).map(Some),
             Step::CatchUp { using } => self.catch_up(using).map(Some),
@@ -176,4 +183,10 @@ fn dropped_of_interest(before: &Definition, steps: &[Step]) -> Result<Dropped> {
     } else {
         Ok(Dropped::default())
     }
+}
+
+/// The lineage, if a step may concern it. A damaged one stops only the steps that cannot do without.
+fn lineage_of_interest(before: &Definition, steps: &[Step]) -> Result<Lineage> {
+    let lineage = Lineage::of(before);
+    if steps.iter().any(Step::may_rewrite) { lineage } else { Ok(lineage.unwrap_or_default()) }
 }

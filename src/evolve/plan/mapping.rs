@@ -12,7 +12,7 @@ impl Draft<'_> {
     /// entry stays.
     pub(super) fn update_name_mapping(&mut self) {
         let Some(json) = self.properties.get(NAME_MAPPING) else { return };
-        let rows = self.rows.iter_mut().filter(|row| row.names_a_column());
+        let rows = self.rows.iter_mut().filter(|row| row.names_a_column() || row.replaced.is_some());
         let rows: HashMap<Node, _> = rows.filter_map(|row| Some((row.node?, row))).collect();
         if rows.is_empty() {
             return;
@@ -35,6 +35,13 @@ impl Draft<'_> {
         let mut update = Update { tree: &self.tree, named: rows.keys().copied().collect(), reused: HashSet::new() };
         update.level(&mut entries, ROOT, false);
         for (_, row) in rows.into_iter().filter(|(node, _)| update.reused.contains(node)) {
+            // The rewrite leaves no live file that goes by the name's old meaning.
+            if row.replaced.is_some() || !row.way_back.is_empty() {
+                if !self.facts.estimate(Question::FilesWithoutIds).is_zero() {
+                    row.remark("In older snapshots, other engines will read it as NULL in the imported files.");
+                }
+                continue;
+            }
             let files = self.facts.prove(Question::FilesWithoutIds);
             if !files.is_zero() {
                 let files = files.of("file");

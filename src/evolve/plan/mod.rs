@@ -1,6 +1,7 @@
 //! Applies steps to a definition, judges them, and finds their undo. Facts about data come in as values.
 
 mod attributes;
+mod catch_up;
 mod columns;
 mod consequences;
 mod conversion;
@@ -9,17 +10,21 @@ mod draft;
 mod engines;
 mod layout;
 mod legality;
+mod lineage;
 mod mapping;
 mod orphans;
 mod properties;
 mod purge;
+mod restore;
 mod rewrite;
 mod row;
 mod tree;
 mod trial;
+mod writers;
 
 use std::collections::HashMap;
 
+pub(crate) use catch_up::unwritten_values;
 use draft::Draft;
 use itertools::Itertools;
 pub(crate) use properties::COLUMN_PREFIXES;
@@ -45,10 +50,11 @@ pub(crate) fn plan(before: &Definition, steps: &[Step], consent: &Consent, facts
 }
 
 /// Plans a new table, given the steps that lead to it from the blank definition.
-pub(crate) fn plan_creation(blank: &Definition, steps: &[Step], location: Option<String>) -> Result<Planned> {
+pub(crate) fn plan_creation(blank: &Definition, steps: &[Step], stated: &Target) -> Result<Planned> {
     let facts = Facts::of_empty_table();
-    let Planned { steps, after, .. } = finish(Draft::new(blank, steps, &facts, true)?, &Consent::to_everything())?;
-    let target = Target { location, ..Target::from(&after) };
+    let Planned { steps, mut after, .. } = finish(Draft::new(blank, steps, &facts, true)?, &Consent::to_everything())?;
+    let using = lineage::spend_on_creation(&mut after, &stated.using);
+    let target = Target { location: stated.location.clone(), using, ..Target::from(&after) };
     let columns = after.schema.columns.iter().join(", ");
     let mut row =
         Row::new(Step::CreateTable(Box::new(target))).values(None, Some(columns)).undone_by([Step::DropTable]);
@@ -94,11 +100,13 @@ fn finish(mut draft: Draft, consent: &Consent) -> Result<Planned> {
     draft.adopt_stored_spec();
     draft.check_legality();
     draft.check_for_engines();
+    draft.plan_restores();
     draft.note_consequences(consent);
     draft.update_name_mapping();
-    let rewrite = draft.rewrite(consent)?;
+    let rewrite = draft.rewrite(consent);
     draft.note_trial();
-    draft.store_lineage()?;
+    draft.note_writers();
+    draft.store_lineage();
     let before = draft.before;
     let dropped = draft.drops_by_field_id().into_keys().collect();
     let (mut after, rows) = draft.into_parts()?;

@@ -36,9 +36,10 @@ impl Draft<'_> {
     /// The fields that have this path, had it when they were dropped, or were converted to one that did.
     fn fields_ever_at(&self, path: &Path, mut removed: Vec<usize>) -> Result<Vec<i32>> {
         removed.extend(self.rows.iter().filter_map(Row::dropped).flat_map(|node| self.tree.subtree(node)));
-        let mut lineage = self.lineage()?;
-        let own = self.rows.iter().filter_map(|row| row.assignment.as_ref()).filter(|own| own.bound.replaces.is_some());
-        lineage.0.extend(own.map(|own| (own.bound.field.id, own.bound.clone())));
+        let ancestry = |id: i32| {
+            let original = self.successors.iter().find(|(_, new)| **new == id).map_or(id, |(old, _)| *old);
+            [vec![id], self.lineage.ancestry(original)].concat()
+        };
         let children = |parent: Option<i32>, name: &Name| {
             let live =
                 parent.map_or(Some(ROOT), |id| self.tree.by_id(id)).and_then(|it| self.tree.child(it, name).ok());
@@ -49,7 +50,7 @@ impl Draft<'_> {
             let nodes = live.into_iter().chain(removed.iter().copied().filter(has_same_name));
             let dropped = self.dropped.all_named(parent, name).map(|field| field.id);
             let named = nodes.map(|node| self.tree.field(node).id).chain(dropped);
-            named.flat_map(|id| lineage.ancestry(id)).map(Some).collect_vec()
+            named.flat_map(ancestry).map(Some).collect_vec()
         };
         let step_down =
             |parents: Vec<_>, name| parents.into_iter().flat_map(|id| children(id, name)).unique().collect();

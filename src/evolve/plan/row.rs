@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::tree::Node;
-use crate::evolve::model::{Allowance, Assignment, Hazard, Path, PlannedStep, Status, Step};
+use crate::evolve::model::{Allowance, Assignment, BoundUsing, Hazard, Path, PlannedStep, Status, Step};
 
 pub(super) struct Row {
     pub planned: PlannedStep,
@@ -16,6 +16,8 @@ pub(super) struct Row {
     /// Whether it drops a column whose name another takes, so that keeping it is no way out.
     pub is_displaced: bool,
     pub assignment: Option<Box<Assignment>>,
+    /// For a restore, how rows that were written without the field get their values, link by link.
+    pub way_back: Vec<BoundUsing>,
     /// The IDs of the fields that it erases.
     pub purged: Vec<i32>,
     /// The columns that it is about, if the step does not name them.
@@ -46,6 +48,7 @@ impl Row {
             replaced: None,
             is_displaced: false,
             assignment: None,
+            way_back: vec![],
             purged: vec![],
             columns: vec![],
             obstacles: vec![],
@@ -83,7 +86,7 @@ impl Row {
     /// Whether the step can run, and may rewrite data files.
     pub fn rewrites(&self) -> bool {
         let is_purge_or_catch_up = matches!(self.planned.step, Step::PurgeColumn { .. } | Step::CatchUp { .. });
-        !self.is_blocked() && (self.assignment.is_some() || is_purge_or_catch_up)
+        !self.is_blocked() && (self.assignment.is_some() || !self.way_back.is_empty() || is_purge_or_catch_up)
     }
 
     pub fn is_allowed(&self, hazard: Hazard, consent: &Consent) -> bool {
@@ -126,6 +129,7 @@ impl Row {
             | Step::ChangeType { path, .. }
             | Step::RestoreColumn { path, .. }
             | Step::ConvertColumn { path, .. }
+            | Step::FillColumn { path, .. }
             | Step::PurgeColumn { path, .. } => {
                 vec![path.clone()]
             }

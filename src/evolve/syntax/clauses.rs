@@ -117,7 +117,10 @@ impl Cursor<'_> {
             let start = *self;
             if self.at("USING") && *self.ahead().peek() == Token::LParen {
                 self.advance();
-                target.using.extend(self.assignments()?);
+                self.list(|cursor| {
+                    let (path, using) = cursor.assignment()?;
+                    cursor.add_using(target, path, using)
+                })?;
                 continue;
             }
             let Some(clause) = self.once(&phrases, &mut seen)? else {

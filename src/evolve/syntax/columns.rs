@@ -32,7 +32,7 @@ impl Cursor<'_> {
                     column = cursor.attributes(column, DeclaredIn::Target)?;
                 }
                 if let Some(using) = cursor.using()? {
-                    target.using.push((Path(vec![column.spelling()]), using));
+                    cursor.add_using(target, Path(vec![column.spelling()]), using)?;
                     if ATTRIBUTES.iter().chain(&["PRIMARY KEY"]).any(|attribute| cursor.at(attribute)) {
                         return cursor.fail(USING_IS_LAST);
                     }

@@ -2,13 +2,15 @@
 
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, visit_expressions};
+use datafusion::sql::sqlparser::ast::{
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, visit_expressions,
+};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
 use super::cursor::Cursor;
 use super::{ParseOptions, Script, foreign};
 use crate::error::Result;
-use crate::evolve::model::{Expression, Name, Path, quote};
+use crate::evolve::model::{Expression, Name, Path, Target, quote};
 
 pub(super) const USING_IS_LAST: &str = "USING comes last. Move this in front of it.";
 
@@ -27,6 +29,40 @@ impl Expression {
     pub(crate) fn to_ast(&self) -> Result<Expr> {
         Ok(whole(&self.0)?.1)
     }
+
+    /// The names of the column that the expression gives, if it does nothing to it but trim and cast.
+    pub(crate) fn only_casts(&self) -> Option<Vec<Name>> {
+        let name = |ident: &Ident| Name { text: ident.value.clone(), any_case: ident.quote_style.is_none() };
+        let ast = self.to_ast().ok()?;
+        let mut expr = &ast;
+        loop {
+            expr = match expr {
+                Expr::Identifier(ident) => return Some(vec![name(ident)]),
+                Expr::CompoundIdentifier(idents) => return Some(idents.iter().map(name).collect()),
+                Expr::Cast { expr, .. } | Expr::Nested(expr) => expr,
+                Expr::Trim { expr, trim_what: None, trim_characters: None, .. } => expr,
+                Expr::Function(Function { name, args: FunctionArguments::List(list), .. })
+                    if ["trim", "btrim", "ltrim", "rtrim"].contains(&&*name.to_string().to_lowercase())
+                        && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(text))] = &list.args[..] =>
+                {
+                    text
+                }
+                _ => return None,
+            };
+        }
+    }
+
+    /// The names of the functions that the expression calls, in lower case.
+    pub(crate) fn functions(&self) -> Result<Vec<String>> {
+        let mut names = vec![];
+        let _ = visit_expressions(&self.to_ast()?, |expr| {
+            if let Expr::Function(function) = expr {
+                names.push(function.name.to_string().to_lowercase());
+            }
+            ControlFlow::<()>::Continue(())
+        });
+        Ok(names)
+    }
 }
 
 fn whole(sql: &str) -> Result<(Expression, Expr)> {
@@ -42,13 +78,25 @@ impl<'a> Cursor<'a> {
         self.eat("USING").then(|| Ok(self.expression()?.0)).transpose()
     }
 
-    /// `( path = expression, .. )`.
-    pub fn assignments(&mut self) -> Result<Vec<(Path, Expression)>> {
-        self.list(|cursor| {
-            let path = cursor.path()?;
-            cursor.expect_token(&Token::Eq)?;
-            Ok((path, cursor.expression()?.0))
-        })
+    /// `UNDO USING expression`, if that comes next.
+    pub fn undo_using(&mut self) -> Result<Option<Expression>> {
+        if self.eat("UNDO USING") { Ok(Some(self.expression()?.0)) } else { Ok(None) }
+    }
+
+    /// `path = expression`.
+    pub fn assignment(&mut self) -> Result<(Path, Expression)> {
+        let path = self.path()?;
+        self.expect_token(&Token::Eq)?;
+        Ok((path, self.expression()?.0))
+    }
+
+    /// Gives the target's column at `path` its `USING`, and the `UNDO USING` if one comes next.
+    pub fn add_using(&mut self, target: &mut Target, path: Path, using: Expression) -> Result<()> {
+        if let Some(undo) = self.undo_using()? {
+            target.undo_using.push((path.clone(), undo));
+        }
+        target.using.push((path, using));
+        Ok(())
     }
 
     fn expression(&mut self) -> Result<(Expression, Expr)> {

@@ -49,11 +49,13 @@ pub(crate) fn step(step: &Step) -> String {
         Step::SetSortOrder(terms) => format!("WRITE ORDERED BY ({})", terms.iter().format(", ")),
         Step::RemoveProperty(key) => format!("UNSET TBLPROPERTIES ({})", quote(key)),
         Step::SetProperty { key, value } => format!("SET TBLPROPERTIES ({} = {})", quote(key), quote(value)),
-        Step::ConvertColumn { path, to, using } => format!("ALTER COLUMN {path} TYPE {to} USING {using}"),
+        Step::ConvertColumn { path, to, using, undo } => {
+            format!("ALTER COLUMN {path} TYPE {to} USING {using}{}", undo_using(undo.as_ref()))
+        }
         Step::FillColumn { path, using } => format!("FILL COLUMN {path} USING {using}"),
         Step::PurgeColumn { path, drop: true } => format!("DROP COLUMN {path} PURGE"),
         Step::PurgeColumn { path, drop: false } => format!("PURGE COLUMN {path}"),
-        Step::CatchUp { using } => ["CATCH UP".to_owned()].into_iter().chain(using_clause(using)).join(" "),
+        Step::CatchUp { using } => ["CATCH UP".to_owned()].into_iter().chain(using_clause(using, &[])).join(" "),
         Step::IfNeeded(inner) => match **inner {
             Step::AddColumn { .. } => self::step(inner).replacen("COLUMN", "COLUMN IF NOT EXISTS", 1),
             Step::DeleteColumn(ref path) => format!("DROP COLUMN IF EXISTS {path}"),
@@ -114,7 +116,7 @@ fn body(target: &Target) -> String {
         let renames = target.renames.iter().map(|(path, name)| format!("{path} TO {name}"));
         lines.push(format!("RENAME ({})", renames.format(", ")));
     }
-    lines.extend(using_clause(&target.using));
+    lines.extend(using_clause(&target.using, &target.undo_using));
     if target.keep_other_columns {
         lines.push("KEEP OTHER COLUMNS".into());
     }
@@ -140,8 +142,13 @@ fn body(target: &Target) -> String {
     lines.join("\n")
 }
 
-fn using_clause(using: &[(Path, Expression)]) -> Option<String> {
-    let entries = using.iter().map(|(path, using)| format!("{path} = {using}"));
+fn undo_using(undo: Option<&Expression>) -> String {
+    undo.map(|undo| format!(" UNDO USING {undo}")).unwrap_or_default()
+}
+
+fn using_clause(using: &[(Path, Expression)], undos: &[(Path, Expression)]) -> Option<String> {
+    let undo = |path| undo_using(undos.iter().find(|(its, _)| its == path).map(|(_, undo)| undo));
+    let entries = using.iter().map(|(path, using)| format!("{path} = {using}{}", undo(path)));
     (!using.is_empty()).then(|| format!("USING ({})", entries.format(", ")))
 }
 

@@ -20,6 +20,9 @@ impl Cursor<'_> {
         while self.eat_token(&Token::Comma) && !self.after_steps() {
             steps.extend(self.step()?);
         }
+        if self.at("UNDO USING") {
+            return self.fail("UNDO USING follows only the USING that converts a column, after its type.");
+        }
         if !self.after_steps() {
             return self.expected(&format!("',' or {END}"));
         }
@@ -150,7 +153,7 @@ impl Cursor<'_> {
                 Step::FillColumn { path, using: self.using()?.map_or_else(|| self.expected("USING"), Ok)? }
             }
             "PURGE" => Step::PurgeColumn { path: self.path()?, drop: false },
-            _ => Step::CatchUp { using: if self.eat("USING") { self.assignments()? } else { vec![] } },
+            _ => Step::CatchUp { using: if self.eat("USING") { self.list(Self::assignment)? } else { vec![] } },
         }))
     }
 
@@ -194,7 +197,9 @@ impl Cursor<'_> {
             let start = *self;
             match (step, self.using()?) {
                 (step, None) => steps.push(step),
-                (Step::ChangeType { path, to }, Some(using)) => steps.push(Step::ConvertColumn { path, to, using }),
+                (Step::ChangeType { path, to }, Some(using)) => {
+                    steps.push(Step::ConvertColumn { path, to, using, undo: self.undo_using()? });
+                }
                 (step @ Step::SetNullability { required: true, .. }, Some(using)) => {
                     steps.extend([Step::FillColumn { path: path.clone(), using }, step]);
                 }

@@ -2,17 +2,19 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StructArray};
+use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::{filter, filter_record_batch, interleave};
+use datafusion::arrow::compute::{filter, filter_record_batch};
 use datafusion::common::internal_datafusion_err;
 
 use super::compiled::CompiledUsing;
+use super::fields::{column_at, field_at, has_value, replace, scatter};
 use super::losses::lost_inside;
+use super::patch::Patched;
 use super::setup::Setup;
 use super::union::{projection, reshape, route};
 use crate::error::{Error, Result};
-use crate::evolve::model::{Cause, Column, Failure, RewriteStats, Rows, StepIndex};
+use crate::evolve::model::{Assignment, Cause, Column, Failure, RewriteStats, Rows, StepIndex};
 use crate::table::format::{Part, Reshape, arrow_type, column_type, visit_values};
 
 pub(super) struct Assigner {
@@ -25,6 +27,7 @@ pub(super) struct Assigner {
 struct Binding {
     /// Its index among the rewrite's assignments.
     index: usize,
+    compiled: Arc<CompiledUsing>,
     inputs: Vec<Part>,
     route: Vec<usize>,
     /// The field, with any that were added to it or dropped from it since the assignment was planned.
@@ -32,14 +35,17 @@ struct Binding {
     to_field: Reshape,
     /// The field that it replaces, and the route to that.
     replaced: Option<(Column, Vec<usize>)>,
+    /// The routes to the fields of [`Rows::WithoutValueBeside`].
+    namesakes: Vec<Vec<usize>>,
 }
 
 impl Assigner {
     /// Binds the rewrite's assignments with these indexes to `columns`.
     pub fn new(setup: &Arc<Setup>, assignments: &[usize], columns: &[Column]) -> Result<Self> {
         let bind = |index: &usize| {
-            let (assignment, compiled) = setup.assignment(*index);
-            let bound = &assignment.bound;
+            let Assignment { rows, bound, .. } = setup.assignment(*index);
+            let compiled = setup.compiled(*index)?;
+            let namesakes = if let Rows::WithoutValueBeside(ids) = rows { &ids[..] } else { &[] };
             let way = route(columns, bound.field.id).ok_or_else(|| internal_datafusion_err!("a field is not read"))?;
             let field = column_at(columns, &way);
             Ok(Binding {
@@ -52,6 +58,8 @@ impl Assigner {
                     .map(|way| (column_at(columns, &way).clone(), way)),
                 field: field.clone(),
                 route: way,
+                namesakes: namesakes.iter().filter_map(|id| route(columns, *id)).collect(),
+                compiled,
             })
         };
         let bindings = assignments.iter().map(bind).collect::<Result<_>>()?;
@@ -63,34 +71,45 @@ impl Assigner {
         self.stats.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gives the columns as the assignments leave them, and the rows that have changed.
-    pub fn apply(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, BooleanBuffer)> {
-        let mut columns = batch.columns().to_vec();
-        let count = batch.num_rows();
+    /// Gives the columns as the assignments leave them, and the rows that have changed. `patched` are the rows that
+    /// have their late values already.
+    pub fn apply(
+        &self,
+        mut columns: Vec<ArrayRef>,
+        count: usize,
+        patched: &Patched,
+    ) -> Result<(Vec<ArrayRef>, BooleanBuffer)> {
         let mut before = columns.clone();
-        let mut changed = BooleanBuffer::new_unset(count);
+        let mut changed = patched.values().fold(BooleanBuffer::new_unset(count), |all, rows| &all | rows);
         let mut made = vec![];
         for binding in &self.bindings {
-            let (assignment, compiled) = self.setup.assignment(binding.index);
+            let assignment = self.setup.assignment(binding.index);
             let inputs = binding.inputs.iter().map(|part| part.build(&before, count)).collect::<Result<_, _>>()?;
-            let inputs = compiled.rows(inputs, count)?;
+            let inputs = binding.compiled.rows(inputs, count)?;
             let (old, has_parent) = field_at(&columns, &binding.route);
-            let is_fill = assignment.rows == Rows::WithoutValue;
-            let chosen = if is_fill { &has_parent & &!&has_value(&old) } else { has_parent };
+            let is_fill = matches!(assignment.rows, Rows::WithoutValue | Rows::WithoutValueBeside(_));
+            let mut chosen = if is_fill { &has_parent & &!&has_value(&old) } else { has_parent };
+            if !binding.namesakes.is_empty() {
+                let given = binding.namesakes.iter().map(|route| has_value(&field_at(&columns, route).0));
+                chosen = &chosen & &given.fold(BooleanBuffer::new_unset(count), |any, rows| &any | &rows);
+            }
+            if let (Rows::Late(_), Some(rows)) = (&assignment.rows, patched.get(&self.setup.family(binding.field.id))) {
+                chosen = &chosen & &!rows;
+            }
 
             let new = self.evaluate(binding, &inputs, &chosen, &old)?;
             let given = &chosen & &has_value(&new);
             let lost = match &binding.replaced {
                 Some((replaced, route)) => {
                     let (old, has_parent) = field_at(&before, route);
-                    let wholly = (&(&has_parent & &has_value(&old)) & &!&given).count_set_bits();
+                    let wholly = (&(&has_parent & &has_value(&old)) & &!&has_value(&new)).count_set_bits();
                     wholly + lost_inside((replaced, &old), (&binding.field, &new))?
                 }
                 None => 0,
             };
             self.count(assignment.step, given.count_set_bits(), lost);
-            changed = &changed | if is_fill { &given } else { &chosen };
 
+            changed = &changed | if is_fill { &given } else { &chosen };
             replace(&mut columns, &binding.route, new)?;
             if binding.index < self.setup.rewrite.catch_ups.len() {
                 before = columns.clone();
@@ -110,12 +129,12 @@ impl Assigner {
         chosen: &BooleanBuffer,
         old: &ArrayRef,
     ) -> Result<ArrayRef> {
-        let compiled = self.setup.assignment(binding.index).1;
+        let compiled = &binding.compiled;
         let evaluate = |rows: RecordBatch| match compiled.evaluate(&rows) {
             Ok(values) => Ok(binding.to_field.apply(&values)?),
             Err(error) => {
                 let (row, error) = compiled.find_failing_row(rows, error);
-                Err(self.fail(binding, compiled, &row, Cause::Error(error)))
+                Err(self.fail(binding, &row, Cause::Error(error)))
             }
         };
         match chosen.count_set_bits() {
@@ -123,9 +142,7 @@ impl Assigner {
             all if all == chosen.len() => evaluate(inputs.clone()),
             _ => {
                 let new = evaluate(filter_record_batch(inputs, &BooleanArray::new(chosen.clone(), None))?)?;
-                let mut next = 0..;
-                let source = |(row, is_chosen)| if is_chosen { (1, next.next().unwrap_or(0)) } else { (0, row) };
-                Ok(interleave(&[old, &new], &chosen.iter().enumerate().map(source).collect::<Vec<_>>())?)
+                scatter(old, chosen, &new)
             }
         }
     }
@@ -149,8 +166,7 @@ impl Assigner {
         }
         for row in has_parent.set_indices() {
             if let Some(path) = find_null(&values.slice(row, 1))?.and_then(|id| self.setup.union.path(id)) {
-                let compiled = self.setup.assignment(binding.index).1;
-                return Err(self.fail(binding, compiled, &inputs.slice(row, 1), Cause::Null(path.to_string())));
+                return Err(self.fail(binding, &inputs.slice(row, 1), Cause::Null(path.to_string())));
             }
         }
         Ok(())
@@ -168,38 +184,16 @@ impl Assigner {
     }
 
     /// Records the failure in the stats. The error only ends the work on the file.
-    fn fail(&self, binding: &Binding, compiled: &CompiledUsing, row: &RecordBatch, cause: Cause) -> Error {
-        let step = self.setup.assignment(binding.index).0.step;
-        self.stats().failure.get_or_insert(Failure { step, inputs: compiled.show(row), cause, branch: String::new() });
+    fn fail(&self, binding: &Binding, row: &RecordBatch, cause: Cause) -> Error {
+        let step = self.setup.assignment(binding.index).step;
+        let inputs = binding.compiled.show(row);
+        self.stats().failure.get_or_insert(Failure {
+            step,
+            field_id: binding.field.id,
+            inputs,
+            cause,
+            branch: String::new(),
+        });
         Error::Interrupted
     }
-}
-
-fn has_value(values: &ArrayRef) -> BooleanBuffer {
-    values.logical_nulls().map_or_else(|| BooleanBuffer::new_set(values.len()), |nulls| nulls.into_inner())
-}
-
-fn column_at<'a>(columns: &'a [Column], route: &[usize]) -> &'a Column {
-    route[1..].iter().fold(&columns[route[0]], |parent, place| &parent.ty.children()[*place])
-}
-
-/// The values of a field, and the rows in which no struct around it is null.
-fn field_at(columns: &[ArrayRef], route: &[usize]) -> (ArrayRef, BooleanBuffer) {
-    let top = (columns[route[0]].clone(), BooleanBuffer::new_set(columns[route[0]].len()));
-    let step_down = |(parent, present): (ArrayRef, BooleanBuffer), place: &usize| {
-        (parent.as_struct().column(*place).clone(), &present & &has_value(&parent))
-    };
-    route[1..].iter().fold(top, step_down)
-}
-
-fn replace(siblings: &mut [ArrayRef], route: &[usize], values: ArrayRef) -> Result<()> {
-    let slot = &mut siblings[route[0]];
-    *slot = if route.len() == 1 {
-        values
-    } else {
-        let (fields, mut children, nulls) = slot.as_struct().clone().into_parts();
-        replace(&mut children, &route[1..], values)?;
-        Arc::new(StructArray::try_new(fields, children, nulls)?)
-    };
-    Ok(())
 }

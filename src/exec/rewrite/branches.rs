@@ -1,14 +1,17 @@
 //! The files of each branch, and the snapshot that replaces them. A manifest is read once, whoever else commits.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
+use foldhash::fast::FixedState;
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::ManifestFile;
 use itertools::Itertools;
 
+use super::late::{LateRows, Owed};
 use super::setup::Setup;
-use super::task::{self, TaskResult};
+use super::task::{self, RewriteTask, TaskResult};
 use crate::error::Result;
 use crate::exec::scan::{DeleteIndex, FileScanTask, by_content, check_readable, list_deletes};
 use crate::progress::Reporter;
@@ -18,12 +21,19 @@ use crate::table::transaction::{ManifestEdit, SnapshotUpdate};
 
 /// The result of each task, by its key.
 pub(super) type Results = HashMap<String, TaskResult>;
-/// The listing of a data manifest, by its location and those of the delete manifests beside it.
-pub(super) type Listings = HashMap<(String, Arc<[String]>), Arc<Listing>>;
+/// What is known of a table's files, which serves every attempt.
+#[derive(Default)]
+pub(super) struct Known {
+    /// The listing of a data manifest, by its location and the keys of all that applies to its files.
+    listings: HashMap<(String, Arc<[String]>), Arc<Listing>>,
+    late_rows: LateRows,
+}
 
 /// Branches that have one head.
 pub(super) struct BranchHead {
     pub branches: Vec<String>,
+    pub snapshot_id: i64,
+    pub owed: Arc<Owed>,
     data: Vec<Arc<Listing>>,
     deletes: Vec<(ManifestFile, Vec<FileKey>)>,
 }
@@ -32,7 +42,9 @@ pub(super) struct BranchHead {
 pub(super) struct Listing {
     listed: ManifestFile,
     /// The files that may change, each with its key.
-    tasks: Vec<(String, Arc<FileScanTask>)>,
+    tasks: Vec<(String, RewriteTask)>,
+    /// The hashes of the locations of all its files.
+    locations: HashSet<u64>,
     /// The delete files that its other files need.
     needed: HashSet<FileKey>,
     /// The edit of this manifest. It is kept, with the manifests that were written for it, for the next attempt.
@@ -41,7 +53,7 @@ pub(super) struct Listing {
 
 impl BranchHead {
     /// The branch heads that have data, with `main` first.
-    pub async fn all(setup: &Arc<Setup>, known: &mut Listings, progress: &Reporter) -> Result<Vec<Self>> {
+    pub async fn all(setup: &Arc<Setup>, known: &mut Known, progress: &Reporter) -> Result<Vec<Self>> {
         let mut names = setup.table().metadata.branches()?.into_iter().collect_vec();
         names.sort_by_key(|(name, _)| name != "main");
         let mut heads = vec![];
@@ -56,7 +68,7 @@ impl BranchHead {
         setup: &Arc<Setup>,
         id: i64,
         branches: Vec<String>,
-        known: &mut Listings,
+        known: &mut Known,
         progress: &Reporter,
     ) -> Result<Self> {
         let table = setup.table();
@@ -75,19 +87,28 @@ impl BranchHead {
         let index =
             Arc::new(DeleteIndex::new(&setup.reader, listed.into_iter().flat_map(|(_, files)| files).collect()));
 
-        let new = data.iter().filter(|listed| !known.contains_key(&key(listed))).cloned().collect_vec();
+        let owed = known.late_rows.owed_at(setup, id, progress).await?;
+
+        let new = data.iter().filter(|listed| !known.listings.contains_key(&key(listed))).cloned().collect_vec();
         let task = progress.start("Reading manifests", new.len());
-        let shared = setup.clone();
-        let read = move |listed| in_parallel(Listing::read(shared.clone(), listed, index.clone()));
+        let shared = (setup.clone(), index.clone());
+        let read = move |listed| in_parallel(Listing::read(shared.0.clone(), listed, shared.1.clone(), Arc::default()));
         let mut listings = stream::iter(new).map(read).buffer_unordered(CONCURRENT_READS).boxed();
         while let Some(listing) = listings.try_next().await? {
-            known.insert(key(&listing.listed), listing.into());
+            known.listings.insert(key(&listing.listed), listing.into());
             task.finish_file();
         }
-        Ok(Self { branches, data: data.iter().map(|listed| known[&key(listed)].clone()).collect(), deletes })
+
+        // The few manifests with patched files are read again, for tasks that have the patches.
+        let mut listings = data.iter().map(|listed| known.listings[&key(listed)].clone()).collect_vec();
+        let patched: HashSet<u64> = owed.patches.keys().map(|location| hash(location)).collect();
+        for listing in listings.iter_mut().filter(|listing| !listing.locations.is_disjoint(&patched)) {
+            *listing = Listing::read(setup.clone(), listing.listed.clone(), index.clone(), owed.clone()).await?.into();
+        }
+        Ok(Self { branches, snapshot_id: id, owed, data: listings, deletes })
     }
 
-    pub fn tasks(&self) -> impl Iterator<Item = &(String, Arc<FileScanTask>)> {
+    pub fn tasks(&self) -> impl Iterator<Item = &(String, RewriteTask)> {
         self.data.iter().flat_map(|listing| &listing.tasks)
     }
 
@@ -101,7 +122,7 @@ impl BranchHead {
 
         let staying = self.tasks().filter(|(key, _)| results[key].files.is_none());
         let mut needed: HashSet<_> =
-            staying.flat_map(|(_, scan)| scan.deletes.files(&scan.file)).map(ContentFile::key).collect();
+            staying.flat_map(|(_, task)| task.scan.deletes.files(&task.scan.file)).map(ContentFile::key).collect();
         needed.extend(self.data.iter().flat_map(|listing| &listing.needed).cloned());
         for (listed, files) in &self.deletes {
             let unneeded: HashSet<_> = files.iter().filter(|file| !needed.contains(file)).cloned().collect();
@@ -114,30 +135,36 @@ impl BranchHead {
 }
 
 impl Listing {
-    async fn read(setup: Arc<Setup>, listed: ManifestFile, index: Arc<DeleteIndex>) -> Result<Self> {
+    async fn read(setup: Arc<Setup>, listed: ManifestFile, index: Arc<DeleteIndex>, owed: Arc<Owed>) -> Result<Self> {
         let manifest = Manifest::read_whole(setup.table(), &listed).await?;
         setup.reader.check_spec(&listed, &manifest)?;
+        let locations = manifest.files.iter().map(|file| hash(&file.file_path)).collect();
         let mut tasks = vec![];
         let mut needed = HashSet::new();
         for file in manifest.files {
             let deletes = index.for_file(&file);
-            if !task::may_change(&setup, &file) {
+            let patch = owed.patches.get(&file.file_path).cloned();
+            if patch.is_none() && !task::may_change(&setup, &file) {
                 needed.extend(deletes.files(&file).map(ContentFile::key));
                 continue;
             }
             let parquet_deletes = deletes.files(&file).filter(|deletes| deletes.content_offset.is_none());
             [&file].into_iter().chain(parquet_deletes).try_for_each(|file| check_readable(&setup.reader, file))?;
-            let scan = FileScanTask { file, deletes };
-            tasks.push((task::key(&scan), scan.into()));
+            let task = RewriteTask { scan: FileScanTask { file, deletes }.into(), patch };
+            tasks.push((task::key(&task), task));
         }
-        Ok(Self { listed, tasks, needed, edit: OnceLock::new() })
+        Ok(Self { listed, tasks, locations, needed, edit: OnceLock::new() })
     }
 
     fn to_edit(&self, setup: &Setup, results: &Results) -> Option<Arc<ManifestEdit>> {
         let rewritten =
-            self.tasks.iter().filter_map(|(key, scan)| Some((scan.file.key(), results[key].files.clone()?)));
+            self.tasks.iter().filter_map(|(key, task)| Some((task.scan.file.key(), results[key].files.clone()?)));
         let (removed, added): (HashSet<_>, Vec<_>) = rewritten.unzip();
         (!removed.is_empty())
             .then(|| ManifestEdit::replacing(&setup.after, &self.listed, removed, added.concat()).into())
     }
+}
+
+fn hash(location: &str) -> u64 {
+    FixedState::default().hash_one(location)
 }

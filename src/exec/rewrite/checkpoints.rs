@@ -4,6 +4,7 @@
 //! failure: an orphan is harmless.
 
 use chrono::{TimeDelta, Utc};
+use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ pub(super) struct Checkpoints {
 struct Checkpoint {
     written_at_ms: i64,
     result: TaskResult,
+    /// The fingerprint of each of its files.
+    fingerprints: Vec<String>,
 }
 
 impl Checkpoints {
@@ -34,20 +37,23 @@ impl Checkpoints {
         Self { files: setup.table().files.clone(), folder }
     }
 
-    /// The result of the task with this key, if all its files are still there.
+    /// The result of the task with this key, if all its files are still as they were written.
     pub async fn read(&self, key: &str) -> Option<TaskResult> {
         let json = self.files.read(&format!("{}/{key}.json", self.folder)).await.ok()?;
-        let Checkpoint { written_at_ms, result } = serde_json::from_slice(&json).ok()?;
-        for file in result.files.as_ref()? {
-            if self.files.length(&file.file_path).await.ok()? != file.file_size_in_bytes {
-                return None;
-            }
-        }
-        (Utc::now().timestamp_millis().saturating_sub(written_at_ms) < LIFETIME.num_milliseconds()).then_some(result)
+        let Checkpoint { written_at_ms, result, fingerprints } = serde_json::from_slice(&json).ok()?;
+        let is_fresh = Utc::now().timestamp_millis().saturating_sub(written_at_ms) < LIFETIME.num_milliseconds();
+        (is_fresh && self.fingerprints(&result).await? == fingerprints).then_some(result)
+    }
+
+    async fn fingerprints(&self, result: &TaskResult) -> Option<Vec<String>> {
+        let all = result.files.as_ref()?.iter().map(|file| self.files.fingerprint(&file.file_path));
+        try_join_all(all).await.ok()
     }
 
     pub async fn write(&self, key: &str, result: &TaskResult) {
-        let checkpoint = Checkpoint { written_at_ms: Utc::now().timestamp_millis(), result: result.clone() };
+        let Some(fingerprints) = self.fingerprints(result).await else { return };
+        let checkpoint =
+            Checkpoint { written_at_ms: Utc::now().timestamp_millis(), result: result.clone(), fingerprints };
         let json = serde_json::to_vec(&checkpoint).expect("a checkpoint has only strings and numbers as keys");
         let _ = self.files.write_unsynced(&format!("{}/{key}.json", self.folder), json.into()).await;
     }

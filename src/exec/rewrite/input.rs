@@ -8,16 +8,18 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::parquet::schema::types::Type as ParquetType;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
+use roaring::RoaringTreemap;
 
+use super::patch::{Recovered, positions};
 use super::setup::Setup;
 use crate::error::{Error, Result};
-use crate::evolve::model::{Assignment, Column, Rows, StepIndex, Transform};
-use crate::exec::scan::{FileScanTask, ScanRequest, has_ids, open, stored_ids};
+use crate::evolve::model::{Assignment, Cause, Column, Failure, Rows, Standing, StepIndex, Transform};
+use crate::exec::scan::{FileScanTask, ScanRequest, has_ids, open, position_column, stored_ids};
 use crate::exec::write::storable;
 use crate::table::format::{ContentFile, ParquetFile};
 
 /// The rows in a batch. More would leave the processor's cache.
-const BATCH_ROWS: usize = 8192;
+pub(super) const BATCH_ROWS: usize = 8192;
 
 pub(super) struct InputFile {
     pub setup: Arc<Setup>,
@@ -27,29 +29,31 @@ pub(super) struct InputFile {
     pub stored: HashSet<i32>,
     /// The indexes of the rewrite's assignments that its rows need.
     pub assignments: Vec<usize>,
+    /// Whether its late values are from before the oldest record that the lineage keeps.
+    pub is_forgotten: bool,
+    /// The late values that its rows get from other files.
+    pub recovered: Recovered,
+    /// The positions of the only rows to read.
+    pub only: Option<Arc<RoaringTreemap>>,
 }
 
 impl InputFile {
-    pub async fn open(setup: Arc<Setup>, scan: Arc<FileScanTask>) -> Result<Arc<Self>> {
+    /// Opens the file, with the assignments that give the `wanted` fields their values.
+    pub async fn open(setup: &Arc<Setup>, scan: Arc<FileScanTask>, wanted: &HashSet<i32>) -> Result<Self> {
         let parquet = open(&setup.reader, &scan.file, Default::default()).await?;
-        let mut stored = stored_ids(&setup.reader, &scan.file, parquet.fields())?;
-        let by_partition =
-            setup.reader.partition(&scan.file).filter(|(field, _)| field.transform == Transform::Identity);
-        let ancestries = by_partition.flat_map(|(field, _)| setup.union.ancestry(field.source_id).unwrap_or_default());
-        stored.extend(ancestries.map(|field| field.id));
+        let stored = stored_fields(setup, &scan.file, &parquet)?;
+        let (assignments, is_forgotten) = needed_assignments(setup, &stored, wanted);
+        let recovered = Recovered::default();
+        Ok(Self { setup: setup.clone(), scan, parquet, stored, assignments, is_forgotten, recovered, only: None })
+    }
 
-        // Backwards, since a dropped field is only worked out for an assignment that reads it.
-        let mut assignments = vec![];
-        let mut inputs = HashSet::new();
-        for (index, Assignment { rows, bound, .. }) in setup.assignments().rev() {
-            let id = bound.field.id;
-            let is_wanted = setup.live.contains(&id) || inputs.contains(&id);
-            if is_wanted && (*rows != Rows::InFilesWithoutField || !stored.contains(&id)) {
-                assignments.insert(0, index);
-                inputs.extend(setup.inputs(index));
-            }
-        }
-        Ok(Arc::new(Self { setup, scan, parquet, stored, assignments }))
+    /// The failure of a stored `USING` that the file needs, and that is refused.
+    pub fn refusal(&self) -> Option<Failure> {
+        self.assignments.iter().find_map(|index| {
+            let cause = Cause::Refused(self.setup.compiled(*index).err()?.to_string());
+            let Assignment { step, bound, .. } = self.setup.assignment(*index);
+            Some(Failure { step: *step, field_id: bound.field.id, inputs: String::new(), cause, branch: String::new() })
+        })
     }
 
     pub fn file(&self) -> &ContentFile {
@@ -57,7 +61,7 @@ impl InputFile {
     }
 
     pub fn assignments(&self) -> impl Iterator<Item = &Assignment> {
-        self.assignments.iter().map(|index| self.setup.assignment(*index).0)
+        self.assignments.iter().map(|index| self.setup.assignment(*index))
     }
 
     /// The steps that rewrite the file whatever its rows are.
@@ -68,7 +72,8 @@ impl InputFile {
             let is_absent = has_parent && !self.stored.contains(&bound.field.id);
             match rows {
                 Rows::All => true,
-                Rows::InFilesWithoutField => is_absent,
+                Rows::Late(_) => is_absent,
+                Rows::WithoutValueBeside(_) => false,
                 // Java fails on a file that lacks a required column, even if all its rows are deleted.
                 Rows::WithoutValue => is_absent && bound.field.initial_default.is_none(),
             }
@@ -76,7 +81,9 @@ impl InputFile {
         let sources = self.partition_sources().flat_map(|id| self.setup.union.ancestry(id).unwrap_or_default());
         let held: HashSet<_> = sources.map(|field| field.id).chain(self.stored.iter().copied()).collect();
         let purges = self.setup.rewrite.purged.iter().filter(|(id, _)| held.contains(id)).map(|(_, step)| *step);
-        self.assignments().filter(is_certain).filter_map(|assignment| assignment.step).chain(purges).collect()
+        let patch = self.setup.rewrite.catch_up_step.filter(|_| self.recovered.rows > 0);
+        let assignments = self.assignments().filter(is_certain).filter_map(|assignment| assignment.step);
+        assignments.chain(purges).chain(patch).collect()
     }
 
     /// Whether a step of the statement's own has to look at the rows.
@@ -84,9 +91,14 @@ impl InputFile {
         self.assignments().any(|assignment| assignment.step.is_some())
     }
 
-    /// The fields that get values, with all below them.
+    /// The fields that get values.
+    pub fn given(&self) -> impl Iterator<Item = i32> {
+        self.assignments().map(|assignment| assignment.bound.field.id).chain(self.recovered.field_ids())
+    }
+
+    /// Those, with all below them.
     pub fn assigned(&self) -> BTreeSet<i32> {
-        let fields = self.assignments().filter_map(|assignment| self.setup.union.field(assignment.bound.field.id));
+        let fields = self.given().filter_map(|id| self.setup.union.field(id));
         fields.flat_map(Column::walk).map(|field| field.id).collect()
     }
 
@@ -104,7 +116,7 @@ impl InputFile {
     /// Whether a top-level column gets values or loses a field.
     pub fn changes(&self, column: &Column) -> bool {
         let is_purged = |id: i32| self.setup.rewrite.purged.contains_key(&id) && self.stored.contains(&id);
-        column.walk().any(|field| is_purged(field.id) || self.assignments().any(|it| it.bound.field.id == field.id))
+        column.walk().any(|field| is_purged(field.id) || self.given().any(|id| id == field.id))
     }
 
     /// Whether its column chunks can go into the new file as they are.
@@ -117,11 +129,16 @@ impl InputFile {
     }
 
     async fn has_deleted_rows(&self) -> Result<bool> {
-        if self.scan.deletes.is_empty() {
-            return Ok(false);
+        Ok(!self.scan.deletes.is_empty() && self.live_positions().await?.len() < self.parquet.rows())
+    }
+
+    pub async fn live_positions(&self) -> Result<RoaringTreemap> {
+        let mut live = RoaringTreemap::new();
+        let mut batches = self.read(&self.request(vec![position_column()]), self.row_groups()).await?;
+        while let Some(batch) = batches.try_next().await? {
+            live.extend(positions(batch.columns()).iter().map(|position| *position as u64));
         }
-        let batches = self.read(&self.request(vec![]), self.row_groups()).await?;
-        Ok(batches.try_fold(0, async |rows, batch| Ok(rows + batch.num_rows() as u64)).await? < self.parquet.rows())
+        Ok(live)
     }
 
     pub fn row_groups(&self) -> Range<usize> {
@@ -159,7 +176,9 @@ impl InputFile {
     }
 
     pub fn request(&self, columns: Vec<Column>) -> ScanRequest {
-        ScanRequest::unfiltered(self.setup.reader.clone(), columns.into(), BATCH_ROWS)
+        let mut request = ScanRequest::unfiltered(self.setup.reader.clone(), columns.into(), BATCH_ROWS);
+        request.only = self.only.clone();
+        request
     }
 
     pub async fn read(
@@ -169,6 +188,53 @@ impl InputFile {
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         request.read_row_groups(&self.scan, self.parquet.clone(), groups).await
     }
+}
+
+/// The fields that a file has values of, in a column or in its partition.
+pub(super) fn stored_fields(setup: &Setup, file: &ContentFile, parquet: &ParquetFile) -> Result<HashSet<i32>> {
+    let mut stored = stored_ids(&setup.reader, file, parquet.fields())?;
+    let by_partition = setup.reader.partition(file).filter(|(field, _)| field.transform == Transform::Identity);
+    let ancestries = by_partition.flat_map(|(field, _)| setup.union.ancestry(field.source_id).unwrap_or_default());
+    stored.extend(ancestries.map(|field| field.id));
+    Ok(stored)
+}
+
+/// The indexes of the assignments that a file needs, and whether the lineage has forgotten some of them.
+fn needed_assignments(setup: &Setup, stored: &HashSet<i32>, wanted: &HashSet<i32>) -> (Vec<usize>, bool) {
+    let lineage = &setup.rewrite.lineage;
+    let mut standing = lineage.standing(stored, lineage.records.len());
+    let mut is_forgotten = false;
+    // The standing of a field names the records of its sources too, so those are not asked about again.
+    let mut places = BTreeSet::new();
+    let mut sources = HashSet::new();
+    let mut inputs = HashSet::new();
+    let mut needed = vec![];
+    // Backwards, since a dropped field is only worked out for an assignment that reads it.
+    for (index, Assignment { rows, bound, .. }) in setup.assignments().rev() {
+        let id = bound.field.id;
+        let is_wanted = wanted.contains(&id) || inputs.contains(&id);
+        let is_needed = match rows {
+            Rows::Late(place) => {
+                match is_wanted.then(|| standing.of(id)) {
+                    Some(Standing::Late(late)) => places.extend(late),
+                    Some(Standing::Forgotten(late)) => {
+                        places.extend(late);
+                        is_forgotten = true;
+                    }
+                    _ => {}
+                }
+                places.contains(place)
+            }
+            Rows::WithoutValueBeside(ids) if !ids.iter().any(|id| stored.contains(id)) => false,
+            _ => is_wanted || sources.contains(&id),
+        };
+        if is_needed {
+            needed.push(index);
+            if matches!(rows, Rows::Late(_)) { &mut sources } else { &mut inputs }.extend(setup.inputs(index));
+        }
+    }
+    needed.reverse();
+    (needed, is_forgotten)
 }
 
 pub(super) fn id_of(field: &ParquetType) -> Option<i32> {

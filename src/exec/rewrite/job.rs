@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoints::Checkpoints;
 use super::setup::Setup;
-use super::task::{self, TaskResult};
+use super::task::{self, RewriteTask, TaskResult};
 use crate::error::Result;
 use crate::evolve::model::{Definition, RewriteSpec};
-use crate::exec::scan::FileScanTask;
 use crate::exec::workers::FileJob;
 use crate::progress::FileProgress;
 use crate::table::catalog::Table;
@@ -49,7 +48,7 @@ impl RewriteJob {
 impl FileJob for RewriteJob {
     const KIND: &str = "rewrite";
     type Settings = Settings;
-    type Task = Arc<FileScanTask>;
+    type Task = RewriteTask;
     type Output = TaskResult;
 
     fn table(&self) -> (&Table, &Definition) {
@@ -75,25 +74,25 @@ impl FileJob for RewriteJob {
         FILES_PER_CORE * cores
     }
 
-    fn input(scan: &Arc<FileScanTask>) -> &ContentFile {
-        &scan.file
+    fn input(task: &RewriteTask) -> &ContentFile {
+        &task.scan.file
     }
 
     fn written(result: &TaskResult) -> Option<&ContentFile> {
         result.files.as_ref()?.first()
     }
 
-    async fn run(self: Arc<Self>, scan: Arc<FileScanTask>, progress: FileProgress) -> Result<TaskResult> {
+    async fn run(self: Arc<Self>, task: RewriteTask, progress: FileProgress) -> Result<TaskResult> {
         if !self.writes.load(Ordering::Relaxed) {
-            return task::run(self.setup.clone(), scan, false, progress).await;
+            return task::run(self.setup.clone(), task, false, progress).await;
         }
         let checkpoints = Checkpoints::of(&self.setup);
-        let key = task::key(&scan);
+        let key = task::key(&task);
         if let Some(result) = checkpoints.read(&key).await {
             progress.skip();
             return Ok(result);
         }
-        let result = task::run(self.setup.clone(), scan, true, progress).await?;
+        let result = task::run(self.setup.clone(), task, true, progress).await?;
         if result.files.is_some() {
             checkpoints.write(&key, &result).await;
         }

@@ -8,19 +8,24 @@ mod compiled;
 mod copy;
 mod decode;
 mod exact;
+mod fields;
 mod guesses;
 mod holders;
 mod input;
 mod job;
+mod late;
 mod losses;
 mod numbers;
 mod pass;
+mod patch;
 mod rewriter;
 mod row_lineage;
 mod setup;
 mod task;
 mod union;
+mod unwritten;
 
 #[cfg(feature = "cluster")]
 pub(crate) use job::RewriteJob;
 pub(crate) use rewriter::Rewriter;
+pub(crate) use unwritten::scan_unwritten;

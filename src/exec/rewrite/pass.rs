@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use futures::StreamExt;
 use futures::stream::BoxStream;
+use itertools::Itertools;
 
 use super::assigner::Assigner;
 use super::input::InputFile;
@@ -15,7 +16,7 @@ use super::row_lineage::RowLineage;
 use super::union::{projection, retain};
 use crate::error::Result;
 use crate::evolve::model::{Column, Definition, Schema};
-use crate::exec::scan::ScanRequest;
+use crate::exec::scan::{ScanRequest, position_column};
 use crate::exec::write::Layout;
 use crate::progress::FileProgress;
 use crate::table::format::Part;
@@ -33,10 +34,11 @@ pub(super) struct Pass {
 
 /// The columns that a pass gives.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Output {
-    None,
+pub(super) enum Output<'a> {
     Changed,
     All,
+    /// Just these, which are not for a file. A trial has none.
+    Only(&'a [Column]),
 }
 
 impl Pass {
@@ -46,20 +48,28 @@ impl Pass {
         let made = source.assignments().flat_map(|assignment| assignment.bound.field.walk()).map(|field| field.id);
         let kept: HashSet<_> = setup.live.iter().chain(&source.stored).copied().chain(made).collect();
         let has = |field: &Column, ids: &HashSet<i32>| field.walk().any(|field| ids.contains(&field.id));
-        let is_written = |column: &Column| output == Output::All || output == Output::Changed && source.changes(column);
 
-        let assigned = source.assigned();
         let mut read = retain(&setup.union.columns, &|it| has(it, &kept) || has(it, &inputs));
-        let mut written = read.iter().filter(|column| is_written(column)).cloned().collect::<Vec<_>>();
-        written = retain(&written, &|field| has(field, &kept) && !setup.rewrite.purged.contains_key(&field.id));
-        source.refuse_unwritable(&written)?;
-        let needed = written.iter().map(|column| column.id).chain(assigned).chain(inputs).collect();
+        let mut written = match output {
+            Output::Only(columns) => columns.to_vec(),
+            Output::Changed | Output::All => {
+                let written = read.iter().filter(|column| output == Output::All || source.changes(column));
+                let stays = |field: &Column| has(field, &kept) && !setup.rewrite.purged.contains_key(&field.id);
+                let written = retain(&written.cloned().collect_vec(), &stays);
+                source.refuse_unwritable(&written)?;
+                written
+            }
+        };
+        let needed = written.iter().map(|column| column.id).chain(source.assigned()).chain(inputs).collect();
         read.retain(|column| has(column, &needed));
 
-        let row_lineage = if output == Output::None { None } else { RowLineage::of(source.file()) };
+        let row_lineage = RowLineage::of(source.file()).filter(|_| !matches!(output, Output::Only(_)));
         if row_lineage.is_some() {
             read.extend(RowLineage::columns());
-            written.extend(RowLineage::columns().into_iter().take(2));
+            written.extend(RowLineage::columns());
+        }
+        if row_lineage.is_some() || source.recovered.rows > 0 || written.contains(&position_column()) {
+            read.push(position_column());
         }
         Ok(Arc::new(Self {
             assigner: Assigner::new(setup, &source.assignments, &read)?,
@@ -94,7 +104,9 @@ impl Pass {
     }
 
     fn transform(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        let (mut columns, changed) = self.assigner.apply(batch)?;
+        let mut columns = batch.columns().to_vec();
+        let patched = self.source.recovered.apply(&self.request.columns, &mut columns)?;
+        let (mut columns, changed) = self.assigner.apply(columns, batch.num_rows(), &patched)?;
         if let Some(row_lineage) = self.row_lineage {
             row_lineage.inherit(&mut columns, &changed)?;
         }

@@ -7,14 +7,14 @@ use datafusion::execution::SessionState;
 use futures::TryStreamExt;
 use itertools::Itertools;
 
-use super::branches::{BranchHead, Listings, Results};
+use super::branches::{BranchHead, Known, Results};
 use super::checkpoints::Checkpoints;
 use super::holders;
 use super::job::RewriteJob;
 use super::setup::Setup;
+use super::task::RewriteTask;
 use crate::error::Result;
 use crate::evolve::model::{Definition, RewriteSpec, RewriteStats, Trial};
-use crate::exec::scan::FileScanTask;
 use crate::exec::workers::Workers;
 use crate::table::catalog::Table;
 use crate::table::transaction::SnapshotUpdate;
@@ -26,7 +26,7 @@ const SMALL_BYTES: u64 = 16 << 20;
 pub(crate) struct Rewriter {
     /// Hash of the rewrite that the cached results belong to.
     hash: String,
-    listings: Listings,
+    known: Known,
     results: Results,
     checkpoints: Option<Checkpoints>,
     /// The ID of each head's new snapshot, by the first of its branches.
@@ -37,10 +37,12 @@ pub(crate) struct Rewritten {
     pub trial: Trial,
     /// The new snapshots. Empty unless the files were written, and the trial leaves nothing against committing them.
     pub snapshots: Vec<SnapshotUpdate>,
+    /// The IDs of the branches' heads, once those are committed.
+    pub heads: Vec<i64>,
 }
 
 /// A task's key, its file, and the first branch that has it.
-type Task = (String, Arc<FileScanTask>, String);
+type Task = (String, RewriteTask, String);
 
 impl Rewriter {
     /// Runs the trial of `rewrite` on every branch of `base`. If it `writes`, it also makes the files for `after`.
@@ -57,33 +59,44 @@ impl Rewriter {
         if self.hash != setup.hash {
             *self = Self { hash: setup.hash.clone(), ..Self::default() };
         }
-        let heads = BranchHead::all(&setup, &mut self.listings, &workers.progress).await?;
+        let heads = BranchHead::all(&setup, &mut self.known, &workers.progress).await?;
         let of_head = |head: &BranchHead| {
-            head.tasks().map(|(key, scan)| (key.clone(), scan.clone(), head.branches[0].clone())).collect_vec()
+            head.tasks().map(|(key, task)| (key.clone(), task.clone(), head.branches[0].clone())).collect_vec()
         };
         let tasks: Vec<Task> = heads.iter().flat_map(of_head).unique_by(|(key, ..)| key.clone()).collect();
 
-        let is_small = tasks.iter().map(|(_, scan, _)| scan.file.file_size_in_bytes).sum::<u64>() < SMALL_BYTES;
-        if !writes || is_small {
+        let is_small = tasks.iter().map(|(_, task, _)| task.scan.file.file_size_in_bytes).sum::<u64>() < SMALL_BYTES;
+        let unplaced = heads.iter().map(|head| head.owed.unplaced).max().unwrap_or(0);
+        let stats = |rewriter: &Self| {
+            let mut stats = rewriter.stats(&tasks);
+            if let (Some(step), 1..) = (rewrite.catch_up_step, unplaced) {
+                stats.steps.entry(step).or_default().unplaced += unplaced;
+            }
+            stats
+        };
+        if !writes || is_small || rewrite.blocks_commit(&stats(self)) {
             self.run_tasks(&setup, &tasks, false, workers).await?;
         }
-        if writes && !rewrite.blocks_commit(&self.stats(&tasks)) {
+        if writes && !rewrite.blocks_commit(&stats(self)) {
             self.run_tasks(&setup, &tasks, true, workers).await?;
         }
 
-        let stats = self.stats(&tasks);
-        let snapshot = |head: &BranchHead| {
+        let stats = stats(self);
+        let mut snapshots = vec![];
+        let mut new_heads = vec![];
+        for head in heads.iter().filter(|_| writes && !rewrite.blocks_commit(&stats)) {
             let id = self.snapshot_ids.entry(head.branches[0].clone()).or_insert_with(SnapshotUpdate::new_id);
-            head.snapshot(*id, &setup, &self.results)
-        };
-        let snapshots =
-            if writes && !rewrite.blocks_commit(&stats) { heads.iter().filter_map(snapshot).collect() } else { vec![] };
+            let snapshot = head.snapshot(*id, &setup, &self.results);
+            new_heads.push(if snapshot.is_some() { *id } else { head.snapshot_id });
+            snapshots.extend(snapshot);
+        }
+        let hidden_until_ms = heads.iter().filter_map(|head| head.owed.hidden_until_ms).max();
         let holders = if rewrite.purged.is_empty() {
             (0, 0)
         } else {
             holders::count(&base.metadata, |id| rewrite.purged.contains_key(&id))?
         };
-        Ok(Rewritten { trial: Trial { stats, holders }, snapshots })
+        Ok(Rewritten { trial: Trial { stats, holders, hidden_until_ms }, snapshots, heads: new_heads })
     }
 
     /// Deletes the checkpoints. Call it when no run has a use for the finished files any more, as after the commit.
@@ -110,9 +123,9 @@ impl Rewriter {
             self.checkpoints = Some(Checkpoints::of(setup));
         }
         let job = Arc::new(RewriteJob::new(setup.clone(), writes));
-        let scans = due.iter().map(|task| task.1.clone());
+        let files = due.iter().map(|task| task.1.clone());
         let activity = if writes { "Rewriting data files" } else { "Checking data files" };
-        let mut results = workers.run(activity, job.clone(), scans.collect());
+        let mut results = workers.run(activity, job.clone(), files.collect());
         while let Some((place, mut result)) = results.try_next().await? {
             let (key, _, branch) = due[place];
             // Once the plan cannot run, the remaining files are only counted for its notes.

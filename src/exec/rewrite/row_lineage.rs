@@ -11,10 +11,9 @@ use datafusion::arrow::datatypes::Int64Type;
 
 use crate::error::Result;
 use crate::evolve::model::{Column, Type};
-use crate::exec::scan::ROW_POSITION_ID;
 use crate::table::format::ContentFile;
 
-const ROW_ID: i32 = 2147483540;
+pub(super) const ROW_ID: i32 = 2147483540;
 const LAST_UPDATED_ID: i32 = 2147483539;
 
 /// The first row ID and the sequence number that the rows of a file inherit, unless it stores its own.
@@ -30,17 +29,21 @@ impl RowLineage {
         Some(Self { first_row_id: file.first_row_id?, sequence_number: file.sequence_number })
     }
 
-    /// The two columns that a new file gets, and the one that they are made from.
-    pub fn columns() -> [Column; 3] {
-        [(ROW_ID, "_row_id"), (LAST_UPDATED_ID, "_last_updated_sequence_number"), (ROW_POSITION_ID, "_pos")]
+    /// The two columns that a new file gets.
+    pub fn columns() -> [Column; 2] {
+        [(ROW_ID, "_row_id"), (LAST_UPDATED_ID, "_last_updated_sequence_number")]
             .map(|(id, name)| Column { id, ..Column::new(name, Type::Long) })
     }
 
-    /// Fills in the last columns of `rows`, which are [`Self::columns`].
+    /// The IDs of the rows at `positions`, which store the IDs `stored`.
+    pub fn ids(self, stored: &ArrayRef, positions: &ArrayRef) -> Result<ArrayRef> {
+        stored_or(stored, add(positions.as_primitive::<Int64Type>(), &Int64Array::new_scalar(self.first_row_id))?)
+    }
+
+    /// Fills in the last columns of `rows`, which are [`Self::columns`] and the positions.
     pub fn inherit(self, rows: &mut [ArrayRef], changed: &BooleanBuffer) -> Result<()> {
         let [.., ids, updates, positions] = rows else { return Ok(()) };
-        let inherited = add(positions.as_primitive::<Int64Type>(), &Int64Array::new_scalar(self.first_row_id))?;
-        *ids = stored_or(ids, inherited)?;
+        *ids = self.ids(ids, positions)?;
         let inherited = Arc::new(Int64Array::from_value(self.sequence_number, changed.len()));
         // A null makes the row inherit the number of the new file.
         *updates = nullif(&stored_or(updates, inherited)?, &BooleanArray::new(changed.clone(), None))?;

@@ -5,17 +5,24 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::input::InputFile;
 use super::pass::{Output, Pass};
+use super::patch::{Patch, Recovered};
 use super::setup::{Setup, short_hash};
 use super::{copy, decode};
 use crate::error::Result;
-use crate::evolve::model::{Assignment, RewriteStats, Rows, StepStats};
+use crate::evolve::model::{Assignment, Column, RewriteStats, Rows, StepStats};
 use crate::exec::scan::FileScanTask;
 use crate::progress::FileProgress;
 use crate::table::format::ContentFile;
+
+/// One data file, and the late values that its rows are owed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RewriteTask {
+    pub scan: Arc<FileScanTask>,
+    pub patch: Option<Arc<Patch>>,
+}
 
 /// The result of the task for one file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,35 +40,48 @@ impl TaskResult {
 }
 
 /// A key that two tasks of a rewrite share only if they give the same rows.
-pub(super) fn key(FileScanTask { file, deletes }: &FileScanTask) -> String {
+pub(super) fn key(RewriteTask { scan, patch }: &RewriteTask) -> String {
+    let FileScanTask { file, deletes } = &**scan;
     let deletes = deletes.files(file).map(ContentFile::key).sorted().collect_vec();
-    short_hash(&json!([file.file_path, file.first_row_id.map(|id| (id, file.sequence_number)), deletes]))
+    short_hash(&(&file.file_path, file.first_row_id.map(|id| (id, file.sequence_number)), deletes, patch))
 }
 
 /// Whether the rewrite may change the file: `false` if its statistics prove that it does not.
 pub(super) fn may_change(setup: &Setup, file: &ContentFile) -> bool {
     let may_apply = |Assignment { step, rows, bound }: &Assignment| {
-        let stats = |id| setup.reader.stats(file, id);
+        let non_nulls = |id| setup.reader.stats(file, id)?.non_nulls();
         let is_needless = match rows {
             Rows::All => false,
-            Rows::WithoutValue => stats(bound.field.id).and_then(|stats| stats.non_nulls()) == Some(file.record_count),
-            Rows::InFilesWithoutField => {
-                bound.field.walk().any(|it| stats(it.id).is_some_and(|it| it.values > Some(0)))
-            }
+            Rows::WithoutValueBeside(ids) if ids.iter().all(|id| non_nulls(*id) == Some(0)) => true,
+            Rows::WithoutValue | Rows::WithoutValueBeside(_) => non_nulls(bound.field.id) == Some(file.record_count),
+            Rows::Late(_) => is_known_to_have(setup, file, &bound.field),
         };
         step.is_some() && setup.live.contains(&bound.field.id) && !is_needless
     };
     !setup.rewrite.purged.is_empty() || setup.rewrite.all_assignments().any(may_apply)
 }
 
+/// Whether the file's statistics prove that it has a column for the field.
+pub(super) fn is_known_to_have(setup: &Setup, file: &ContentFile, field: &Column) -> bool {
+    field.walk().any(|field| setup.reader.stats(file, field.id).is_some_and(|stats| stats.values > Some(0)))
+}
+
 /// Runs the task: a trial, unless it `writes`. A value that fails is recorded in the stats, and is no error.
 pub(super) async fn run(
     setup: Arc<Setup>,
-    scan: Arc<FileScanTask>,
+    task: RewriteTask,
     writes: bool,
     progress: FileProgress,
 ) -> Result<TaskResult> {
-    let source = InputFile::open(setup, scan).await?;
+    let mut source = InputFile::open(&setup, task.scan, &setup.live).await?;
+    if let Some(patch) = &task.patch {
+        source.recovered = Recovered::read(&source, patch).await?;
+    }
+    if let failure @ Some(_) = source.refusal().or_else(|| source.recovered.stats.failure.clone()) {
+        return Ok(TaskResult { stats: RewriteStats { failure, ..RewriteStats::default() }, files: None });
+    }
+
+    let source = Arc::new(source);
     let certain = source.certain_steps();
     let mut result = TaskResult::default();
     let mut rows = source.file().record_count;
@@ -69,7 +89,8 @@ pub(super) async fn run(
     // Either only its rows can tell whether it changes, or it is certain to and is only being tried.
     let needs_trial = if certain.is_empty() { source.has_assignments() } else { !writes };
     if needs_trial {
-        let pass = Pass::new(&source, Output::None, if writes { FileProgress::default() } else { progress.clone() })?;
+        let pass =
+            Pass::new(&source, Output::Only(&[]), if writes { FileProgress::default() } else { progress.clone() })?;
         let counted = count_rows(&source, &pass).await;
         result.stats = pass.assigner.stats().clone();
         if result.stats.failure.is_some() {
@@ -92,6 +113,12 @@ pub(super) async fn run(
         rows = result.files.insert(files?).iter().map(|file| file.record_count).sum();
     }
 
+    result.stats.add(&source.recovered.stats);
+    if let Some(step) = setup.rewrite.catch_up_step.filter(|step| certain.contains(step)) {
+        let stats = result.stats.steps.entry(step).or_default();
+        stats.recovered = source.recovered.rows;
+        stats.unplaced += if source.is_forgotten { rows } else { 0 };
+    }
     for step in certain {
         result.stats.steps.entry(step).or_default();
     }

@@ -1,6 +1,7 @@
 //! One schema with every field that the table ever had, and moving values between its parts by field ID.
 
 use std::collections::{HashMap, HashSet};
+use std::slice;
 
 use datafusion::arrow::datatypes::DataType;
 
@@ -26,6 +27,16 @@ pub(super) fn merge(columns: &mut Vec<Column>, older: &[Column]) {
         }
         relax(&mut retained);
         columns.push(retained);
+    }
+}
+
+/// Adds `older` to the struct with the ID `parent`, or else to the table, unless it is there.
+pub(super) fn merge_under(columns: &mut Vec<Column>, parent: Option<i32>, older: &Column) {
+    let Some(parent) = parent else { return merge(columns, slice::from_ref(older)) };
+    let Some(way) = route(columns, parent) else { return };
+    let parent = way[1..].iter().fold(&mut columns[way[0]], |field, place| &mut field.ty.children_mut()[*place]);
+    if let Type::Struct(fields) = &mut parent.ty {
+        merge(fields, slice::from_ref(older));
     }
 }
 

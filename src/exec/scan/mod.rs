@@ -7,6 +7,7 @@ mod exec;
 mod facts;
 mod file_count;
 mod inspection;
+mod mapping;
 mod narrow;
 mod overflow;
 mod plan;
@@ -17,11 +18,11 @@ mod reader;
 mod row_groups;
 mod rows;
 
-pub(crate) use deletes::{DeleteIndex, by_content, list_deletes};
+pub(crate) use deletes::{DeleteIndex, Deletes, by_content, list_deletes};
 pub(crate) use facts::Answers;
 #[cfg(feature = "cluster")]
 pub(crate) use inspection::Inspection;
-pub(crate) use plan::plan;
+pub(crate) use plan::{all_files, plan};
 pub(crate) use projection::{has_ids, stored_ids};
 pub(crate) use reader::TableReader;
-pub(crate) use rows::{FileScanTask, ROW_POSITION_ID, ScanRequest, check_readable, open};
+pub(crate) use rows::{FileScanTask, ScanRequest, check_readable, open, position_column};

@@ -54,6 +54,7 @@ pub(crate) async fn plan(
         schema: schema.project(positions).map_err(DataFusionError::from)?.into(),
         columns: positions.iter().map(|position| reader.schema.columns[*position].clone()).collect(),
         batch_size: session.config().batch_size(),
+        only: None,
         reader,
         pruner,
         counters,
@@ -61,6 +62,11 @@ pub(crate) async fn plan(
     let smallest_group = session.config().options().optimizer.repartition_file_min_size as u64;
     let groups = bin_pack(files, session.config().target_partitions() as u64, smallest_group);
     Ok(Arc::new(IcebergScanExec::new(request, filter, groups, metrics)))
+}
+
+/// Every data file of the snapshot, oldest first.
+pub(crate) async fn all_files(reader: &Arc<TableReader>, snapshot: Option<Snapshot>) -> Result<Vec<FileScanTask>> {
+    matching_files(reader, snapshot, &None, &PruningMetrics::default(), PruningMetrics::default()).await
 }
 
 /// The filters as one physical expression. A host's own planner would give expressions that cannot be looked into from

@@ -148,7 +148,7 @@ fn values(reader: &TableReader, manifest: &Manifest, file: &ContentFile, leaf: &
     if let Some(value) = reader.identity_value(file, field.id) {
         return Count::Exactly(if *value == Literal::Null { 0 } else { file.record_count });
     }
-    if stats.is_none() && file.is_added && reader.mapping.is_err() && manifest.predates(field.id) {
+    if stats.is_none() && file.is_added && reader.mappings.is_absent() && manifest.predates(field.id) {
         if !leaf.root.walk().any(|field| field.initial_default.is_some()) {
             return Count::Exactly(0);
         }
@@ -171,7 +171,7 @@ fn nulls(reader: &TableReader, file: &ContentFile, path: &FieldPath) -> Option<u
     let field = path.field();
     // No file has a field that is only being added, unless a mapping finds its name in one.
     let last_id = reader.table.metadata.definition().history.last_column_id;
-    if field.id > last_id && reader.mapping.is_err() {
+    if field.id > last_id && reader.mappings.is_absent() {
         let is_under_null = path.ancestors().any(|parent| parent.id > last_id && parent.initial_default.is_none());
         let has_none = is_under_null || field.initial_default.is_some();
         return if has_none { Some(0) } else { path.is_top_level().then_some(file.record_count) };

@@ -71,6 +71,21 @@ impl Node {
         fields.iter().enumerate().map(node).collect()
     }
 
+    fn find(nodes: &[Self], id: i32) -> Option<&Self> {
+        nodes.iter().find_map(|node| if node.id == Some(id) { Some(node) } else { Self::find(&node.children, id) })
+    }
+
+    /// Whether its values can be read as those of `field`.
+    fn fits(&self, field: &Column) -> bool {
+        let child_fits = |child: &Column| Self::find(&self.children, child.id).is_none_or(|node| node.fits(child));
+        match (&field.ty, self.field.data_type()) {
+            (Type::Struct(_) | Type::Variant, DataType::Struct(_))
+            | (Type::List(_), DataType::List(_))
+            | (Type::Map(_), DataType::Map(..)) => field.ty.children().iter().all(child_fits),
+            (ty, stored) => can_read(stored, &arrow_type(ty)),
+        }
+    }
+
     /// The nodes that remain when only these leaves are read.
     fn retain(nodes: &[Self], leaves: &Leaves) -> Vec<Self> {
         let kept = |node: &Self| {
@@ -115,10 +130,11 @@ pub(super) struct FileSchema<'a> {
 impl<'a> FileSchema<'a> {
     pub fn new(reader: &'a TableReader, file: &'a ContentFile, fields: &Fields) -> Result<Self> {
         let is_mapped = !has_ids(fields);
-        let mapping = is_mapped.then_some(reader.mapping.as_ref()).transpose();
-        let mapping =
-            mapping.map_err(|fix| Error::Unsupported(format!("{} has no field IDs. {fix}", file.file_path)))?;
-        let nodes = Node::list(fields, &[], mapping, &mut 0);
+        let misfits = |mapping: &NameMapping, field: &Column| {
+            Node::find(&Node::list(fields, &[], Some(mapping), &mut 0), field.id).is_some_and(|node| !node.fits(field))
+        };
+        let mapping = is_mapped.then(|| reader.mappings.of_file(&reader.table.metadata, file, misfits)).transpose()?;
+        let nodes = Node::list(fields, &[], mapping.as_deref(), &mut 0);
         Ok(Self { reader, file, nodes, is_mapped })
     }
 

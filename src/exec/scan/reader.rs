@@ -1,14 +1,15 @@
 //! One version of a table, ready to be read under some schema.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use iceberg::spec::ManifestFile;
 
 use super::delete_files::DeleteCache;
+use super::mapping::Mappings;
 use crate::error::{Error, Result};
-use crate::evolve::model::{Definition, Lineage, NameMapping, PartitionField, Schema, Transform};
+use crate::evolve::model::{Definition, PartitionField, Schema, Transform};
 use crate::table::catalog::Table;
 use crate::table::format::{CONCURRENT_READS, ColumnStats, ContentFile, FieldIndex, FieldPath, Literal, Manifest};
 use crate::table::io::in_parallel;
@@ -17,11 +18,7 @@ use crate::table::io::in_parallel;
 pub(crate) struct TableReader {
     pub table: Table,
     pub schema: Arc<Schema>,
-    /// The name mapping, or advice on its absence. Only a file without field IDs needs it.
-    pub mapping: Result<NameMapping, String>,
-    /// Fields that lost a name to another field. In an imported file, their statistics may describe a
-    /// column that is no longer theirs.
-    remapped: HashSet<i32>,
+    pub(super) mappings: Mappings,
     pub(super) deletes: DeleteCache,
 }
 
@@ -32,28 +29,15 @@ impl TableReader {
 
     /// Reads the table as it would be with this definition.
     pub fn under(table: &Table, definition: &Definition) -> Result<Arc<Self>> {
-        let mapping = NameMapping::of(definition);
-        let mut remapped = HashSet::new();
-        if let Ok(mapping) = &mapping {
-            for stored in &table.metadata.definition().history.schemas {
-                mapping.collect_unmapped(&stored.schema()?.columns, &mut remapped);
-            }
-            // A conversion leaves the name with the old field, so only files with IDs have the new one.
-            let converted = Lineage::of(&definition.properties).unwrap_or_default().0.into_values();
-            for bound in converted.filter(|bound| bound.replaces.is_some()) {
-                for field in bound.field.walk() {
-                    remapped.remove(&field.id);
-                }
-            }
-        }
+        let mappings = Mappings::new(&table.metadata, definition)?;
         let table = table.clone();
         let schema = definition.schema.clone();
         let deletes = DeleteCache::default();
-        Ok(Arc::new(Self { table, schema, mapping, remapped, deletes }))
+        Ok(Arc::new(Self { table, schema, mappings, deletes }))
     }
 
     pub fn stats<'a>(&self, file: &'a ContentFile, id: i32) -> Option<&'a ColumnStats> {
-        if self.remapped.contains(&id) { None } else { file.stats(id) }
+        file.stats(id).filter(|_| self.mappings.trusts_stats(file, id))
     }
 
     pub fn spec(&self, id: i32) -> Option<&[PartitionField]> {

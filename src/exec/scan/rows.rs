@@ -12,6 +12,7 @@ use datafusion::physical_plan::metrics::{Count, PruningMetrics};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use iceberg::spec::DataFileFormat;
+use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use super::delete_files::DeletedKeys;
@@ -21,14 +22,18 @@ use super::prune::Pruner;
 use super::reader::TableReader;
 use super::row_groups::{self, FilePruner};
 use crate::error::{Error, Result};
-use crate::evolve::model::{Column, Name};
+use crate::evolve::model::{Column, Name, Type};
 use crate::table::format::{ContentFile, FieldPath, ParquetFile, Part, decoding, encrypted, nullable_schema};
 
 pub(super) const WHOLE_FILE: Range<u64> = 0..u64::MAX;
-/// The ID of a column that reads as each row's position in its file, if there is no filter.
-pub(crate) const ROW_POSITION_ID: i32 = 2147483645;
+const ROW_POSITION_ID: i32 = 2147483645;
 /// Rows in a batch of a delete file.
 const DELETE_BATCH: usize = 8192;
+
+/// A column that reads as each row's position in its file, if there is no filter.
+pub(crate) fn position_column() -> Column {
+    Column { id: ROW_POSITION_ID, ..Column::new("_pos", Type::Long) }
+}
 
 /// A data file, with what is deleted from it. It is plain data, so any process that has the table can run it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +58,8 @@ pub(crate) struct ScanRequest {
     /// The Arrow form of `columns`.
     pub schema: SchemaRef,
     pub(super) pruner: Option<Arc<Pruner>>,
+    /// The positions of the only rows to read.
+    pub only: Option<Arc<RoaringTreemap>>,
     pub batch_size: usize,
     pub counters: Counters,
 }
@@ -65,6 +72,7 @@ impl ScanRequest {
             reader,
             columns,
             pruner: None,
+            only: None,
             batch_size,
             counters: Counters::default(),
         }
@@ -112,7 +120,10 @@ impl ScanRequest {
             parquet.load_page_index().await?;
             pruner.skip_pages(&mut access, parquet.metadata(), &self.counters.pages);
         }
-        let deleted = data.deletes.positions(reader, file).await?;
+        let mut deleted = data.deletes.positions(reader, file).await?;
+        if let Some(only) = &self.only {
+            deleted |= row_groups::positions(&access, parquet.metadata()) - &**only;
+        }
         let numbered = self.columns.iter().position(|column| column.id == ROW_POSITION_ID);
         let mut positions =
             numbered.map(|at| (at, (row_groups::positions(&access, parquet.metadata()) - &deleted).into_iter()));
@@ -127,19 +138,18 @@ impl ScanRequest {
             deleted.push(keys);
         }
         let (leaves, parts) = file_schema.project(&columns)?;
-        let is_dry_run = !reader.table.dry_run_assignments.is_empty();
         let schema = self.schema.clone();
         let sequence_number = file.sequence_number;
         let location = file.file_path.clone();
         let finish = move |batch: Result<RecordBatch>| {
             let batch = batch?;
-            let mut columns = build(&batch, &parts).map_err(|error| unreadable(&location, is_dry_run, error))?;
+            let mut columns = build(&batch, &parts).map_err(|error| unreadable(&location, error))?;
             if let Some((at, positions)) = &mut positions {
                 let own = positions.take(batch.num_rows()).map(|position| position as i64);
                 columns[*at] = Arc::new(Int64Array::from(own.collect::<Vec<_>>()));
             }
             live_rows(columns, batch.num_rows(), &schema, &deleted, sequence_number)
-                .map_err(|error| unreadable(&location, is_dry_run, error))
+                .map_err(|error| unreadable(&location, error))
         };
         Ok(parquet.read(&leaves, access, self.batch_size)?.map(finish).boxed())
     }
@@ -173,13 +183,8 @@ fn build(batch: &RecordBatch, parts: &[Part]) -> Result<Vec<ArrayRef>, DataFusio
     parts.iter().map(|part| part.build(batch.columns(), batch.num_rows())).collect()
 }
 
-fn unreadable(location: &str, is_dry_run: bool, error: DataFusionError) -> Error {
-    let cause = if is_dry_run {
-        "a dry run writes no file, so a query cannot see what its USING would give. Query it after the real run.".into()
-    } else {
-        error.strip_backtrace()
-    };
-    Error::Invalid(format!("The values of {location} do not fit the table's schema: {cause}"))
+fn unreadable(location: &str, error: DataFusionError) -> Error {
+    Error::Invalid(format!("The values of {location} do not fit the table's schema: {}", error.strip_backtrace()))
 }
 
 /// Fails unless the file is plain Parquet.

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, invalid};
-use crate::evolve::model::{Assignment, Definition, NAME_MAPPING, OWN_PREFIX};
+use crate::evolve::model::{Definition, NAME_MAPPING, OWN_PREFIX};
 use crate::table::catalog::{Table, TableName};
 use crate::table::io::{FileAccess, is_relative, redact};
 use crate::table::metadata::TableMetadata;
@@ -26,7 +26,6 @@ pub(super) struct Outline {
     /// The table's metadata before and after the plan, as JSON.
     before: String,
     after: String,
-    dry_run_assignments: Vec<Assignment>,
 }
 
 impl Outline {
@@ -37,19 +36,13 @@ impl Outline {
             definition.properties.retain(|key, _| NEEDED.iter().any(|start| key.starts_with(start)));
             table.metadata.without_data(definition)
         };
-        Ok(Self {
-            name: table.name.clone(),
-            before: metadata(table.metadata.definition()),
-            after: metadata(after),
-            dry_run_assignments: table.dry_run_assignments.to_vec(),
-        })
+        Ok(Self { name: table.name.clone(), before: metadata(table.metadata.definition()), after: metadata(after) })
     }
 
     /// The table, reached through an executor's own `files`, and its definition after the plan.
     pub fn open(self, files: &FileAccess) -> Result<(Table, Definition)> {
         let parse = |json: String| TableMetadata::parse(&format!("the metadata of {}", self.name), json.into());
-        let mut table = Table::new(&self.name, parse(self.before)?, String::new(), files);
-        table.dry_run_assignments = self.dry_run_assignments.into();
+        let table = Table::new(&self.name, parse(self.before)?, String::new(), files);
         Ok((table, parse(self.after)?.definition().clone()))
     }
 }

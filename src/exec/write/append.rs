@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 
 use crate::error::{Error, Result};
-use crate::evolve::model::Column;
+use crate::evolve::model::{Column, Definition, Event, LINEAGE, Lineage, Name};
 use crate::table::catalog::Table;
 use crate::table::format::ContentFile;
 use crate::table::metadata::TableMetadata;
@@ -65,6 +65,9 @@ fn check_still_fits(first: &Table, now: &TableMetadata, with_nulls: &HashSet<i32
     let before = first.metadata.definition();
     let now = now.definition();
     let written: HashSet<i32> = before.schema.fields().map(|field| field.id).collect();
+    if let Some(why) = missed_rewrite(before, now)? {
+        return Err(lost_race(first, &why));
+    }
     let reads_null = |field: &&Column| {
         if written.contains(&field.id) { with_nulls.contains(&field.id) } else { field.initial_default.is_none() }
     };
@@ -88,4 +91,23 @@ fn check_still_fits(first: &Table, now: &TableMetadata, with_nulls: &HashSet<i32
         Some(field) => Err(lost_race(first, &format!("the source of its partition field {} was dropped", field.name))),
         None => Ok(()),
     }
+}
+
+/// The rewrite, if there was one, after which files of the earlier definition would be late or hold purged values.
+fn missed_rewrite(before: &Definition, now: &Definition) -> Result<Option<String>> {
+    if before.properties.get(LINEAGE) == now.properties.get(LINEAGE) {
+        return Ok(None);
+    }
+    let is_written = |id: &i32| before.schema.field(*id).is_some();
+    let first_unseen = Lineage::of(before)?.next_number();
+    let lineage = Lineage::of(now)?;
+    Ok(lineage.records.iter().filter(|record| record.number >= first_unseen).find_map(|record| match &record.event {
+        Event::Purge { name, field_ids } => {
+            field_ids.iter().any(is_written).then(|| format!("{} was purged", Name::exact(name)))
+        }
+        _ => {
+            let id = Some(record.for_late_files()?.field.id).filter(|id| !is_written(id))?;
+            Some(format!("{} got its values from a USING", now.schema.path(id)?))
+        }
+    }))
 }

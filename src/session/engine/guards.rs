@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::resolved::ResolvedTable;
 use crate::error::{Error, Result};
 use crate::evolve::diff::differences;
-use crate::evolve::model::{CREATION, Definition, REWRITES, quote};
+use crate::evolve::model::{CREATION, Definition, REWRITES, is_versioned, quote};
 use crate::evolve::syntax::Expected;
 use crate::table::catalog::Table;
 use crate::table::metadata::TableMetadata;
@@ -82,7 +82,7 @@ pub(super) fn changes(before: &Definition, now: &Definition) -> (String, HashSet
     ];
     changes.extend(parts.iter().filter(|(differs, _)| *differs).map(|(_, part)| part.to_string()));
     let keys = before.properties.keys().merge(now.properties.keys()).dedup();
-    let keys = keys.filter(|key| before.properties.get(*key) != now.properties.get(*key));
+    let keys = keys.filter(|key| is_versioned(key) && before.properties.get(*key) != now.properties.get(*key));
     changes
         .extend(keys.map(|key| if key == REWRITES { "its data files".into() } else { format!("the property {key}") }));
     if changes.len() > NAMED_CHANGES {

@@ -18,6 +18,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use super::hosted::HostedInsertExec;
 use crate::error::{Error, Result};
 use crate::evolve::model::{self, Definition};
+use crate::exec::rewrite::scan_unwritten;
 use crate::exec::scan::{self, TableReader};
 use crate::exec::write::plan_insert;
 use crate::table::catalog::{CatalogOps, Table};
@@ -152,6 +153,11 @@ impl TableProvider for IcebergTable {
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let now = self.current().await?;
         let positions = now.positions(self, projection)?;
+        if let (Some(since), None, Some(state)) = (now.table.dry_run_since, &now.as_of, session.as_any().downcast_ref())
+        {
+            let columns = positions.iter().map(|position| now.columns.columns[*position].clone()).collect();
+            return Ok(scan_unwritten(&now.table, since, columns, now.schema.project(&positions)?.into(), state).await?);
+        }
         Ok(scan::plan(session, now.reader()?, now.snapshot()?, &now.schema, &positions, filters).await?)
     }
 

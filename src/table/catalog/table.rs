@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::TableName;
 use crate::error::{Error, Result};
-use crate::evolve::model::Assignment;
 use crate::table::io::{FileAccess, redact};
 use crate::table::metadata::TableMetadata;
 
@@ -23,8 +22,8 @@ pub(crate) struct Table {
     pub folder: Option<String>,
     /// Whether it is not in its catalog yet, so that its first commit creates it.
     pub is_staged: bool,
-    /// In a dry run, the values that earlier statements would have written.
-    pub dry_run_assignments: Arc<[Assignment]>,
+    /// In a dry run, the number of the first record of its lineage whose values are in no file.
+    pub dry_run_since: Option<u32>,
 }
 
 impl Table {
@@ -42,7 +41,7 @@ impl Table {
             files,
             folder: None,
             is_staged: false,
-            dry_run_assignments: Arc::default(),
+            dry_run_since: None,
         }
     }
 

@@ -96,12 +96,11 @@ fn decode_list(file: &[u8]) -> Decoded<Vec<ManifestFile>> {
 /// Refuses a manifest list that lacks files. A list that was cut between two blocks is still valid Avro. Only the
 /// snapshot's summary gives it away.
 fn check_whole(table: &Table, snapshot: &Snapshot, listed: &[ManifestFile]) -> Decoded<()> {
-    let count = |key: &str| snapshot.summary[key].as_str().and_then(|count| count.parse().ok()).unwrap_or(0u64);
-    if listed.is_empty() && count("added-data-files") > 0 {
+    if listed.is_empty() && snapshot.count("added-data-files") > 0 {
         return Err("it is empty, but its snapshot added files".into());
     }
     // As one sum, because DuckDB has counted delete files as data files.
-    let total = count("total-data-files").saturating_add(count("total-delete-files"));
+    let total = snapshot.count("total-data-files").saturating_add(snapshot.count("total-delete-files"));
     match listed.iter().map(live_files).sum::<Option<u64>>() {
         Some(files) if files < total && table.metadata.property(CHECK_TOTALS) != Some(false) => Err(format!(
             "it lists {files} of the {total} files that its snapshot's summary counts. \

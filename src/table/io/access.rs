@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -114,6 +116,24 @@ impl FileAccess {
             file => Ok(file.len()),
         };
         self.route(location)?.either(local, |store, path| async move { Ok(store.head(&path).await?.size) }).await
+    }
+
+    /// A text that changes whenever the file's bytes do.
+    pub async fn fingerprint(&self, location: &str) -> Result<String> {
+        let local = |path: &std::path::Path| {
+            let file = fs::metadata(path)?;
+            // A program can set the time of modification back, but not this one.
+            #[cfg(unix)]
+            let changed = (file.ctime(), file.ctime_nsec());
+            #[cfg(not(unix))]
+            let changed = file.modified()?;
+            Ok(format!("{} {changed:?}", file.len()))
+        };
+        let remote = |store: Arc<dyn ObjectStore>, path| async move {
+            let file = store.head(&path).await?;
+            Ok(format!("{} {} {:?}", file.size, file.last_modified, file.e_tag))
+        };
+        self.route(location)?.either(local, remote).await
     }
 
     /// Whether a file is there. A folder is not a file.

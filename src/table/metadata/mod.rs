@@ -12,6 +12,7 @@ mod slicer;
 mod snapshot;
 mod table_metadata;
 mod travel;
+mod writers;
 
 pub(crate) use commit::{Commit, Update};
 

@@ -1,11 +1,12 @@
 //! A metadata file that has a definition and nothing else.
 
 use itertools::Itertools;
+use serde_json::json;
 
 use super::TableMetadata;
 use super::entries::{Entries, to_json};
 use super::table_metadata::SortOrder;
-use crate::evolve::model::Definition;
+use crate::evolve::model::{Definition, NAME_MAPPING};
 
 impl TableMetadata {
     /// The JSON of this table with `definition` and its earlier schemas and specs, but no snapshot or log.
@@ -25,6 +26,12 @@ impl TableMetadata {
         entries.set("last-partition-id", history.last_partition_id);
         entries.set_list("sort-orders", [to_json(SortOrder { id: self.sort_order_id, fields: sort_order })]);
         entries.set("default-sort-order-id", self.sort_order_id);
+        // In format 1, only the time of its snapshot tells which name mapping an imported file was made for.
+        if format_version == 1 && properties.contains_key(NAME_MAPPING) {
+            let all = self.snapshots().into_iter().flatten();
+            let times = all.map(|(id, snapshot)| json!({"snapshot-id": id, "timestamp-ms": snapshot.timestamp_ms}));
+            entries.set_list("snapshots", times.map(to_json));
+        }
         entries.set("properties", properties);
         entries.to_json().iter().map(|part| String::from_utf8_lossy(part)).join("")
     }

@@ -1,19 +1,27 @@
-//! Finding a snapshot without parsing them all.
+//! Snapshots, which are parsed only when a statement needs them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::TableMetadata;
 use super::entries::parse;
 use crate::error::Result;
 
-/// What a scan needs of a snapshot.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) struct Snapshot {
     pub snapshot_id: i64,
+    pub parent_snapshot_id: Option<i64>,
+    #[serde(default)]
+    pub sequence_number: i64,
+    #[serde(default)]
+    pub timestamp_ms: i64,
+    /// Early writers of format 1 recorded none.
+    pub schema_id: Option<i32>,
     pub manifest_list: Option<String>,
     /// Early writers of format 1 listed the manifests here instead.
     pub manifests: Option<Vec<String>>,
@@ -23,7 +31,41 @@ pub(crate) struct Snapshot {
     pub summary: serde_json::Value,
 }
 
+/// A table's snapshots by ID, in the order of its metadata.
+pub(crate) type Snapshots = IndexMap<i64, Snapshot>;
+
+/// The number of snapshots that are searched one by one. The head of a branch is mostly among the last.
+const RECENT: usize = 4;
+
+impl Snapshot {
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.summary[key].as_str()
+    }
+
+    /// A count in the summary. Writers leave out those that are zero.
+    pub fn count(&self, key: &str) -> u64 {
+        self.property(key).and_then(|count| count.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn operation(&self) -> Option<&str> {
+        self.property("operation")
+    }
+
+    /// Whether this product wrote it.
+    pub fn is_ours(&self) -> bool {
+        self.property("engine-name") == Some(env!("CARGO_PKG_NAME"))
+    }
+}
+
 impl TableMetadata {
+    pub fn snapshots(&self) -> Result<&Snapshots> {
+        let read = || {
+            let all: Vec<Snapshot> = self.entries.parsed_list("snapshots")?;
+            Ok(Arc::new(all.into_iter().map(|snapshot| (snapshot.snapshot_id, snapshot)).collect()))
+        };
+        self.snapshots.get_or_init(read).as_deref().map_err(|fault| self.damaged(fault.clone()))
+    }
+
     /// Every snapshot's JSON. Most writers put the oldest first, but nothing may rely on it.
     pub fn snapshots_json(&self) -> impl DoubleEndedIterator<Item = Bytes> {
         self.entries.list("snapshots")
@@ -38,13 +80,14 @@ impl TableMetadata {
     }
 
     pub fn snapshot(&self, id: i64) -> Result<Snapshot> {
-        for json in self.snapshots_json().rev() {
+        for json in self.snapshots_json().rev().take(RECENT) {
             let snapshot: Snapshot = parse("snapshots", &json).map_err(|fault| self.damaged(fault))?;
             if snapshot.snapshot_id == id {
                 return Ok(snapshot);
             }
         }
-        Err(self.damaged(format!("snapshot {id} is not among its \"snapshots\"")))
+        let found = self.snapshots()?.get(&id).cloned();
+        found.ok_or_else(|| self.damaged(format!("snapshot {id} is not among its \"snapshots\"")))
     }
 
     /// The head of each branch. `main` is always there, without a head until the first write.

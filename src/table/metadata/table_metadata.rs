@@ -12,8 +12,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::entries::{Entries, missing, parse, to_json};
+use super::snapshot::Snapshots;
 use crate::error::{Error, Result};
-use crate::evolve::model::{Definition, History, NO_PARTITION_ID, SortField, Spec, StoredSchema, Transform};
+use crate::evolve::model::{
+    Definition, History, NO_PARTITION_ID, Point, SortField, Spec, StoredSchema, Transform, is_versioned,
+};
 
 /// One version of a table's metadata.
 #[derive(Clone, Debug)]
@@ -23,10 +26,10 @@ pub(crate) struct TableMetadata {
     pub(super) source: String,
     pub(super) sort_orders: Vec<SortOrder>,
     pub(super) sort_order_id: i32,
-    uuid: Option<String>,
     location: String,
     definition: Definition,
     version: OnceLock<String>,
+    pub(super) snapshots: OnceLock<Result<Arc<Snapshots>, String>>,
 }
 
 /// A stored sort order.
@@ -68,7 +71,10 @@ impl TableMetadata {
         if let Some(key) = optional_in_format_1.iter().find(|key| format_version > 1 && !entries.has(key)) {
             return Err(missing(key));
         }
-        entries.require::<i64>("last-updated-ms")?;
+        let point = Point {
+            sequence_number: entries.get("last-sequence-number")?.filter(|_| format_version > 1),
+            timestamp_ms: entries.require("last-updated-ms")?,
+        };
 
         let (schemas, current_schema_id) = read_schemas(&entries, known)?;
         let current = schemas.iter().find(|schema| schema.id == current_schema_id);
@@ -100,17 +106,26 @@ impl TableMetadata {
             None if format_version == 1 => partition_ids.max().unwrap_or(NO_PARTITION_ID),
             None => return Err(missing("last-partition-id")),
         };
-        let history = History { last_column_id, last_partition_id, current_schema_id, current_spec_id, schemas, specs };
+        let history = History {
+            table_uuid: entries.get("table-uuid")?,
+            point,
+            last_column_id,
+            last_partition_id,
+            current_schema_id,
+            current_spec_id,
+            schemas,
+            specs,
+        };
         let properties: BTreeMap<String, String> = entries.get("properties")?.unwrap_or_default();
         Ok(Self {
             source: source.into(),
-            uuid: entries.get("table-uuid")?,
             location: entries.require("location")?,
             definition: Definition { format_version, schema, partitioning, sort_order, properties, history },
             sort_orders,
             sort_order_id,
             entries,
             version: OnceLock::new(),
+            snapshots: OnceLock::new(),
         })
     }
 
@@ -124,7 +139,7 @@ impl TableMetadata {
 
     /// The table's UUID, which only very old tables of format 1 lack.
     pub fn uuid(&self) -> Option<&str> {
-        self.uuid.as_deref()
+        self.definition.history.table_uuid.as_deref()
     }
 
     /// The table's stored location, without a trailing slash.
@@ -191,6 +206,7 @@ impl TableMetadata {
 
     fn fingerprint(&self) -> String {
         let Definition { format_version, schema, partitioning, sort_order, properties, .. } = &self.definition;
+        let properties: BTreeMap<_, _> = properties.iter().filter(|(key, _)| is_versioned(key)).collect();
         let rest = to_json((self.uuid().map(str::to_lowercase), format_version, partitioning, sort_order, properties));
         let mut hash = Sha256::new();
         schema.write_json(0, &mut BufWriter::new(&mut hash));

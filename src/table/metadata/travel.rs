@@ -40,14 +40,6 @@ pub(crate) struct LogEntry {
     pub timestamp_ms: i64,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct SnapshotLinks {
-    snapshot_id: i64,
-    parent_snapshot_id: Option<i64>,
-    schema_id: Option<i32>,
-}
-
 impl TableMetadata {
     /// The branches and tags. `main` is among them once it has a head, though early writers did not list it.
     pub fn refs(&self) -> Result<BTreeMap<String, SnapshotRef>> {
@@ -67,7 +59,7 @@ impl TableMetadata {
 
     /// The parent of each snapshot, by ID.
     pub fn snapshot_parents(&self) -> Result<HashMap<i64, Option<i64>>> {
-        Ok(self.snapshot_links()?.into_iter().map(|links| (links.snapshot_id, links.parent_snapshot_id)).collect())
+        Ok(self.snapshots()?.values().map(|snapshot| (snapshot.snapshot_id, snapshot.parent_snapshot_id)).collect())
     }
 
     /// The snapshot's ID, and the schema to read it under: the current one for a branch, and else its own.
@@ -96,7 +88,7 @@ impl TableMetadata {
                 entry.snapshot_id
             }
         };
-        let Some(snapshot) = self.snapshot_links()?.into_iter().find(|links| links.snapshot_id == id) else {
+        let Some(snapshot) = self.snapshots()?.get(&id) else {
             return Err(absent(format!("snapshot {id}"), "Its $snapshots table lists those that have not expired."));
         };
         // Early writers of format 1 recorded no schema.
@@ -105,10 +97,6 @@ impl TableMetadata {
             Some(stored) => Ok((Some(id), stored.schema()?.clone())),
             None => Err(self.damaged(format!("schema {schema_id}, of snapshot {id}, is not among its \"schemas\""))),
         }
-    }
-
-    fn snapshot_links(&self) -> Result<Vec<SnapshotLinks>> {
-        self.entries.parsed_list("snapshots").map_err(|fault| self.damaged(fault))
     }
 }
 

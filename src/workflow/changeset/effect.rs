@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::Claim;
 use crate::evolve::model::{Allowance, Name, Plan, Target};
 use crate::evolve::syntax::{Expected, TypedName, render};
 use crate::table::catalog::{Namespace, TableName, spell};
@@ -26,6 +27,8 @@ pub(crate) struct NamespaceIdentifier {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
+    /// A statement of a saved plan has run, which counts as done at these versions.
+    Claim(TableIdentifier, Claim),
     /// The statement names this table, whether or not it changes it.
     Stated(TableIdentifier),
     StatedNamespace(NamespaceIdentifier),

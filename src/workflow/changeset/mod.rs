@@ -6,6 +6,7 @@ mod markdown;
 mod net;
 mod plans;
 mod saved;
+mod stand_in;
 mod text;
 mod undo;
 
@@ -15,3 +16,4 @@ pub use file::SqlFile;
 pub(crate) use file::sql_files;
 pub(crate) use net::NetChange;
 pub use plans::Changeset;
+pub(crate) use stand_in::{Claim, noting};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::NamespaceIdentifier;
 use super::effect::{Effect, Evolution, TableIdentifier};
+use super::{Claim, NamespaceIdentifier};
 use crate::error::{Result, invalid};
 use crate::evolve::model::{Allowance, Hazard, NAME_MAPPING, PlannedStep, Step, Target};
 use crate::evolve::syntax::Expected;
@@ -43,6 +43,8 @@ pub(crate) struct Alteration {
     pub statements: Vec<Alter>,
     /// The versions at which its statements count as done.
     pub ends: Vec<String>,
+    /// What the saved plan that it comes from says of that.
+    pub claims: Vec<Claim>,
 }
 
 /// One `ALTER TABLE`.
@@ -62,8 +64,10 @@ struct TrackedTable {
     expected: Expected,
     before: Option<Arc<TableMetadata>>,
     after: Option<Arc<TableMetadata>>,
-    location: Option<String>,
+    /// The statement that created it, if one of the run did.
+    creation: Option<Box<Target>>,
     statements: Vec<Alter>,
+    claims: Vec<Claim>,
 }
 
 #[derive(Default)]
@@ -84,6 +88,11 @@ impl NetChange {
                 Effect::CreateSchema(schema) => offset(schema, &mut net.new_schemas, &mut net.dropped_schemas),
                 Effect::DropSchema(schema) => offset(schema, &mut net.dropped_schemas, &mut net.new_schemas),
                 Effect::Evolve(evolution) => tables.evolve(evolution),
+                Effect::Claim(table, claim) => {
+                    if let Some(table) = tables.by_name.get(table) {
+                        tables.all[*table].claims.push(claim.clone());
+                    }
+                }
                 Effect::Rename { from, to, metadata } => {
                     let table = tables.find(from, Some(metadata.version()), Some(metadata));
                     tables.rename(table, Some(to));
@@ -107,14 +116,16 @@ impl NetChange {
     /// Adds what happens to one table. Gives its place among the alterations, if it is one.
     fn add(
         &mut self,
-        TrackedTable { old_name, name, expected, before, after, location, statements }: TrackedTable,
+        TrackedTable { old_name, name, expected, before, after, creation, statements, claims }: TrackedTable,
     ) -> Option<usize> {
         match (old_name, name, before, after) {
             (Some(old_name), None, ..) => self.drops.push((old_name, expected)),
-            (None, Some(name), _, Some(after)) => self.creations.push((name, stating(&after, location))),
+            (None, Some(name), _, Some(after)) => {
+                self.creations.push((name, stating(&after, creation.unwrap_or_default())))
+            }
             (Some(old_name), Some(new_name), Some(before), Some(after)) => {
                 let ends = vec![after.version()];
-                self.alterations.push(Alteration { old_name, new_name, before, after, statements, ends });
+                self.alterations.push(Alteration { old_name, new_name, before, after, statements, ends, claims });
                 return Some(self.alterations.len() - 1);
             }
             _ => {}
@@ -141,8 +152,10 @@ fn offset(schema: &NamespaceIdentifier, list: &mut Vec<NamespaceIdentifier>, opp
     }
 }
 
-fn stating(table: &TableMetadata, location: Option<String>) -> Box<Target> {
-    let mut target = Target { location, ..Target::from(table.definition()) };
+fn stating(table: &TableMetadata, creation: Box<Target>) -> Box<Target> {
+    let Target { location, mut using, .. } = *creation;
+    using.retain(|(path, _)| table.definition().schema.find(path).is_some());
+    let mut target = Target { location, using, ..Target::from(table.definition()) };
     let mapping = table.definition().properties.get(NAME_MAPPING);
     target.properties.extend(mapping.map(|mapping| (NAME_MAPPING.into(), mapping.clone())));
     Box::new(target)
@@ -172,7 +185,7 @@ impl TrackedTables {
         let tracked = &mut self.all[table];
         tracked.after = after.clone();
         match &plan.steps[..] {
-            [PlannedStep { step: Step::CreateTable(target), .. }] => tracked.location = target.location.clone(),
+            [PlannedStep { step: Step::CreateTable(target), .. }] => tracked.creation = Some(target.clone()),
             rows => tracked.statements.push(Alter::new(rows.to_vec(), allow)),
         }
     }

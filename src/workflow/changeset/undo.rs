@@ -67,6 +67,7 @@ fn invert_table(
         ends: [end.version(), before.version()].into_iter().unique().collect(),
         before: after.clone(),
         after: end,
+        claims: vec![],
         statements: Vec::from_iter((!rows.is_empty()).then(|| Alter::new(rows, &allow))),
     };
     Ok((back, reasons))

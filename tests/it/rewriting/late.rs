@@ -1,24 +1,20 @@
 //! A writer that still has the old schema appends after the rewrite.
 
-use datafusion_evolve::Session;
+use datafusion_evolve::{Column, Definition, Expression, Session, Step, Target, Type};
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::{CONVERT, parquet_files, table};
-use crate::support::{assert_has, rows, try_rows};
-
-/// Plans `insert`, runs `change`, and only then lets the insert write and commit.
-async fn insert_late(session: &Session, insert: &str, change: &str) {
-    let plan = session.context().sql(insert).await.unwrap().create_physical_plan().await.unwrap();
-    rows(session, change).await;
-    datafusion::physical_plan::collect(plan, session.context().task_ctx()).await.unwrap();
-}
+use crate::lake::Lake;
+use crate::reading::forge::Forge;
+use crate::support::{assert_has, insert_late, rows, try_rows};
 
 #[tokio::test]
 async fn catching_up_rewrites_just_the_late_file_through_every_conversion_since() {
     let folder = TempDir::new().unwrap();
     let session = table(folder.path(), 2).await;
     let twice = format!("{CONVERT}; ALTER TABLE t ALTER COLUMN qty TYPE DOUBLE USING qty / 2.0");
-    insert_late(&session, "INSERT INTO t VALUES (3, '03')", &twice).await;
+    insert_late(&session, "INSERT INTO t VALUES (3, '03')", &twice).await.unwrap();
     assert_eq!(rows(&session, "SELECT qty FROM t ORDER BY id").await, ["0.5", "1.0", "NULL"]);
 
     let before = parquet_files(folder.path()).len();
@@ -33,7 +29,7 @@ async fn catching_up_rewrites_just_the_late_file_through_every_conversion_since(
 async fn a_later_rewrite_catches_up_first() {
     let folder = TempDir::new().unwrap();
     let session = table(folder.path(), 1).await;
-    insert_late(&session, "INSERT INTO t VALUES (2, '02')", CONVERT).await;
+    insert_late(&session, "INSERT INTO t VALUES (2, '02')", CONVERT).await.unwrap();
     rows(&session, "ALTER TABLE t ADD COLUMN more INT USING qty + 1, PURGE COLUMN qty").await;
     assert_eq!(rows(&session, "SELECT * FROM t ORDER BY id").await, ["1 1 2", "2 2 3"]);
 }
@@ -42,7 +38,7 @@ async fn a_later_rewrite_catches_up_first() {
 async fn a_late_value_that_fails_is_mended_by_another_expression() {
     let folder = TempDir::new().unwrap();
     let session = table(folder.path(), 1).await;
-    insert_late(&session, "INSERT INTO t VALUES (2, 'two')", CONVERT).await;
+    insert_late(&session, "INSERT INTO t VALUES (2, 'two')", CONVERT).await.unwrap();
     let error = try_rows(&session, "ALTER TABLE t CATCH UP").await.unwrap_err().to_string();
     assert_has(&error, "qty = 'two'");
     assert_has(&error, "CATCH UP USING");
@@ -64,8 +60,101 @@ async fn a_dry_run_writes_nothing_and_builds_on_the_values_that_it_would_write()
 
     rows(&dry, &format!("ALTER TABLE t FILL COLUMN qty USING '0'; {CONVERT}")).await;
     assert_has(&rows(&dry, "ALTER TABLE t ALTER COLUMN qty SET NOT NULL").await[0], " ok ");
-    assert_has(&try_rows(&dry, "SELECT * FROM t").await.unwrap_err().to_string(), "a dry run writes no file");
+    assert_eq!(rows(&dry, "SELECT * FROM t WHERE qty >= 0 ORDER BY id").await, ["1 1", "2 0"]);
+    assert_eq!(rows(&dry, "SELECT count(*) FROM t").await, ["2"]);
     assert!(rows(&dry, "ALTER TABLE t CATCH UP").await.is_empty());
     assert_has(&rows(&dry, "ALTER TABLE t ADD COLUMN r INT USING 1 / qty").await[1], "fails for qty = 0");
     assert_eq!(parquet_files(folder.path()), before);
+}
+
+#[tokio::test]
+async fn our_own_insert_fails_rather_than_be_late() {
+    let changes = [CONVERT, "ALTER TABLE t ADD COLUMN n INT USING id", "ALTER TABLE t DROP COLUMN qty PURGE"];
+    for change in changes {
+        let folder = TempDir::new().unwrap();
+        let session = table(folder.path(), 1).await;
+        let insert = session.context().sql("INSERT INTO t VALUES (2, '02')").await.unwrap();
+        let insert = insert.create_physical_plan().await.unwrap();
+        rows(&session, change).await;
+        let error = datafusion::physical_plan::collect(insert, session.context().task_ctx()).await.unwrap_err();
+        assert_has(&error.to_string(), "No row was added");
+        assert_eq!(rows(&session, "SELECT id FROM t").await, ["1"]);
+    }
+}
+
+#[tokio::test]
+async fn late_rows_are_caught_up_after_a_drop_and_a_restore() {
+    let folder = TempDir::new().unwrap();
+    let session = table(folder.path(), 1).await;
+    insert_late(&session, "INSERT INTO t VALUES (2, '02')", CONVERT).await.unwrap();
+    rows(&session, "ALTER TABLE t DROP COLUMN qty; INSERT INTO t VALUES (3); ALTER TABLE t RESTORE COLUMN qty").await;
+    rows(&session, "ALTER TABLE t CATCH UP").await;
+    assert_eq!(rows(&session, "SELECT qty FROM t ORDER BY id").await, ["1", "2", "NULL"]);
+}
+
+#[tokio::test]
+async fn a_new_expression_replaces_the_one_of_two_that_fails() {
+    let folder = TempDir::new().unwrap();
+    let session = table(folder.path(), 1).await;
+    let twice = format!("{CONVERT}; ALTER TABLE t ALTER COLUMN qty TYPE DOUBLE USING qty / 2.0");
+    insert_late(&session, "INSERT INTO t VALUES (2, '3 pcs')", &twice).await.unwrap();
+    assert_has(&try_rows(&session, "ALTER TABLE t CATCH UP").await.unwrap_err().to_string(), "qty = '3 pcs'");
+    rows(&session, "ALTER TABLE t CATCH UP USING (qty = replace(qty, ' pcs', ''))").await;
+    assert_eq!(rows(&session, "SELECT qty FROM t ORDER BY id").await, ["0.5", "1.5"]);
+}
+
+#[tokio::test]
+async fn a_source_that_a_writer_adds_again_is_converted_too() {
+    let lake = Lake::after("CREATE TABLE t (id INT, cents INT); INSERT INTO t VALUES (1, 999)").await;
+    lake.run("ALTER TABLE t ADD COLUMN total DECIMAL(9, 2) USING cents / 100.0, DROP COLUMN cents").await;
+    // As Spark's mergeSchema does.
+    Forge::new(&lake, "t").edit(|metadata| {
+        let mut schema = metadata["schemas"][1].clone();
+        schema["schema-id"] = json!(2);
+        schema["fields"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"id": 4, "name": "cents", "required": false, "type": "int"}));
+        metadata["schemas"].as_array_mut().unwrap().push(schema);
+        metadata["current-schema-id"] = json!(2);
+        metadata["last-column-id"] = json!(4);
+    });
+    lake.run("INSERT INTO t VALUES (2, NULL, 50), (3, 7, NULL), (4, NULL, NULL)").await;
+    assert_has(&lake.rows("ALTER TABLE t CATCH UP").await, "A writer has added cents again");
+    assert_eq!(lake.rows("SELECT id, total FROM t").await, "1 9.99; 2 0.50; 3 7.00; 4 NULL");
+    assert_eq!(lake.rows("ALTER TABLE t CATCH UP").await, "");
+}
+
+#[tokio::test]
+async fn a_stream_needs_consent_and_is_named() {
+    let streams = [
+        ("spark.sql.streaming.queryId", "A Spark stream"),
+        ("flink.job-id", "until it is restarted"),
+        ("kafka.connect.commit-id", "give the column a new name"),
+    ];
+    for (key, note) in streams {
+        let lake = Lake::after("CREATE TABLE t (id INT, qty STRING); INSERT INTO t VALUES (1, '1')").await;
+        let forge = Forge::new(&lake, "t");
+        forge.edit(|metadata| metadata["snapshots"][0]["summary"][key] = json!("1"));
+        for expected in [note, "within 5 days", "ALLOW (late_writers(qty))"] {
+            assert_has(&lake.error(CONVERT).await, expected);
+        }
+        for change in ["DROP COLUMN qty PURGE", "ADD COLUMN n INT USING qty, DROP COLUMN qty"] {
+            assert_has(&lake.error(&format!("ALTER TABLE t {change}")).await, "ALLOW (late_writers(qty))");
+        }
+        forge.edit(|metadata| metadata["snapshots"][0]["timestamp-ms"] = json!(1_700_000_000_000u64));
+        assert_has(&lake.rows(CONVERT).await, "applied");
+    }
+}
+
+#[test]
+fn the_lineage_stays_small_however_often_a_column_is_converted() {
+    let mut definition = Definition::create(&Target::new([Column::new("qty", Type::String)])).unwrap();
+    for round in 0..1000 {
+        let to = if round % 2 == 0 { Type::Int } else { Type::String };
+        let step = Step::ConvertColumn { path: "qty".into(), to, using: Expression::parse("qty").unwrap(), undo: None };
+        definition = definition.apply(&[step]).unwrap();
+    }
+    let size = definition.properties["evolve.lineage"].len();
+    assert!(size < 20_000, "{size} bytes");
 }

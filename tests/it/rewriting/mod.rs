@@ -6,6 +6,7 @@ mod golden;
 mod late;
 mod races;
 mod resuming;
+mod rewritten;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion_evolve::{Error, Statement};
+use datafusion_evolve::{Error, Session, Statement};
 use tempfile::TempDir;
 use tokio::sync::Notify;
 
@@ -27,25 +27,55 @@ fn receipts(warehouse: &Path) -> Vec<(std::path::PathBuf, String)> {
         .collect()
 }
 
-#[tokio::test]
-async fn a_finished_file_that_was_removed_is_made_again() {
-    let (folder, halfway) = (TempDir::new().unwrap(), Arc::new(Notify::new()));
+/// Runs `sql` on a table of 40 files, and stops it when half are done.
+async fn stop_halfway(session: &Session, sql: &str) {
+    let halfway = Arc::new(Notify::new());
     let signal = halfway.clone();
-    let session = table(folder.path(), 40).await.clone().with_progress(move |progress| {
+    let session = session.clone().with_progress(move |progress| {
         if progress.task == "Rewriting data files" && progress.done == 20 {
             signal.notify_one();
         }
     });
-    let stopped = session.execute_until(&Statement::split(CONVERT).unwrap()[0], halfway.notified()).await;
+    let stopped = session.execute_until(&Statement::split(sql).unwrap()[0], halfway.notified()).await;
     assert!(matches!(stopped, Err(Error::Interrupted)));
+}
+
+#[tokio::test]
+async fn a_finished_file_that_was_removed_or_damaged_is_made_again() {
+    let folder = TempDir::new().unwrap();
+    let session = table(folder.path(), 40).await;
+    stop_halfway(&session, CONVERT).await;
     assert_eq!(rows(&session, "SELECT qty FROM t WHERE id = 7").await, ["07"]);
 
     let finished = receipts(folder.path());
     fs::remove_file(&finished[0].1).unwrap();
     fs::write(&finished[1].0, "{").unwrap();
+    fs::write(&finished[2].1, vec![0; fs::read(&finished[2].1).unwrap().len()]).unwrap();
     rows(&session, CONVERT).await;
     assert_eq!(rows(&session, "SELECT count(*) FROM t WHERE id = qty").await, ["40"]);
     assert_eq!(receipts(folder.path()), []);
+}
+
+#[tokio::test]
+async fn a_resumed_run_stores_one_time() {
+    const STAMP: &str = "ALTER TABLE t ADD COLUMN seen TIMESTAMPTZ USING now()";
+    let folder = TempDir::new().unwrap();
+    let session = table(folder.path(), 40).await;
+    stop_halfway(&session, STAMP).await;
+    rows(&session, STAMP).await;
+    assert_eq!(rows(&session, "SELECT count(seen), count(DISTINCT seen) FROM t").await, ["40 1"]);
+}
+
+#[tokio::test]
+async fn files_that_were_written_for_another_default_are_not_kept() {
+    let folder = TempDir::new().unwrap();
+    let session = table(folder.path(), 40).await;
+    rows(&session, "ALTER TABLE t SET TBLPROPERTIES ('format-version' = '3')").await;
+    rows(&session, "ALTER TABLE t ADD COLUMN s STRUCT<q STRING> USING {q: qty}").await;
+    let change = "ALTER TABLE t ADD COLUMN s.currency STRING DEFAULT 'USD', ALTER COLUMN s.q TYPE INT USING s.q";
+    stop_halfway(&session, change).await;
+    rows(&session, &change.replace("USD", "EUR")).await;
+    assert_eq!(rows(&session, "SELECT DISTINCT s.currency FROM t").await, ["EUR"]);
 }
 
 #[tokio::test]

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use datafusion::physical_plan::collect;
 use datafusion_evolve::{Result, Session};
 use itertools::Itertools;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
+use crate::support::insert_late;
 use CatalogKind::*;
 
 pub const WAREHOUSE: &str = "s3://bucket";
@@ -86,9 +86,8 @@ impl Setup {
             session.sql(&FIRST_ROWS.map(insert).join(";")).await?;
         }
         if self.has_late_row {
-            let late_insert = session.context().sql(&insert(LATE_ROW)).await?.create_physical_plan().await?;
-            session.sql("ALTER TABLE t ALTER COLUMN q TYPE INT USING CAST(q AS INT) ALLOW (breaks_readers)").await?;
-            collect(late_insert, session.context().task_ctx()).await?;
+            let convert = "ALTER TABLE t ALTER COLUMN q TYPE INT USING CAST(q AS INT) ALLOW (breaks_readers)";
+            insert_late(session, &insert(LATE_ROW), convert).await?;
         }
         if self.has_unused_metadata {
             session.sql("ALTER TABLE t ADD COLUMN unused INT; ALTER TABLE t DROP COLUMN unused").await?;

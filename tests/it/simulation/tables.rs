@@ -53,7 +53,7 @@ impl Tables {
         let branches = read_branches(session, other_branches).await?;
         let mut caught_up = Branches::new();
         if definition.schema.columns.iter().any(|column| column.name == "q" && column.ty == Type::Int) {
-            session.sql(CATCH_UP).await?;
+            session.sql(&format!("{CATCH_UP} ALLOW (loses_values)")).await?;
             caught_up = read_branches(session, other_branches).await?;
         }
         Ok(Self { definition, branches, caught_up, second_definition: session.definition("s").await?, created })

@@ -12,12 +12,12 @@ use itertools::Itertools;
 
 use super::operations::is_as_stated;
 use crate::error::{Result, invalid};
-use crate::evolve::syntax::{Browse, Change, ColumnSource, Command, Done, IfPresent, Request, Statement};
+use crate::evolve::syntax::{Browse, Change, ColumnSource, Command, Done, IfPresent, Request, Statement, TypedName};
 use crate::session::engine::Session;
 use crate::session::engine::context::{Environment, StatementContext};
 use crate::session::engine::dispatch::dispatch;
 use crate::session::engine::policy::Policy;
-use crate::workflow::changeset::{Changeset, Effect, SqlFile, TableIdentifier};
+use crate::workflow::changeset::{Changeset, Claim, Effect, SqlFile, TableIdentifier};
 
 pub(super) fn run<'a>(session: &'a Session, files: &'a [SqlFile], policy: Policy) -> BoxFuture<'a, Result<Changeset>> {
     Box::pin(async move {
@@ -100,9 +100,14 @@ impl DryRun {
                  schema, without PURGE, and USE. Run this statement by itself."
             ),
         };
-        if let Some(table) = table.filter(|table| !self.changed.contains(&table.identifier())) {
-            let is_done = match (&command, statement.done()) {
-                (_, Some(done)) => self.holds(cx, &done).await?,
+        let steps = match &command {
+            Command::Change(Change { request: Request::Steps(steps), .. }) => &steps[..],
+            _ => &[],
+        };
+        let done = statement.done().map(|Done { tables, versions }| (tables, Claim::new(versions, steps)));
+        if let Some(table) = table.clone().filter(|table| !self.changed.contains(&table.identifier())) {
+            let is_done = match (&command, &done) {
+                (_, Some((tables, claim))) => holds(cx, tables, claim).await?,
                 (
                     Command::Change(Change {
                         request: Request::Target { source: ColumnSource::ColumnList, target },
@@ -125,16 +130,16 @@ impl DryRun {
             _ => None,
         }));
         self.run.record(&outcome);
+        self.run.effects.extend(table.zip(done).map(|(table, (_, claim))| Effect::Claim(table.identifier(), claim)));
         Ok(())
     }
+}
 
-    async fn holds(&self, cx: &StatementContext<'_>, done: &Done) -> Result<bool> {
-        for table in &done.tables {
-            let found = cx.resolver().table(table)?.load().await?;
-            if found.is_some_and(|found| done.versions.contains(&found.metadata.version())) {
-                return Ok(true);
-            }
+async fn holds(cx: &StatementContext<'_>, tables: &[TypedName], claim: &Claim) -> Result<bool> {
+    for table in tables {
+        if cx.resolver().table(table)?.load().await?.is_some_and(|found| claim.holds_for(&found.metadata)) {
+            return Ok(true);
         }
-        Ok(false)
     }
+    Ok(false)
 }

@@ -13,7 +13,7 @@ use crate::session::engine::guards::changes_since;
 use crate::session::engine::resolved::ResolvedTable;
 use crate::table::catalog::Table;
 use crate::table::transaction::{Operation, Transaction};
-use crate::workflow::changeset::{NetChange, Spelling};
+use crate::workflow::changeset::{NetChange, Spelling, noting};
 
 /// One table's statements. The first of them holds it to its version.
 pub(super) struct TableChanges {
@@ -33,6 +33,8 @@ impl TableChanges {
                 expect_version: (index == 0).then(|| alteration.before.version()),
                 ..Change::new(vec![], Request::Steps(alter.steps()))
             });
+            let note = noting(&alteration.claims, &alteration.after);
+            let changes = changes.chain(note.map(|step| Change::new(vec![], Request::Steps(vec![step]))));
             let table = cx.resolver().identified(&alteration.old_name)?;
             all.push(Self { table, changes: changes.collect(), is_new: false, is_late: false });
         }

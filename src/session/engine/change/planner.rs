@@ -1,15 +1,17 @@
 //! Planning a change to a table's definition, in three phases: find facts, try the rewrite, and write its files.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use async_trait::async_trait;
+use chrono::DateTime;
 
 use super::ending::{self, Planner};
 use super::target::ResolvedTarget;
 use super::{Job, Mode, catalog_limits, race};
 use crate::error::{Error, Result};
 use crate::evolve::diff::{annotate, creation};
-use crate::evolve::model::{Allowance, Definition, Facts, Hazard, Plan, RewriteSpec, Status, Step};
+use crate::evolve::model::{Allowance, Definition, Facts, Hazard, LINEAGE, Lineage, Plan, RewriteSpec, Status, Step};
 use crate::evolve::plan::{Consent, Planned, plan};
 use crate::evolve::syntax::{Change, ColumnSource, Direction, IfPresent, Request};
 use crate::exec::rewrite::Rewriter;
@@ -47,6 +49,9 @@ pub(in crate::session::engine) struct ChangePlanner<'a> {
     steps: Cow<'a, [Step]>,
     facts: Facts,
     snapshots: Vec<SnapshotUpdate>,
+    /// The heads that the branches then have.
+    heads: Vec<i64>,
+    has_told_of_expiry: bool,
 }
 
 impl<'a> ChangePlanner<'a> {
@@ -64,6 +69,8 @@ impl<'a> ChangePlanner<'a> {
             steps: Cow::default(),
             facts: Facts::default(),
             snapshots: vec![],
+            heads: vec![],
+            has_told_of_expiry: false,
         }
     }
 
@@ -83,13 +90,22 @@ impl<'a> ChangePlanner<'a> {
         };
         let has_data = base.metadata.branches()?.values().any(Option::is_some);
         self.facts = if has_data { Facts::default() } else { Facts::of_empty_table() };
-        self.facts.dry_run_assignments = base.dry_run_assignments.clone();
+        self.facts.dry_run_since = base.dry_run_since;
+        self.facts.is_probing =
+            has_data && self.steps.iter().any(|step| matches!(step, Step::CatchUp { using } if !using.is_empty()));
+        if self.steps.iter().any(Step::may_rewrite) {
+            self.facts.writers = base.metadata.writers()?;
+        }
         self.snapshots.clear();
+        self.heads.clear();
 
         let mut planned = self.find_facts(base).await?;
+        if self.facts.is_probing {
+            planned = self.probe(base, planned).await?;
+        }
         let refusal = catalog_limits::refusal(table, base, &planned.after).await;
         if self.needs_trial(&planned, refusal.is_some()) {
-            planned = self.run_rewrite(base, &planned, false).await?;
+            planned = self.run_rewrite(base, planned, false).await?;
         }
         if let Some(refusal) = refusal {
             catalog_limits::block_refused_columns(&mut planned.steps, &refusal);
@@ -123,8 +139,18 @@ impl<'a> ChangePlanner<'a> {
         planned.rewrite.is_some() && is_legal && (!is_set_to_commit || may_be_denied)
     }
 
+    /// Tries the stored expressions, since only a failure tells which of a column's `CATCH UP USING` is meant for.
+    async fn probe(&mut self, base: &Table, planned: Planned) -> Result<Planned> {
+        if let Some(rewrite) = &planned.rewrite {
+            let done = self.rewriter.run(base, &planned.after, rewrite, false, &self.cx.state, &self.workers).await?;
+            self.facts.failed_fields.extend(done.trial.stats.failure.map(|failure| failure.field_id));
+        }
+        self.facts.is_probing = false;
+        self.find_facts(base).await
+    }
+
     /// Runs the rewrite over the table's files, and plans again with what it finds.
-    async fn run_rewrite(&mut self, base: &Table, planned: &Planned, writes: bool) -> Result<Planned> {
+    async fn run_rewrite(&mut self, base: &Table, planned: Planned, writes: bool) -> Result<Planned> {
         let table = &self.job.table;
         if !table.ops.capabilities().keeps_snapshots {
             return Err(Error::Unsupported(format!(
@@ -139,10 +165,25 @@ impl<'a> ChangePlanner<'a> {
         }
         if let Some(rewrite) = &planned.rewrite {
             let done = self.rewriter.run(base, &planned.after, rewrite, writes, &self.cx.state, &self.workers).await?;
+            self.tell_of_expiry(done.trial.hidden_until_ms);
             self.facts.trial = Some(done.trial);
             self.snapshots = done.snapshots;
+            self.heads = done.heads;
         }
         self.find_facts(base).await
+    }
+
+    fn tell_of_expiry(&mut self, hidden_until_ms: Option<i64>) {
+        if let Some(time) = hidden_until_ms.and_then(DateTime::from_timestamp_millis)
+            && !std::mem::replace(&mut self.has_told_of_expiry, true)
+        {
+            self.cx.notice(format!(
+                "Expired snapshots hide the history of {} before {}. If another engine rewrote late rows by then, \
+                 their values are beyond reach, and are NULL.",
+                self.job.table.title,
+                time.format("%F %T UTC")
+            ));
+        }
     }
 
     fn describe(
@@ -204,13 +245,13 @@ impl Planner for ChangePlanner<'_> {
         let Some(PlannedChange { base: Some(base), rewrite: Some(_), .. }) = &self.latest else { return Ok(None) };
         let base = base.clone();
         let planned = self.find_facts(&base).await?;
-        let planned = self.run_rewrite(&base, &planned, true).await?;
+        let planned = self.run_rewrite(&base, planned, true).await?;
         let planned = self.describe(Some(&base), planned)?;
         Ok(Some(self.latest.insert(planned).plan.clone()))
     }
 
     async fn transaction(&mut self) -> Result<Transaction> {
-        let PlannedChange { base, after, rewrite, .. } = self.latest.as_ref().expect("a plan comes first");
+        let PlannedChange { base, after, rewrite, plan } = self.latest.as_ref().expect("a plan comes first");
         let Some(mut base) = base.clone() else {
             let table = &self.job.table;
             let location = self.target.as_ref().and_then(ResolvedTarget::location);
@@ -221,13 +262,19 @@ impl Planner for ChangePlanner<'_> {
         if let (Mode::DryRun, Some(rewrite)) = (self.job.mode, rewrite)
             && rewrite.all_assignments().next().is_some()
         {
-            base.dry_run_assignments = rewrite.for_dry_run();
+            base.dry_run_since = base.dry_run_since.or(Some(Lineage::of(base.metadata.definition())?.next_number()));
         }
+        let mut after = after.clone();
+        if !plan.steps.is_empty() && !self.heads.is_empty() && Lineage::is_in(&after.properties) {
+            mark_caught_up(&base, &mut after, &self.heads)?;
+        }
+        // A catalog checks no property, so only its data and schema can guard the lineage against another statement.
+        let changes_lineage = after.properties.get(LINEAGE) != base.metadata.definition().properties.get(LINEAGE);
         Ok(Transaction::Update {
             base,
-            definition: Some(after.clone()),
+            definition: Some(after),
             snapshots: std::mem::take(&mut self.snapshots),
-            rests_on_data: self.facts.has_proof(),
+            rests_on_data: self.facts.has_proof() || changes_lineage,
         })
     }
 
@@ -243,6 +290,16 @@ impl Planner for ChangePlanner<'_> {
             ));
         }
     }
+}
+
+/// Notes that no branch owes a late value at these heads, so that the next search ends there.
+fn mark_caught_up(base: &Table, after: &mut Definition, heads: &[i64]) -> Result<()> {
+    let snapshots = base.metadata.snapshots()?;
+    let parents: HashSet<i64> = snapshots.values().filter_map(|snapshot| snapshot.parent_snapshot_id).collect();
+    let mut lineage = Lineage::of(after)?;
+    lineage.mark_caught_up(heads, |id| snapshots.contains_key(&id) || parents.contains(&id));
+    lineage.store(&mut after.properties, base.metadata.uuid());
+    Ok(())
 }
 
 fn consent(cx: &StatementContext, Job { change, record, .. }: &Job) -> Consent {

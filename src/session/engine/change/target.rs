@@ -106,7 +106,7 @@ impl<'a> ResolvedTarget<'a> {
             }
         };
         let has_using = self.for_new_table().is_ok_and(|target| !target.using.is_empty() && !target.add_only);
-        if has_using && !Lineage::is_empty(&current.properties) {
+        if has_using && Lineage::is_in(&current.properties) {
             steps.push(Step::CatchUp { using: vec![] });
         }
         Ok(Cow::Owned(steps))
@@ -140,6 +140,7 @@ async fn schema_of(cx: &StatementContext<'_>, query: &Query) -> Result<Target> {
 fn with_clauses(mut found: Target, clauses: &Target) -> Target {
     found.renames.extend(clauses.renames.iter().cloned());
     found.using.extend(clauses.using.iter().cloned());
+    found.undo_using.extend(clauses.undo_using.iter().cloned());
     found.properties.extend(clauses.properties.clone());
     Target {
         keep_other_columns: found.keep_other_columns || clauses.keep_other_columns,

@@ -62,7 +62,7 @@ pub(in crate::session::engine) async fn write_files(
             Effect::CreateSchema(schema) => {
                 cx.notice(format!("No migration makes the schema {}. Create it first.", run.names.schema(schema)));
             }
-            Effect::Stated(_) | Effect::StatedNamespace(_) => {}
+            Effect::Stated(_) | Effect::StatedNamespace(_) | Effect::Claim(..) => {}
             Effect::Unsavable(why) => invalid!("{why}"),
             _ => invalid!("A migration cannot rename or drop a table, or drop a schema. Run that statement by itself."),
         }

@@ -73,7 +73,7 @@ impl Run {
             self.catch_up(first, &route, &using).await;
         }
         if self.rng.random_bool(0.4) {
-            self.undo(&undo, &route, old, old_rows).await;
+            self.undo(&undo, &route, old, old_rows, &using).await;
         }
     }
 
@@ -176,12 +176,14 @@ impl Run {
         plan.iter().rev().filter_map(|row| row["undo_sql"].as_str()?.strip_prefix(&prefix)).join(", ")
     }
 
-    /// The rows of before the conversion come back exactly. Those written since have no old value.
-    async fn undo(&mut self, steps: &str, route: &[usize], old: Field, old_rows: Vec<Cell>) {
+    /// The rows of before the conversion come back exactly. Those written since keep their values if a cast leads back.
+    async fn undo(&mut self, steps: &str, route: &[usize], old: Field, old_rows: Vec<Cell>, using: &Using) {
         self.check_all().await;
         if !old.required && !old.has_derived() && self.rng.random() {
             self.insert().await;
-            self.assign(old_rows.len(), route, |_, _| old.default.map_or(Cell::Null, Cell::Rank));
+            if let Using::Case(..) = using {
+                self.assign(old_rows.len(), route, |_, _| Cell::Null);
+            }
         }
         self.must_alter(steps.into()).await;
         self.rows.splice(..old_rows.len(), old_rows);

@@ -44,7 +44,7 @@ pub struct OtherEngine {
     pub branches: BTreeMap<String, Branch>,
     /// Whether it has deleted its row from `main`.
     pub has_deleted: bool,
-    /// Whether it has compacted a file that was still to be caught up, and so lost its old values.
+    /// Whether it has compacted a file that was still to be caught up.
     pub has_compacted_late_file: bool,
     pub has_expired_snapshots: bool,
     pub removed_schemas: Vec<SchemaRef>,

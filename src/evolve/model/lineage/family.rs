@@ -1,0 +1,80 @@
+//! The fields that have been one column. Each conversion makes a new one, so they form a tree.
+
+use std::collections::HashMap;
+
+use super::{Event, Lineage, Record};
+
+/// One conversion, taken forward or back.
+pub(crate) enum Link<'a> {
+    Forward(&'a Record),
+    Back(&'a Record),
+}
+
+impl Lineage {
+    /// The field that each converted one took the place of.
+    fn predecessors(&self) -> HashMap<i32, i32> {
+        let forgotten = self.forgotten.iter().flat_map(|old| old.field_ids.windows(2).map(|pair| (pair[1], pair[0])));
+        let recorded = self.records.iter().filter_map(|record| match &record.event {
+            Event::Derivation { bound, .. } => Some((bound.field.id, bound.replaces?)),
+            _ => None,
+        });
+        // A field is younger than the one that it replaces, so no damaged property can make a cycle.
+        forgotten.chain(recorded).filter(|(new, old)| old < new).collect()
+    }
+
+    /// The field with this ID, and those that it was converted from, newest first.
+    pub fn ancestry(&self, id: i32) -> Vec<i32> {
+        let predecessors = self.predecessors();
+        std::iter::successors(Some(id), |id| predecessors.get(id).copied()).collect()
+    }
+
+    /// For each field that has been converted from or to, the first field of its column.
+    pub fn families(&self) -> HashMap<i32, i32> {
+        let mut links: Vec<_> = self.predecessors().into_iter().collect();
+        links.sort_unstable();
+        let mut families = HashMap::new();
+        for (new, old) in links {
+            let first = *families.entry(old).or_insert(old);
+            families.insert(new, first);
+        }
+        families
+    }
+
+    /// The field with this ID, and all that it was converted from or to.
+    pub fn family(&self, id: i32) -> Vec<i32> {
+        let families = self.families();
+        let Some(first) = families.get(&id) else { return vec![id] };
+        families.iter().filter(|(_, its)| *its == first).map(|(id, _)| *id).collect()
+    }
+
+    /// The fields that had this name, or were purged under it, and that no stored schema may have any more.
+    pub fn former_ids(&self, name: &str) -> Vec<i32> {
+        let is_it = |other: &String| other.to_lowercase() == name.to_lowercase();
+        let forgotten = self.forgotten.iter().filter(|old| old.names.iter().any(is_it)).flat_map(|old| &old.field_ids);
+        let purged = self.records.iter().flat_map(|record| match &record.event {
+            Event::Purge { name, field_ids } if is_it(name) => &field_ids[..],
+            _ => &[],
+        });
+        forgotten.chain(purged).copied().collect()
+    }
+
+    /// The field of this one's family that was in the table last.
+    pub fn latest_relative(&self, id: i32) -> i32 {
+        let family = self.family(id);
+        let entered = self.records.iter().rev().filter(|record| !matches!(record.event, Event::Fill { .. }));
+        entered.filter_map(Record::field_id).find(|id| family.contains(id)).unwrap_or(id)
+    }
+
+    /// The conversions that lead from one field of a family to another. `None` if one of them is forgotten.
+    pub fn way(&self, from: i32, to: i32) -> Option<Vec<Link<'_>>> {
+        let back = self.ancestry(from);
+        let forward = self.ancestry(to);
+        let conversion = |id: &i32| {
+            self.records.iter().find(|it| matches!(&it.event, Event::Derivation { bound, .. } if bound.field.id == *id))
+        };
+        let back_links = back.iter().filter(|id| !forward.contains(id)).map(|id| conversion(id).map(Link::Back));
+        let forward_links =
+            forward.iter().rev().filter(|id| !back.contains(id)).map(|id| conversion(id).map(Link::Forward));
+        back_links.chain(forward_links).collect()
+    }
+}

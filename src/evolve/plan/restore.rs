@@ -1,0 +1,159 @@
+//! The way back from a conversion: a restored column gets values for the rows that were written without it.
+
+use super::draft::Draft;
+use super::row::Row;
+use super::tree::ROOT;
+use crate::evolve::model::{
+    BoundUsing, Column, Event, Expression, Link, Path, Record, Rows, Schema, Step, StepIndex, Type,
+};
+
+/// The expression of a link that has no way back. Whatever it turns into NULL is counted.
+const NO_WAY_BACK: &str = "NULL";
+
+impl Draft<'_> {
+    /// The `USING`s that lead to a dropped field from the one that its column was last. None if that is the same.
+    pub(super) fn way_back(&self, restored: &Column) -> Vec<BoundUsing> {
+        let latest = self.lineage.latest_relative(restored.id);
+        let mut links: Vec<BoundUsing> = vec![];
+        for link in self.lineage.way(latest, restored.id).unwrap_or_default() {
+            let bound = match link {
+                Link::Forward(record) => record.for_late_files().cloned(),
+                Link::Back(record) => self.undo_of(record),
+            };
+            // A column that it reads may have been converted since, and would then be NULL in newer rows.
+            let is_there = |id: i32| {
+                let is_restored = |bound: &BoundUsing| bound.field.id == id;
+                id == latest
+                    || self.before.schema.field(id).is_some()
+                    || links.iter().chain(self.rows.iter().flat_map(|row| &row.way_back)).any(is_restored)
+            };
+            match bound {
+                Some(bound) if bound.reads.iter().all(|column| is_there(column.id)) => links.push(bound),
+                _ => return vec![self.no_way_back(restored, latest)],
+            }
+        }
+        if links.is_empty() && latest != restored.id {
+            links.push(self.no_way_back(restored, latest));
+        }
+        links
+    }
+
+    /// Whether these links give a value to every row that lacks one, or fail.
+    pub(super) fn is_always_given(&self, way_back: &[BoundUsing]) -> bool {
+        let source = way_back.first().filter(|first| has_way_back(first)).and_then(|first| first.replaces);
+        source.and_then(|id| self.before.schema.field(id)).is_some_and(|source| source.required)
+    }
+
+    /// The `UNDO USING` of a conversion or, if its `USING` only trims and casts, the cast back.
+    fn undo_of(&self, record: &Record) -> Option<BoundUsing> {
+        let Event::Derivation { bound, replaced: Some(replaced), undo } = &record.event else { return None };
+        if let Some(undo) = undo {
+            return Some(BoundUsing::clone(undo));
+        }
+        let source = Path(bound.expression.only_casts()?);
+        if (Schema { columns: bound.reads.clone(), identifier_ids: vec![] }).find(&source)?.id != replaced.id {
+            return None;
+        }
+        let holder = match self.before.schema.ancestry(bound.field.id) {
+            Some(ancestry) => ancestry[0],
+            None if record.parent_id.is_none() => &bound.field,
+            None => return None,
+        };
+        let reads = Schema { columns: vec![holder.clone()], identifier_ids: vec![] };
+        let expression = Expression(cast(&reads.path(bound.field.id)?, &bound.field.ty, &replaced.ty));
+        Some(BoundUsing { field: replaced.clone(), expression, reads: reads.columns, replaces: Some(bound.field.id) })
+    }
+
+    fn no_way_back(&self, restored: &Column, source_id: i32) -> BoundUsing {
+        let holder = self.before.schema.ancestry(source_id).map(|ancestry| ancestry[0].clone());
+        BoundUsing {
+            field: restored.clone(),
+            expression: Expression(NO_WAY_BACK.into()),
+            reads: Vec::from_iter(holder),
+            replaces: Some(source_id),
+        }
+    }
+
+    /// Settles each restore's way back, now that all steps are known.
+    pub(super) fn plan_restores(&mut self) {
+        for index in 0..self.rows.len() {
+            let row = &self.rows[index];
+            let (Step::RestoreColumn { .. }, Some(node)) = (&row.planned.step, row.node) else { continue };
+            let restored = self.tree.column(node);
+            let mut way_back = if self.tree.holds(node) { row.way_back.clone() } else { vec![] };
+            if self.tree.holds(node) && way_back.is_empty() {
+                way_back.extend(self.dropped_reader_of(restored.id).map(|id| self.no_way_back(&restored, id)));
+            }
+            // A FILL says how, whatever was stored. It also serves the writers that are late from now on.
+            if let (Some(first), Some(fill)) = (way_back.first(), self.fill_of(row))
+                && let Some(fill) = &self.rows[fill].assignment
+            {
+                way_back = vec![BoundUsing { replaces: first.replaces, ..fill.bound.clone() }];
+            } else if let Some(last) = way_back.last_mut() {
+                last.field = restored;
+            }
+            self.rows[index].way_back = way_back;
+        }
+    }
+
+    /// A column that the plan drops, and whose `USING` read this field.
+    fn dropped_reader_of(&self, id: i32) -> Option<i32> {
+        let is_dropped = |id: i32| self.before.schema.field(id).is_some() && self.tree.by_id(id).is_none();
+        self.lineage.records.iter().rev().find_map(|record| match &record.event {
+            Event::Derivation { bound, .. } if bound.inputs().any(|input| input == id) => {
+                self.lineage.family(bound.field.id).into_iter().find(|id| is_dropped(*id))
+            }
+            _ => None,
+        })
+    }
+
+    /// The step that fills the column which `row` restores.
+    pub(super) fn fill_of(&self, row: &Row) -> Option<StepIndex> {
+        let fills = |other: &Row| other.assignment.as_ref().is_some_and(|it| it.rows == Rows::WithoutValue);
+        self.rows.iter().position(|other| other.node == row.node && fills(other))
+    }
+
+    /// What a restore adds to the lineage.
+    pub(super) fn restore_events(&self, row: &Row) -> Vec<Event> {
+        let (Step::RestoreColumn { .. }, Some(field_id)) = (&row.planned.step, row.planned.field_id) else {
+            return vec![];
+        };
+        if row.way_back.is_empty() && self.lineage.records.iter().any(|record| record.field_id() == Some(field_id)) {
+            return vec![Event::Restore { field_id, bound: None }];
+        }
+        row.way_back
+            .iter()
+            .map(|bound| Event::Restore { field_id: bound.field.id, bound: Some(bound.clone()) })
+            .collect()
+    }
+
+    /// The `UNDO USING` of a conversion in this plan, bound to the columns as the plan leaves them.
+    pub(super) fn bind_undo(&self, row: &Row) -> Option<BoundUsing> {
+        let Step::ConvertColumn { undo: Some(undo), .. } = &row.planned.step else { return None };
+        let converted = row.assignment.as_ref().filter(|_| row.node.is_some_and(|node| self.tree.holds(node)))?;
+        Some(BoundUsing {
+            field: self.before.schema.field(converted.bound.replaces?)?.clone(),
+            expression: undo.clone(),
+            reads: undo.mentioned(self.tree.column(ROOT).ty.children()),
+            replaces: Some(converted.bound.field.id),
+        })
+    }
+}
+
+pub(super) fn has_way_back(bound: &BoundUsing) -> bool {
+    bound.expression.0 != NO_WAY_BACK
+}
+
+/// The SQL that gives the column at `path`, of the type `from`, as a value of `to`.
+pub(super) fn cast(path: &Path, from: &Type, to: &Type) -> String {
+    use Type::{Boolean, Date, Decimal, Double, Float, Int, Long, Uuid};
+    match to {
+        Boolean | Int | Long | Float | Double | Decimal { .. } | Date | Type::String
+            if *from != Uuid && !from.is_nested() =>
+        {
+            format!("CAST({path} AS {to})")
+        }
+        // The result is cast anyway, also to the types that DataFusion's CAST does not know.
+        _ => path.to_string(),
+    }
+}

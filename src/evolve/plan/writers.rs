@@ -1,0 +1,73 @@
+//! What a rewrite means for the streams that write to the table, and for snapshots that wait to be published.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::draft::Draft;
+use super::row::Row;
+use crate::evolve::model::{Count, Hazard, Rows, Step, Stream};
+
+const MAX_SNAPSHOT_AGE: &str = "history.expire.max-snapshot-age-ms";
+const HOUR_MS: u64 = 3_600_000;
+/// Iceberg's default for that.
+const DEFAULT_AGE_MS: u64 = 5 * 24 * HOUR_MS;
+
+impl Draft<'_> {
+    pub(super) fn note_writers(&mut self) {
+        let writers = &self.facts.writers;
+        if writers.streams.is_empty() && writers.staged == 0 {
+            return;
+        }
+        let added = self.rows.iter().filter(|row| row.replaced.is_none()).filter_map(|row| row.assignment.as_ref());
+        let sources: HashSet<i32> = added.filter(|it| it.rows == Rows::All).flat_map(|it| it.bound.inputs()).collect();
+        let deadline = self.deadline();
+        let has_catch_up = |row: &Row| row.assignment.as_ref().is_some_and(|it| it.rows == Rows::All);
+        for row in self.rows.iter_mut().filter(|row| !row.is_blocked()) {
+            let is_purge = matches!(row.planned.step, Step::PurgeColumn { .. });
+            let is_replaced =
+                row.replaced.is_some() || row.dropped().is_some_and(|node| sources.contains(&self.tree.field(node).id));
+            let streams = writers.streams.iter().map(|stream| behaviour(*stream)).join(" ");
+            if is_purge && !streams.is_empty() {
+                let advice = "Stop it, or purge again once it no longer writes the column.";
+                row.warn(Hazard::LateWriters, format!("{streams} {advice}"));
+            } else if is_replaced && !streams.is_empty() {
+                row.warn(Hazard::LateWriters, format!("{streams} {deadline}"));
+                if writers.streams.contains(&Stream::KafkaConnect) && row.replaced.is_some() {
+                    row.remark("If the USING changes what the value means, give the column a new name.");
+                }
+            } else if !row.way_back.is_empty() && !streams.is_empty() {
+                row.remark(format!("{streams} {deadline}"));
+            }
+            if writers.staged > 0 && (is_purge || has_catch_up(row) || !row.way_back.is_empty()) {
+                let staged = Count::Exactly(writers.staged).of("staged snapshot");
+                let fix = if is_purge { "purge again" } else { "run CATCH UP" };
+                row.remark(format!("The rewrite leaves out {staged}: {fix} after publishing."));
+            }
+        }
+    }
+
+    fn deadline(&self) -> String {
+        let age =
+            self.properties.get(MAX_SNAPSHOT_AGE).and_then(|age| age.trim().parse().ok()).unwrap_or(DEFAULT_AGE_MS);
+        let time = match age / HOUR_MS {
+            0 => Count::Exactly(age / 60_000).of("minute"),
+            hours @ ..48 => Count::Exactly(hours).of("hour"),
+            hours => Count::Exactly(hours / 24).of("day"),
+        };
+        format!("Restart it, and run CATCH UP within {time}, after which the table's snapshots may expire.")
+    }
+}
+
+fn behaviour(stream: Stream) -> &'static str {
+    match stream {
+        Stream::Spark => {
+            "A Spark stream writes to the table. It will write the old column in one or more batches, and may then fail."
+        }
+        Stream::Flink => "A Flink job writes to the table. It will write the old column until it is restarted.",
+        Stream::KafkaConnect => {
+            "Kafka Connect writes to the table. It will write the old column until it reloads the table, and then cast \
+             its values by name, without the USING."
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The columns for which a file can be late, and what a file's statistics and fields tell of them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::super::setup::Setup;
+use super::super::task::is_known_to_have;
+use crate::evolve::model::{Column, Record, Rows, Standing, Type};
+use crate::table::format::{ContentFile, FieldIndex, FieldPath, Literal, arrow_type};
+use crate::table::metadata::Snapshot;
+
+/// A column's place in [`LateColumns`].
+pub(super) type ColumnIndex = usize;
+
+pub(super) struct LateColumns {
+    pub setup: Arc<Setup>,
+    columns: Vec<LateColumn>,
+    /// The places of the lineage's records that made them.
+    places: Vec<usize>,
+}
+
+struct LateColumn {
+    /// The field that it is before the statement, and then the others that it has been, newest first.
+    fields: Vec<FieldPath>,
+    /// Those of them whose values the rewrite needs.
+    wanted: Vec<i32>,
+}
+
+impl LateColumns {
+    /// `None` if the rewrite catches up on nothing.
+    pub fn of(setup: &Arc<Setup>) -> Option<Self> {
+        let rewrite = &setup.rewrite;
+        rewrite.catch_up_step?;
+        let stored = rewrite.catch_ups.iter().filter_map(|assignment| match assignment.rows {
+            Rows::Late(place) if place < rewrite.first_own_record => Some((place, assignment.bound.field.id)),
+            _ => None,
+        });
+        let (places, ids): (Vec<_>, Vec<_>) = stored.unzip();
+
+        // The steps from one of a column's fields to the next are skipped for a row that gets the last from a donor.
+        let mut wanted = setup.live.clone();
+        for (index, assignment) in setup.assignments() {
+            let own = matches!(assignment.rows, Rows::Late(_)).then(|| setup.family(assignment.bound.field.id));
+            wanted.extend(setup.inputs(index).into_iter().filter(|id| Some(setup.family(*id)) != own));
+        }
+        let index = FieldIndex::of(&setup.union);
+        let mut families: HashMap<i32, Vec<i32>> =
+            setup.union.fields().map(|it| (setup.family(it.id), it.id)).into_group_map();
+        let columns = ids.into_iter().rev().filter_map(|latest| {
+            let mut ids = families.remove(&setup.family(latest))?;
+            ids.sort_by_key(|id| (*id != latest, -id));
+            Some(LateColumn {
+                fields: ids.iter().filter_map(|id| index.get(*id)).collect(),
+                wanted: ids.into_iter().filter(|id| wanted.contains(id)).collect(),
+            })
+        });
+        let columns = columns.filter(|column| !column.wanted.is_empty()).collect_vec();
+        (!columns.is_empty()).then(|| Self { setup: setup.clone(), columns, places })
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Record> {
+        self.places.iter().map(|place| &self.setup.rewrite.lineage.records[*place])
+    }
+
+    /// Whether all the columns got their fields after this snapshot, so that none of its files was late yet.
+    pub fn came_after(&self, snapshot: &Snapshot) -> bool {
+        let schemas = &self.setup.table().metadata.definition().history.schemas;
+        let lacks = |id: i32| {
+            let stored = schemas.iter().find(|stored| Some(stored.id) == snapshot.schema_id);
+            stored.is_some_and(|stored| stored.schema().is_ok_and(|schema| schema.fields().all(|field| field.id < id)))
+        };
+        self.records().all(|record| match record.after {
+            Some(point) => point.includes(snapshot.sequence_number, Some(snapshot.timestamp_ms)),
+            None => record.field_id().is_some_and(lacks),
+        })
+    }
+
+    /// Whether no snapshot can have come between the first of their records and this one.
+    pub fn came_with(&self, snapshot: &Snapshot) -> bool {
+        let follows = |record: &Record| {
+            record.after.and_then(|point| point.sequence_number) >= Some(snapshot.sequence_number - 1)
+        };
+        self.records().all(follows)
+    }
+
+    /// `false` if the statistics prove that the file is not late.
+    pub fn may_be_late(&self, file: &ContentFile) -> bool {
+        self.columns.iter().any(|column| !is_known_to_have(&self.setup, file, column.fields[0].field()))
+    }
+
+    /// The most rows that can lack a value in some column, by the file's statistics.
+    pub fn most_vacancies(&self, file: &ContentFile) -> u64 {
+        let of_field = |field: &Column| {
+            let stats = self.setup.reader.stats(file, field.id).filter(|_| field.initial_default.is_none());
+            file.record_count.saturating_sub(stats.and_then(|stats| stats.non_nulls()).unwrap_or(0))
+        };
+        let sum = self.columns.iter().map(|column| of_field(column.fields[0].field())).fold(0, u64::saturating_add);
+        sum.min(file.record_count)
+    }
+
+    /// The columns for which a file with these fields is late.
+    pub fn late_in(&self, stored: &HashSet<i32>) -> Vec<ColumnIndex> {
+        let rewrite = &self.setup.rewrite;
+        let mut standing = rewrite.lineage.standing(stored, rewrite.first_own_record);
+        let is_late = |column: &LateColumn| {
+            matches!(standing.of(column.fields[0].field().id), Standing::Late(_) | Standing::Forgotten(_))
+        };
+        self.columns.iter().positions(is_late).collect()
+    }
+
+    /// The field under which a file with these fields has the column.
+    pub fn held(&self, column: ColumnIndex, stored: &HashSet<i32>) -> Option<&FieldPath> {
+        self.columns[column].fields.iter().find(|path| stored.contains(&path.field().id))
+    }
+
+    /// The fields that a donor gives values to, if it is owed these columns.
+    pub fn wanted(&self, columns: &[ColumnIndex]) -> Vec<i32> {
+        columns.iter().flat_map(|column| &self.columns[*column].wanted).copied().collect()
+    }
+
+    /// `false` if the partitions or the bounds prove that `new` has no row that is in `old`.
+    pub fn may_share_rows(&self, old: &ContentFile, new: &ContentFile) -> bool {
+        let reader = &self.setup.reader;
+        let are_apart = |column: &Column| {
+            let ty = arrow_type(&column.ty);
+            let bound = |bytes: &Option<Vec<u8>>| Literal::from_bound(bytes.as_ref()?, &ty)?.typed(&ty);
+            let old = reader.stats(old, column.id).filter(|stats| stats.nulls == Some(0))?;
+            let new = reader.stats(new, column.id)?;
+            Some(bound(&old.upper)? < bound(&new.lower)? || bound(&new.upper)? < bound(&old.lower)?)
+        };
+        // Writers disagree on the order of the others.
+        let is_ordered = |column: &&Column| {
+            let ty = arrow_type(&column.ty);
+            column.ty == Type::String || ty.is_integer() || ty.is_temporal()
+        };
+        (old.spec_id != new.spec_id || old.partition == new.partition)
+            && !reader.schema.columns.iter().filter(is_ordered).any(|column| are_apart(column) == Some(true))
+    }
+}

@@ -1,0 +1,276 @@
+//! Telling which of the rows that were written is which of those that were removed.
+//!
+//! A wrong match would store a wrong value, so a row that is in doubt is left over, and counted.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, Decimal128Array, RecordBatch, UInt32Array};
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, UInt32Type};
+use datafusion::error::DataFusionError;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::col;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use super::super::patch::positions;
+use super::super::row_lineage::{ROW_ID, RowLineage};
+use super::super::setup::Setup;
+use super::super::union::retain;
+use super::digests::{Digest, digests, of_rows};
+use super::past_file::Selection;
+use crate::error::Result;
+use crate::evolve::model::Column;
+use crate::exec::write::plan_of;
+use crate::table::format::FieldIndex;
+
+/// The most changed rows that are held in memory, to look for chains among them.
+const MOST_CHANGED: u64 = 1 << 20;
+/// The memory that a sort keeps for merging what it has spilled.
+const MERGE_BYTES: usize = 1 << 20;
+
+/// The place of a file among those of one side, and a position in it.
+pub(super) type RowRef = (u32, u32);
+
+/// What the writer may have done to the rows.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Motion {
+    Copied,
+    /// They were copied by a rewrite of ours, which gave new fields values.
+    Extended,
+    Changed,
+}
+
+/// The rows on both sides that are not matched yet.
+#[derive(Clone)]
+pub(super) struct Matcher {
+    setup: Arc<Setup>,
+    pub old: Vec<Selection>,
+    pub new: Vec<Selection>,
+    pub pairs: Vec<(RowRef, RowRef)>,
+}
+
+/// What is the same in a row before and after.
+#[derive(Clone)]
+enum Identity {
+    RowId,
+    /// Rows that are equal in all columns are interchangeable.
+    Content(Vec<Column>),
+    /// A key tells only if it is unique.
+    Key(Vec<Column>),
+}
+
+impl Matcher {
+    pub fn new(setup: &Arc<Setup>, old: Vec<Selection>, new: Vec<Selection>) -> Self {
+        Self { setup: setup.clone(), old, new, pairs: vec![] }
+    }
+
+    /// Matches all that it can. The rows that are then left on both sides may be each other.
+    pub async fn run(&mut self, motion: Motion) -> Result<()> {
+        let have_ids = self.old.iter().all(|old| old.file.scan.file.first_row_id.is_some());
+        if have_ids && self.new.iter().all(|new| new.file.stored.contains(&ROW_ID)) {
+            self.pair(&Identity::RowId).await?;
+            // The writer keeps IDs, so the rest were deleted, inserted, or given a value.
+            if motion == Motion::Changed && (!self.pairs.is_empty() || self.stores_an_id().await?) {
+                self.new.iter_mut().for_each(|new| new.rows.clear());
+            }
+        }
+        let sides = self.new.iter().chain(self.old.iter().filter(|_| motion == Motion::Extended));
+        let is_stored = |field: &Column| sides.clone().all(|side| side.file.stored.contains(&field.id));
+        let columns = retain(&self.setup.union.columns, &is_stored);
+        let first_by_content = self.pairs.len();
+        self.pair(&Identity::Content(columns.clone())).await?;
+        if motion == Motion::Changed && self.is_open() && !self.pair_by_key(&columns).await? {
+            self.break_chains(&columns, first_by_content).await?;
+        }
+        Ok(())
+    }
+
+    fn is_open(&self) -> bool {
+        count(&self.old) > 0 && count(&self.new) > 0
+    }
+
+    async fn stores_an_id(&self) -> Result<bool> {
+        for new in &self.new {
+            let mut batches = new.file.read(&RowLineage::columns()[..1], None).await?;
+            while let Some(batch) = batches.try_next().await? {
+                if batch.column(0).null_count() < batch.num_rows() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Matches by the identifier fields. Does nothing if the table has none, or if a key seems to have been changed.
+    async fn pair_by_key(&mut self, columns: &[Column]) -> Result<bool> {
+        let is_stored = |id: &i32| self.old.iter().chain(&self.new).all(|side| side.file.stored.contains(id));
+        let keys = [&self.setup.reader.schema.identifier_ids, &self.setup.after.schema.identifier_ids];
+        let Some(ids) = keys.into_iter().find(|ids| !ids.is_empty() && ids.iter().all(is_stored)) else {
+            return Ok(false);
+        };
+        let index = FieldIndex::of(&self.setup.union);
+        let key = Identity::Key(ids.iter().filter_map(|id| Some(index.get(*id)?.root)).collect());
+        let mut keyed = self.clone();
+        let repeated = keyed.pair(&key).await?;
+        if keyed.is_open() {
+            let others = Identity::Content(retain(columns, &|field| !ids.contains(&field.id)));
+            if count(&keyed.new) > MOST_CHANGED {
+                return Ok(false);
+            }
+            let inserted = distinct(&keyed.new, &others).await?;
+            let mut removed = rows(self.old.clone(), others);
+            while let Some((_, digests, _)) = removed.try_next().await? {
+                if digests.iter().any(|digest| inserted.contains(digest)) {
+                    return Ok(false);
+                }
+            }
+        }
+        // A key on one side only was deleted or inserted.
+        keyed.old.iter_mut().chain(&mut keyed.new).for_each(|side| side.rows.clear());
+        for (old, new) in repeated {
+            old.into_iter().for_each(|row| restore(&mut keyed.old, row));
+            new.into_iter().for_each(|row| restore(&mut keyed.new, row));
+        }
+        *self = keyed;
+        Ok(true)
+    }
+
+    /// Takes back the matches that may be chance: `SET n = n + 1` makes one row what another was. Such a row equals a
+    /// changed one in all the columns that were not set.
+    async fn break_chains(&mut self, columns: &[Column], first: usize) -> Result<()> {
+        let mut untouched = vec![];
+        let is_small = count(&self.old) + count(&self.new) <= MOST_CHANGED;
+        for column in columns.iter().filter(|_| is_small) {
+            let identity = Identity::Content(vec![column.clone()]);
+            let (old, new) = (distinct(&self.old, &identity).await?, distinct(&self.new, &identity).await?);
+            if old.is_subset(&new) || new.is_subset(&old) {
+                untouched.push(column.clone());
+            }
+        }
+        let identity = Identity::Content(untouched);
+        let changed = distinct(&self.old, &identity).await?;
+
+        let mut matched =
+            self.old.iter().map(|old| Selection { rows: Default::default(), ..old.clone() }).collect_vec();
+        self.pairs[first..].iter().for_each(|(old, _)| restore(&mut matched, *old));
+        let mut batches = rows(matched, identity);
+        while let Some((file, digests, positions)) = batches.try_next().await? {
+            let doubted = digests.iter().zip(positions).filter(|(digest, _)| changed.contains(digest));
+            doubted.for_each(|(_, position)| restore(&mut self.old, (file, position)));
+        }
+        let is_doubted =
+            |((file, position), _): &mut (RowRef, RowRef)| self.old[*file as usize].rows.contains((*position).into());
+        for (_, new) in self.pairs.extract_if(first.., is_doubted) {
+            restore(&mut self.new, new);
+        }
+        Ok(())
+    }
+
+    /// Matches the rows of one identity, and takes them out. Gives the groups that repeat a key.
+    async fn pair(&mut self, identity: &Identity) -> Result<Vec<(Vec<RowRef>, Vec<RowRef>)>> {
+        let mut repeated = vec![];
+        if !self.is_open() {
+            return Ok(repeated);
+        }
+        let first_new = self.old.len() as u32;
+        let mut sorted = self.sorted(identity)?;
+        let mut close = |group: &mut Vec<RowRef>| {
+            let (old, new) = group.split_at(group.partition_point(|(file, _)| *file < first_new));
+            let new = new.iter().map(|(file, position)| (file - first_new, *position));
+            if matches!(identity, Identity::Content(_)) || group.len() == 2 {
+                for (old, new) in old.iter().zip(new) {
+                    self.old[old.0 as usize].rows.remove(old.1.into());
+                    self.new[new.0 as usize].rows.remove(new.1.into());
+                    self.pairs.push((*old, new));
+                }
+            } else if !old.is_empty() && new.len() > 0 {
+                repeated.push((old.to_vec(), new.collect()));
+            }
+            group.clear();
+        };
+        let mut group = vec![];
+        let mut current = None;
+        while let Some(batch) = sorted.try_next().await? {
+            let digests = batch.column(0).as_primitive::<Decimal128Type>().values();
+            let [files, positions] = [1, 2].map(|at| batch.column(at).as_primitive::<UInt32Type>().values());
+            for (row, digest) in digests.iter().enumerate() {
+                if current.replace(*digest) != Some(*digest) {
+                    close(&mut group);
+                }
+                group.push((files[row], positions[row]));
+            }
+        }
+        close(&mut group);
+        Ok(repeated)
+    }
+
+    /// The digest, file and position of all rows of both sides, in that order. It spills under the session's limit.
+    fn sorted(&self, identity: &Identity) -> Result<SendableRecordBatchStream> {
+        // A decimal is Arrow's only number of 128 bits.
+        let types =
+            [("digest", DataType::Decimal128(38, 0)), ("file", DataType::UInt32), ("position", DataType::UInt32)];
+        let schema: SchemaRef = Schema::new(types.map(|(name, ty)| Field::new(name, ty, false)).to_vec()).into();
+        let shared = schema.clone();
+        let batches = rows([&self.old[..], &self.new].concat(), identity.clone()).map(move |rows| {
+            let (file, digests, positions) = rows?;
+            let digests = Decimal128Array::from_iter_values(digests.into_iter().map(|digest| digest as i128));
+            let columns: Vec<ArrayRef> = vec![
+                Arc::new(digests.with_data_type(shared.field(0).data_type().clone())),
+                Arc::new(UInt32Array::from_value(file, positions.len())),
+                Arc::new(UInt32Array::from(positions)),
+            ];
+            Ok::<_, DataFusionError>(RecordBatch::try_new(shared.clone(), columns)?)
+        });
+        let order = schema.fields().iter().map(|field| col(field.name(), &schema).map(PhysicalSortExpr::new_default));
+        let order = LexOrdering::new(order.collect::<Result<Vec<_>, _>>()?).expect("it has three columns");
+        let state = &self.setup.state;
+        let config = state.config().clone().with_sort_spill_reservation_bytes(MERGE_BYTES);
+        let context = TaskContext::default().with_session_config(config).with_runtime(state.runtime_env().clone());
+        let input = plan_of(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))?;
+        Ok(SortExec::new(order, input).execute(0, context.into())?)
+    }
+}
+
+pub(super) fn count(side: &[Selection]) -> u64 {
+    side.iter().map(|selection| selection.rows.len()).sum()
+}
+
+fn restore(side: &mut [Selection], (file, position): RowRef) {
+    side[file as usize].rows.insert(position.into());
+}
+
+async fn distinct(side: &[Selection], identity: &Identity) -> Result<HashSet<Digest>> {
+    let digests = rows(side.to_vec(), identity.clone());
+    digests.map_ok(|(_, digests, _)| HashSet::from_iter(digests)).try_concat().await
+}
+
+/// The selected rows in batches: the place of the file, and each row's digest and position.
+fn rows(side: Vec<Selection>, identity: Identity) -> BoxStream<'static, Result<(u32, Vec<Digest>, Vec<u32>)>> {
+    let read = move |(place, Selection { file, rows }): (u32, Selection)| {
+        let identity = identity.clone();
+        async move {
+            let (columns, row_lineage) = match identity {
+                Identity::RowId => (RowLineage::columns()[..1].to_vec(), RowLineage::of(&file.scan.file)),
+                Identity::Content(columns) | Identity::Key(columns) => (columns, None),
+            };
+            let batches = file.read(&columns, Some(&rows)).await?.map(move |batch| {
+                let batch = batch?;
+                let values = &batch.columns()[..columns.len()];
+                let digests = match row_lineage {
+                    Some(row_lineage) => digests(&row_lineage.ids(&values[0], batch.column(1))?)?,
+                    None => of_rows(values, batch.num_rows())?,
+                };
+                Ok((place, digests, positions(batch.columns()).iter().map(|position| *position as u32).collect()))
+            });
+            Result::<_>::Ok(batches)
+        }
+    };
+    let selected = (0..).zip(side).filter(|(_, selection)| !selection.rows.is_empty());
+    stream::iter(selected.collect_vec()).then(read).try_flatten().boxed()
+}

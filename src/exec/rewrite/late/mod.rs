@@ -1,0 +1,78 @@
+//! Finding late rows that another engine has written again, by replaying a branch's snapshots.
+//!
+//! An engine with the new schema reads a late file's converted column as NULL, and a compaction, `UPDATE`, `MERGE` or
+//! `DELETE` then stores that NULL. The late file stays on disk for as long as a snapshot has it.
+
+mod changes;
+mod columns;
+mod digests;
+mod matching;
+mod past_file;
+mod replay;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use self::changes::{ChangeReader, may_move_rows};
+use self::columns::LateColumns;
+use self::replay::Replay;
+use super::patch::Patch;
+use super::setup::Setup;
+use crate::error::Result;
+use crate::progress::Reporter;
+
+/// What a branch owes to late rows that are no longer in their own files.
+#[derive(Default)]
+pub(super) struct Owed {
+    /// By the location of the file that has the rows now.
+    pub patches: HashMap<String, Arc<Patch>>,
+    /// At most this many rows have lost their values for good.
+    pub unplaced: u64,
+    /// The time of the oldest snapshot, if others that may matter have expired.
+    pub hidden_until_ms: Option<i64>,
+}
+
+/// The replays so far, by the snapshot at which each ended. After a lost race, only the new snapshots are read.
+#[derive(Default)]
+pub(super) struct LateRows(HashMap<i64, Replay>);
+
+impl LateRows {
+    pub async fn owed_at(&mut self, setup: &Arc<Setup>, head: i64, progress: &Reporter) -> Result<Arc<Owed>> {
+        let Some(columns) = LateColumns::of(setup).map(Arc::new) else { return Ok(Arc::default()) };
+        let snapshots = setup.table().metadata.snapshots()?;
+        let is_settled = |id: &i64| setup.rewrite.lineage.caught_up.contains(id) || self.0.contains_key(id);
+
+        let mut unsettled = vec![];
+        let mut next = Some(head);
+        while let Some(snapshot) = next.filter(|id| !is_settled(id)).and_then(|id| snapshots.get(&id))
+            && !columns.came_after(snapshot)
+            && unsettled.len() < snapshots.len()
+        {
+            unsettled.push(snapshot);
+            next = snapshot.parent_snapshot_id;
+        }
+        let mut replay = next.and_then(|id| self.0.get(&id)).cloned().unwrap_or_else(|| Replay::new(&columns));
+        if let (Some(parent), Some(oldest)) = (next, unsettled.last())
+            && !is_settled(&parent)
+            && !snapshots.contains_key(&parent)
+            && !columns.came_with(oldest)
+        {
+            replay.hidden_until_ms = Some(oldest.timestamp_ms);
+        }
+
+        unsettled.retain(|snapshot| may_move_rows(snapshot));
+        let task = progress.start("Reading the history", unsettled.len());
+        let mut reader = ChangeReader::new(setup);
+        for snapshot in unsettled.into_iter().rev() {
+            match snapshot.parent_snapshot_id.map(|id| snapshots.get(&id)) {
+                Some(Some(parent)) => replay.follow(&mut reader.change(parent, snapshot).await?).await?,
+                Some(None) => replay.count_expired(snapshot, &reader.entries(snapshot).await?),
+                None => {}
+            }
+            task.finish_file();
+        }
+        let owed = replay.finish().await?;
+        self.0.insert(head, replay);
+        Ok(Arc::new(owed))
+    }
+}
