@@ -13,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 const DAMAGE_REMEDY: &str = "Put back a good copy of it, or roll the table back with the engine that wrote it.";
 
-/// Why a call failed. After any variant but [`Error::UnknownOutcome`], the table is as it was.
+/// Why a call failed. After any variant but [`Error::UnknownOutcome`] and [`Error::Unfinished`], the table is as it was.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -45,6 +45,9 @@ pub enum Error {
     /// A commit was sent, and reading back could not settle whether it landed.
     #[error("{0}")]
     UnknownOutcome(String),
+    /// An expiry was committed, and some of its files are still to be deleted.
+    #[error("{0}")]
+    Unfinished(String),
     /// A file store or catalog server refused a request or did not answer.
     #[error("Cannot access {location}: {message}")]
     Storage {
@@ -81,6 +84,7 @@ impl Error {
             | Self::AlreadyExists(text)
             | Self::Conflict(text)
             | Self::UnknownOutcome(text)
+            | Self::Unfinished(text)
             | Self::Unsupported(text)
             | Self::Storage { message: text, .. }
             | Self::Damaged { message: text, .. } => *text = wrap(text),

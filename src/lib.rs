@@ -29,8 +29,8 @@ mod workflow;
 pub use error::{Error, Result};
 pub use evolve::diff::diff;
 pub use evolve::model::{
-    Column, Constant, Definition, Expression, Hazard, Name, PartitionField, PartitionRef, PartitionTerm, Path, Plan,
-    PlannedStep, Position, Schema, SortField, SortTerm, Status, Step, Target, Term, Transform, Type,
+    Column, Constant, Definition, Expiry, Expression, Hazard, Name, PartitionField, PartitionRef, PartitionTerm, Path,
+    Plan, PlannedStep, Position, RefKind, Schema, SortField, SortTerm, Status, Step, Target, Term, Transform, Type,
 };
 pub use evolve::syntax::Statement;
 pub use progress::Progress;

@@ -30,7 +30,9 @@ pub fn exception(py: Python, error: Error) -> PyErr {
         },
         Error::Conflict(_) => ConflictError::new_err(text),
         Error::UnknownOutcome(_) => UnknownOutcomeError::new_err(text),
-        Error::Storage { .. } | Error::Damaged { .. } | Error::Interrupted => OperationalError::new_err(text),
+        Error::Storage { .. } | Error::Damaged { .. } | Error::Unfinished(_) | Error::Interrupted => {
+            OperationalError::new_err(text)
+        }
         Error::Unsupported(_) => NotSupportedError::new_err(text),
         Error::DataFusion(error) => from_datafusion(&error, text),
         _ => DatabaseError::new_err(text),

@@ -86,5 +86,8 @@ fn steps(current: &Definition, target: &Target, table_is_new: bool) -> Result<Ve
     steps.extend(partitioning.additions);
     steps.extend(layout::sort_order(&reshaped, target)?);
     steps.extend(properties::diff(&reshaped.properties, target));
+    if target.rewrites_data && steps.iter().any(Step::changes_layout) && !table_is_new {
+        steps.push(Step::RewriteData { filter: None });
+    }
     Ok(steps)
 }

@@ -21,9 +21,12 @@ pub(crate) const CREATION: &str = "evolve.creation";
 /// The property that tells which statements of a saved plan have led to the table's version, if the plan names another.
 pub(crate) const STAND_IN: &str = "evolve.stand-in";
 
+/// The property that an expiry changes before it deletes our uncommitted files, so that no running statement commits them.
+pub(crate) const SWEEP: &str = "evolve.sweep";
+
 /// Whether the property is part of a table's version. The lineage changes with the data.
 pub(crate) fn is_versioned(key: &str) -> bool {
-    ![LINEAGE, STAND_IN].contains(&key)
+    ![LINEAGE, STAND_IN, SWEEP].contains(&key)
 }
 
 /// A table's format, schema, partitioning, sort order and properties.

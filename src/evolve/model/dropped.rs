@@ -87,6 +87,10 @@ impl Dropped {
         ids.map(|id| &self.by_id[id].1).filter(|column| name.any_case || column.name == name.as_str())
     }
 
+    pub fn field(&self, id: i32) -> Option<&Column> {
+        self.by_id.get(&id).map(|(_, column)| column)
+    }
+
     pub fn with_id(&self, parent: Parent, id: i32) -> Option<&Column> {
         self.by_id.get(&id).filter(|(held_by, _)| *held_by == parent).map(|(_, column)| column)
     }

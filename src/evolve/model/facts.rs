@@ -1,12 +1,12 @@
 //! The facts about a table's data that a plan needs. The planner asks; the scan answers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use super::Trial;
+use super::{ExpiryReport, RefKind, Trial};
 
 /// Something to count in the table's live files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -76,6 +76,12 @@ pub(crate) struct Facts {
     pub failed_fields: BTreeSet<i32>,
     /// Whether the stored `USING`s are being tried as they are, to find those fields.
     pub is_probing: bool,
+    /// The branches and tags, each with its snapshot. `None` unless a step drops one from a real table.
+    pub refs: Option<BTreeMap<String, (RefKind, i64)>>,
+    /// What the plan's expiry would do.
+    pub expiry: Option<ExpiryReport>,
+    /// For each path that a step purges, the dropped fields that only the files still give its name.
+    pub strays: HashMap<Vec<String>, Vec<i32>>,
     table_is_empty: bool,
     has_proof: AtomicBool,
     answers: BTreeMap<Question, Answer>,
@@ -156,7 +162,7 @@ impl Facts {
 
     /// Whether the plan rests on the data.
     pub fn has_proof(&self) -> bool {
-        self.has_proof.load(Ordering::Relaxed) || self.trial.is_some()
+        self.has_proof.load(Ordering::Relaxed) || self.trial.is_some() || self.expiry.is_some()
     }
 
     pub fn take_open_questions(&mut self) -> OpenQuestions {

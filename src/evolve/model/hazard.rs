@@ -37,10 +37,12 @@ pub enum Hazard {
     BreaksViews,
     /// A stream writes to the table, and will go on writing a column that the step replaces or erases.
     LateWriters,
+    /// Files are deleted from storage.
+    DeletesFiles,
 }
 
 impl Hazard {
-    pub(crate) const ALL: [Self; 14] = [
+    pub(crate) const ALL: [Self; 15] = [
         Self::DropColumn,
         Self::DropTable,
         Self::BreaksReaders,
@@ -55,6 +57,7 @@ impl Hazard {
         Self::LosesValues,
         Self::RewritesData,
         Self::LateWriters,
+        Self::DeletesFiles,
     ];
 
     /// The name in `ALLOW (..)` and in a plan's `hazards` column.
@@ -74,6 +77,7 @@ impl Hazard {
             Self::LosesValues => "loses_values",
             Self::RewritesData => "rewrites_data",
             Self::LateWriters => "late_writers",
+            Self::DeletesFiles => "deletes_files",
         }
     }
 
@@ -87,6 +91,7 @@ impl Hazard {
                 | Self::RevivesData
                 | Self::LosesValues
                 | Self::LateWriters
+                | Self::DeletesFiles
         )
     }
 }

@@ -5,6 +5,7 @@ mod constant;
 mod deep_json;
 mod definition;
 mod dropped;
+mod expiry;
 mod expression;
 mod facts;
 mod hazard;
@@ -32,8 +33,10 @@ pub use constant::Constant;
 pub(crate) use constant::ticks;
 pub(crate) use deep_json::from_deep_json;
 pub use definition::Definition;
-pub(crate) use definition::{CREATION, FORMAT_VERSION, NAME_MAPPING, OWN_PREFIX, STAND_IN, is_versioned};
+pub(crate) use definition::{CREATION, FORMAT_VERSION, NAME_MAPPING, OWN_PREFIX, STAND_IN, SWEEP, is_versioned};
 pub(crate) use dropped::Dropped;
+pub use expiry::RefKind;
+pub(crate) use expiry::{Erasure, ExpiryReport, ExpirySpec, snapshot_age_ms};
 pub use expression::Expression;
 pub(crate) use facts::{Answer, Count, Facts, Question, Stream, Writers};
 pub(crate) use hazard::Allowance;
@@ -47,10 +50,10 @@ pub(crate) use name_mapping::{MappedField, NameMapping};
 pub use plan::{Plan, PlannedStep, Status};
 pub(crate) use property_values::why_invalid;
 pub(crate) use rewrite::{
-    Assignment, BoundUsing, Cause, Failure, RewriteSpec, RewriteStats, Rows, StepIndex, StepStats, Trial,
+    Assignment, BoundUsing, Cause, Failure, Relayout, RewriteSpec, RewriteStats, Rows, StepIndex, StepStats, Trial,
 };
 pub(crate) use sql::quote;
-pub use step::{PartitionRef, Position, Step};
+pub use step::{Expiry, PartitionRef, Position, Step};
 pub(crate) use target::Fit;
 pub use target::Target;
 pub(crate) use types::LONGEST_FIXED;

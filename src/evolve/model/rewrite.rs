@@ -28,6 +28,18 @@ pub(crate) struct RewriteSpec {
     pub purged: BTreeMap<i32, StepIndex>,
     /// The steps that are allowed to turn a value into NULL.
     pub may_lose: BTreeSet<StepIndex>,
+    pub relayout: Option<Relayout>,
+}
+
+/// A plan's `REWRITE DATA`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Relayout {
+    pub step: StepIndex,
+    /// Only the client picks files, so an executor is not sent it.
+    #[serde(skip)]
+    pub filter: Option<Expression>,
+    /// Whether it acts only if files of an older partitioning remain.
+    pub is_conditional: bool,
 }
 
 /// One field, and the `USING` that gives it values.
@@ -69,8 +81,8 @@ pub(crate) struct BoundUsing {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trial {
     pub stats: RewriteStats,
-    /// The numbers of snapshots and of tags that may still hold purged values.
-    pub holders: (u64, u64),
+    /// Whether rows move out of an older partitioning.
+    pub leaves_a_spec: bool,
     /// The time up to which expired snapshots hide what became of late rows, if they do.
     pub hidden_until_ms: Option<i64>,
 }

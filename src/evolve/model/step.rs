@@ -1,6 +1,6 @@
 //! The steps that every change is made of.
 
-use super::{Column, Constant, Expression, Name, PartitionTerm, Path, SortTerm, Target, Term, Type};
+use super::{Column, Constant, Expression, Name, PartitionTerm, Path, RefKind, SortTerm, Target, Term, Type};
 
 /// One change to a table. A path is spelled as the table has it when the step runs.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,8 +105,8 @@ pub enum Step {
         /// The value.
         value: String,
     },
-    /// An [`Step::AddColumn`] with `IF NOT EXISTS`, or a [`Step::DeleteColumn`] with `IF EXISTS`.
-    /// A plan has the step itself, or none.
+    /// An [`Step::AddColumn`] with `IF NOT EXISTS`, a drop with `IF EXISTS`, or a [`Step::RewriteData`] that acts only
+    /// if files of an older partitioning remain. A plan has the step itself, or none.
     IfNeeded(Box<Step>),
     /// Gives a column a new field ID and a type, and rewrites its values.
     ConvertColumn {
@@ -138,6 +138,34 @@ pub enum Step {
         /// Expressions that replace those in the table's lineage. Usually empty.
         using: Vec<(Path, Expression)>,
     },
+    /// Writes the rows of `main` that are in an older partitioning, or not known to be sorted, in the table's layout.
+    RewriteData {
+        /// Only the files that may hold such rows.
+        filter: Option<Expression>,
+    },
+    /// Removes a branch or a tag. Its snapshots stay until they expire.
+    DropRef {
+        /// Which of the two it is.
+        kind: RefKind,
+        /// Its name.
+        name: Name,
+        /// `EXPECT SNAPSHOT`: the snapshot that it must be at.
+        snapshot_id: Option<i64>,
+    },
+    /// Removes snapshots, and deletes the files that no other reaches.
+    ExpireSnapshots(Expiry),
+}
+
+/// The snapshots that an expiry removes.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Expiry {
+    /// Those that the table's retention settings let go.
+    Due,
+    /// The same, with this time in place of `history.expire.max-snapshot-age-ms`.
+    OlderThan(Expression),
+    /// Those that reach a file with values of this dropped column.
+    HoldingColumn(Path),
 }
 
 /// A column's place among its siblings.
@@ -170,8 +198,19 @@ impl Step {
                     | Self::PurgeColumn { .. }
                     | Self::CatchUp { .. }
                     | Self::RestoreColumn { .. }
+                    | Self::RewriteData { .. }
             ),
         }
+    }
+
+    /// The step without its condition.
+    pub(crate) fn unconditional(&self) -> &Self {
+        if let Self::IfNeeded(step) = self { step } else { self }
+    }
+
+    /// Whether the step changes the partitioning or the sort order.
+    pub(crate) fn changes_layout(&self) -> bool {
+        matches!(self, Self::AddPartitionField(_) | Self::RemovePartitionField(_) | Self::SetSortOrder(_))
     }
 
     /// The step's name in a plan's `op` column.
@@ -202,6 +241,10 @@ impl Step {
             Self::FillColumn { .. } => "fill_column",
             Self::PurgeColumn { .. } => "purge_column",
             Self::CatchUp { .. } => "catch_up",
+            Self::RewriteData { .. } => "rewrite_data",
+            Self::DropRef { kind: RefKind::Tag, .. } => "drop_tag",
+            Self::DropRef { kind: RefKind::Branch, .. } => "drop_branch",
+            Self::ExpireSnapshots(_) => "expire_snapshots",
         }
     }
 }

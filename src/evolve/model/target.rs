@@ -16,6 +16,8 @@ pub struct Target {
     pub(crate) by_field_id: bool,
     pub(crate) keep_other_columns: bool,
     pub(crate) add_only: bool,
+    /// `REWRITE DATA`.
+    pub(crate) rewrites_data: bool,
     /// The engine whose `SHOW CREATE TABLE` this is.
     pub(crate) printed_by: Option<Engine>,
     /// `RENAME (..)`; each path is spelled as the table has it now.

@@ -40,6 +40,20 @@ impl Draft<'_> {
     }
 
     fn count_files_in_old_layout(&mut self) {
+        if self.relayout.as_ref().is_some_and(|relayout| relayout.filter.is_none()) {
+            return;
+        }
+        for row in self.rows.iter_mut().filter(|row| !row.is_blocked()) {
+            match &row.planned.step {
+                Step::SetSortOrder(terms) if terms.is_empty() => {
+                    row.warn(Hazard::OldLayout, "Existing files keep their order.")
+                }
+                Step::SetSortOrder(_) => {
+                    row.warn(Hazard::OldLayout, "Existing files keep their order, until REWRITE DATA.")
+                }
+                _ => {}
+            }
+        }
         let changes_layout = |row: &&mut Row| {
             !row.is_blocked() && matches!(row.planned.step, Step::AddPartitionField(_) | Step::RemovePartitionField(_))
         };
@@ -53,7 +67,7 @@ impl Draft<'_> {
             (all, _) => all,
         };
         if !old.is_zero() {
-            last.remark(format!("The old partitioning stays in {}.", old.of("file")));
+            last.remark(format!("The old partitioning stays in {}, until REWRITE DATA.", old.of("file")));
             for row in rows.iter_mut() {
                 row.flag(Hazard::OldLayout);
             }

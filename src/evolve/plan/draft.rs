@@ -8,7 +8,7 @@ use super::row::Row;
 use super::tree::{Node, Tree};
 use crate::error::{Result, invalid};
 use crate::evolve::model::{
-    Definition, Dropped, Facts, Hazard, Lineage, PartitionField, Schema, SortField, Step, check_size,
+    Definition, Dropped, Facts, Hazard, Lineage, PartitionField, Relayout, Schema, SortField, Step, check_size,
 };
 
 pub(super) struct Draft<'a> {
@@ -38,6 +38,7 @@ pub(super) struct Draft<'a> {
     pub assigned: HashSet<Node>,
     /// The table's lineage, and what the steps have added to it so far.
     pub lineage: Lineage,
+    pub relayout: Option<Relayout>,
     pub rows: Vec<Row>,
 }
 
@@ -69,6 +70,7 @@ impl<'a> Draft<'a> {
             successors: HashMap::new(),
             assigned: HashSet::new(),
             lineage: if is_new { Lineage::default() } else { lineage_of_interest(before, steps)? },
+            relayout: None,
             rows: Vec::with_capacity(steps.len()),
         };
         for step in steps {
@@ -112,6 +114,12 @@ impl<'a> Draft<'a> {
             Step::FillColumn { path, using } => self.fill_column(path, using).map(Some),
             Step::PurgeColumn { path, drop } => self.purge_column(path, *drop).map(Some),
             Step::CatchUp { using } => self.catch_up(using).map(Some),
+            Step::RewriteData { filter } => self.rewrite_data(filter.as_ref(), false).map(Some),
+            Step::DropRef { kind, name, snapshot_id } => self.drop_ref(*kind, name, *snapshot_id).map(Some),
+            Step::ExpireSnapshots(expiry) => self.expire_snapshots(expiry).map(Some),
+            Step::IfNeeded(step) if let Step::RewriteData { filter } = &**step => {
+                self.rewrite_data(filter.as_ref(), true).map(Some)
+            }
             Step::IfNeeded(step) if self.is_needed(step) => self.apply(step),
             Step::IfNeeded(_) => Ok(None),
         }
@@ -123,6 +131,7 @@ impl<'a> Draft<'a> {
                 !self.tree.find(parent).is_ok_and(|parent| self.tree.child(parent, &column.spelling()).is_ok())
             }
             Step::DeleteColumn(path) | Step::PurgeColumn { path, drop: true } => self.tree.find(path).is_ok(),
+            Step::DropRef { name, .. } => self.find_ref(name).is_some(),
             // These follow an `ADD COLUMN IF NOT EXISTS .. USING`, and run if that did.
             Step::FillColumn { path, .. } | Step::SetNullability { path, .. } => {
                 self.tree.find(path).is_ok_and(|node| self.tree.field(node).id > self.before.history.last_column_id)
@@ -172,12 +181,14 @@ impl<'a> Draft<'a> {
 
 /// The table's dropped columns, if a step may concern one. Otherwise no old schema is parsed.
 fn dropped_of_interest(before: &Definition, steps: &[Step]) -> Result<Dropped> {
-    let plain = steps.iter().map(|step| if let Step::IfNeeded(step) = step { step } else { step });
+    let plain = steps.iter().map(Step::unconditional);
     let added = plain.clone().filter_map(|step| match step {
         Step::AddColumn { column, .. } => Some(column.name.as_str()),
         _ => None,
     });
-    let restores = plain.clone().any(|step| matches!(step, Step::RestoreColumn { .. } | Step::PurgeColumn { .. }));
+    let restores = plain
+        .clone()
+        .any(|step| matches!(step, Step::RestoreColumn { .. } | Step::PurgeColumn { .. } | Step::ExpireSnapshots(_)));
     if restores || before.may_have_dropped(&added.collect::<Vec<_>>()) {
         Dropped::of(before)
     } else {
@@ -188,5 +199,9 @@ fn dropped_of_interest(before: &Definition, steps: &[Step]) -> Result<Dropped> {
 /// The lineage, if a step may concern it. A damaged one stops only the steps that cannot do without.
 fn lineage_of_interest(before: &Definition, steps: &[Step]) -> Result<Lineage> {
     let lineage = Lineage::of(before);
-    if steps.iter().any(Step::may_rewrite) { lineage } else { Ok(lineage.unwrap_or_default()) }
+    if steps.iter().any(|step| step.may_rewrite() || matches!(step, Step::ExpireSnapshots(_))) {
+        lineage
+    } else {
+        Ok(lineage.unwrap_or_default())
+    }
 }

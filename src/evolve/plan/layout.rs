@@ -8,7 +8,7 @@ use super::row::Row;
 use super::tree::{Node, ROOT};
 use crate::error::{Error, Result, invalid, suggestion};
 use crate::evolve::model::{
-    Hazard, Name, PartitionField, PartitionRef, PartitionTerm, Path, SortField, SortTerm, Step, Term, Transform,
+    Name, PartitionField, PartitionRef, PartitionTerm, Path, SortField, SortTerm, Step, Term, Transform,
 };
 
 impl Draft<'_> {
@@ -104,7 +104,6 @@ impl Draft<'_> {
         let text = |terms: &[SortTerm]| (!terms.is_empty()).then(|| terms.iter().join(", "));
         row = row.values(text(&old), text(&new));
         row.planned.step = Step::SetSortOrder(new);
-        row.warn(Hazard::OldLayout, "Existing files keep their order.");
         let can_spell = !old.iter().any(|old| matches!(old.term.transform, Transform::Other(_)));
         let undo = if self.leave_to_drop(Part::SortOrder) { vec![] } else { old };
         Ok(Some(if can_spell { row.undone_by([Step::SetSortOrder(undo)]) } else { row }))

@@ -8,6 +8,7 @@ mod conversion;
 mod data;
 mod draft;
 mod engines;
+mod expiry;
 mod layout;
 mod legality;
 mod lineage;
@@ -15,6 +16,7 @@ mod mapping;
 mod orphans;
 mod properties;
 mod purge;
+mod relayout;
 mod restore;
 mod rewrite;
 mod row;
@@ -28,11 +30,14 @@ pub(crate) use catch_up::unwritten_values;
 use draft::Draft;
 use itertools::Itertools;
 pub(crate) use properties::COLUMN_PREFIXES;
+pub(crate) use purge::erasure;
 pub(crate) use row::Consent;
 use row::Row;
 
 use crate::error::{Error, Result};
-use crate::evolve::model::{Definition, Facts, Hazard, Name, Plan, PlannedStep, RewriteSpec, Status, Step, Target};
+use crate::evolve::model::{
+    Definition, ExpirySpec, Facts, Hazard, Name, Plan, PlannedStep, RewriteSpec, Status, Step, Target,
+};
 
 /// Steps with their verdicts, and the definition that they lead to if all can run.
 #[derive(Clone, Debug)]
@@ -41,6 +46,10 @@ pub(crate) struct Planned {
     pub after: Definition,
     /// What they do to data files. The verdicts hold once it has been tried, and `facts` has the trial.
     pub rewrite: Option<RewriteSpec>,
+    /// The branches and tags that they drop.
+    pub dropped_refs: Vec<String>,
+    /// Their expiry. Its verdict holds once `facts` has the report.
+    pub expiry: Option<ExpirySpec>,
 }
 
 /// Plans `steps` on a table. Whatever it needs to know and `facts` lacks is left open in `facts`, and
@@ -64,7 +73,13 @@ pub(crate) fn plan_creation(blank: &Definition, steps: &[Step], stated: &Target)
     for step in steps.into_iter().filter(|step| step.status == Status::Blocked) {
         row.block([step.name, step.note].into_iter().flatten().join(": "));
     }
-    Ok(Planned { steps: vec![row.verdict(&Consent::to_everything())], after, rewrite: None })
+    Ok(Planned {
+        steps: vec![row.verdict(&Consent::to_everything())],
+        after,
+        rewrite: None,
+        dropped_refs: vec![],
+        expiry: None,
+    })
 }
 
 /// Plans the drop of a table.
@@ -106,12 +121,20 @@ fn finish(mut draft: Draft, consent: &Consent) -> Result<Planned> {
     let rewrite = draft.rewrite(consent);
     draft.note_trial();
     draft.note_writers();
+    let expiry = draft.expiry()?;
+    let dropped_refs = draft.dropped_refs().collect();
     draft.store_lineage();
     let before = draft.before;
     let dropped = draft.drops_by_field_id().into_keys().collect();
     let (mut after, rows) = draft.into_parts()?;
     after.note_drops(before, &dropped)?;
-    Ok(Planned { steps: rows.into_iter().map(|row| row.verdict(consent)).collect(), after, rewrite })
+    Ok(Planned {
+        steps: rows.into_iter().map(|row| row.verdict(consent)).collect(),
+        after,
+        rewrite,
+        dropped_refs,
+        expiry,
+    })
 }
 
 impl Definition {

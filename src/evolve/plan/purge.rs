@@ -1,12 +1,20 @@
 //! Erasing a column from the table's files, with every dropped field that held its values before.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use itertools::Itertools;
 
 use super::draft::Draft;
 use super::row::Row;
 use super::tree::ROOT;
-use crate::error::{Error, Result};
-use crate::evolve::model::{Hazard, Name, Path, Step};
+use crate::error::Result;
+use crate::evolve::model::{Column, Definition, Erasure, Event, Expiry, Facts, Hazard, Name, Path, Step};
+
+/// The dropped fields that a table has had at `path`, as far as its metadata tells.
+pub(crate) fn erasure(definition: &Definition, path: &Path) -> Result<Erasure> {
+    let steps = [Step::ExpireSnapshots(Expiry::HoldingColumn(path.clone()))];
+    Ok(Draft::new(definition, &steps, &Facts::of_empty_table(), false)?.erasure(path, vec![]))
+}
 
 impl Draft<'_> {
     pub(super) fn purge_column(&mut self, path: &Path, drop: bool) -> Result<Row> {
@@ -17,28 +25,69 @@ impl Draft<'_> {
         };
         let Step::DeleteColumn(path) = row.planned.step.clone() else { return Ok(row) };
         let just_dropped = row.node.into_iter().flat_map(|node| self.tree.subtree(node));
-        row.purged = self.fields_ever_at(&path, just_dropped.collect())?;
-        row.purged.retain(|id| self.tree.by_id(*id).is_none());
+        let erasure = self.erasure(&path, just_dropped.collect());
+        let strays = self.facts.strays.get(&path.folded()).into_iter().flatten();
+        row.purged = erasure.field_ids.iter().chain(strays).copied().unique().collect();
         if row.purged.is_empty() && !drop {
-            let advice = match self.tree.find(&path) {
-                Ok(_) => format!(" To erase the one that it has now, write DROP COLUMN {path} PURGE."),
-                Err(_) => String::new(),
-            };
-            return Err(Error::NotFound(format!("Cannot purge {path}: the table has dropped no such column.{advice}")));
+            return Err(erasure.absence("purge"));
         }
-        row.planned.field_id = row.planned.field_id.or(row.purged.iter().max().copied());
+        row.planned.field_id = row.planned.field_id.or(self
+            .fields_ever_at(&path, vec![])
+            .into_iter()
+            .filter(|id| row.purged.contains(id))
+            .max());
         row.planned.step = Step::PurgeColumn { path, drop };
         row.planned.undo = None;
         row.warn(Hazard::Irreversible, "Cannot be undone.");
+        for source in erasure.sources.keys() {
+            row.remark(format!("It was made from the dropped column {source}, which takes PURGE COLUMN {source}."));
+        }
         Ok(row)
     }
 
-    /// The fields that have this path, had it when they were dropped, or were converted to one that did.
-    fn fields_ever_at(&self, path: &Path, mut removed: Vec<usize>) -> Result<Vec<i32>> {
+    pub(super) fn erasure(&self, path: &Path, just_dropped: Vec<usize>) -> Erasure {
+        let mut erasure = Erasure {
+            path: path.clone(),
+            field_ids: BTreeSet::new(),
+            sources: BTreeMap::new(),
+            is_live: self.tree.find(path).is_ok(),
+        };
+        let is_dropped = |id: &i32| self.tree.by_id(*id).is_none();
+        let mut ids = self.fields_ever_at(path, just_dropped);
+        // Those have no parent on record, so they serve only if the schemas know of none.
+        if path.names().len() == 1 || ids.is_empty() {
+            ids.extend(self.lineage.former_ids(erasure.name()));
+        }
+        for id in ids.into_iter().filter(is_dropped) {
+            let field = self.before.schema.field(id).or_else(|| self.dropped.field(id));
+            let below = field.into_iter().flat_map(Column::walk).flat_map(|field| self.lineage.family(field.id));
+            erasure.field_ids.extend(below.chain([id]).filter(is_dropped));
+        }
+        // Newest first, so that the sources of a source are found too.
+        for record in self.lineage.records.iter().rev() {
+            let (Event::Derivation { bound, replaced: None, .. } | Event::Fill { bound }) = &record.event else {
+                continue;
+            };
+            if !bound.field.walk().any(|field| erasure.all_ids().contains(&field.id)) {
+                continue;
+            }
+            for source in bound.reads.iter().filter(|source| !erasure.field_ids.contains(&source.id)) {
+                if self.lineage.family(source.id).iter().all(is_dropped) {
+                    let ids = source.walk().flat_map(|field| self.lineage.family(field.id));
+                    let name = &self.dropped.field(source.id).unwrap_or(source).name;
+                    erasure.sources.entry(Name::exact(name).to_string()).or_default().extend(ids);
+                }
+            }
+        }
+        erasure
+    }
+
+    /// The fields that have this path, had it when they were dropped, or were converted to or from one that did.
+    fn fields_ever_at(&self, path: &Path, mut removed: Vec<usize>) -> Vec<i32> {
         removed.extend(self.rows.iter().filter_map(Row::dropped).flat_map(|node| self.tree.subtree(node)));
-        let ancestry = |id: i32| {
+        let family = |id: i32| {
             let original = self.successors.iter().find(|(_, new)| **new == id).map_or(id, |(old, _)| *old);
-            [vec![id], self.lineage.ancestry(original)].concat()
+            [vec![id], self.lineage.family(original)].concat()
         };
         let children = |parent: Option<i32>, name: &Name| {
             let live =
@@ -50,10 +99,10 @@ impl Draft<'_> {
             let nodes = live.into_iter().chain(removed.iter().copied().filter(has_same_name));
             let dropped = self.dropped.all_named(parent, name).map(|field| field.id);
             let named = nodes.map(|node| self.tree.field(node).id).chain(dropped);
-            named.flat_map(ancestry).map(Some).collect_vec()
+            named.flat_map(family).map(Some).collect_vec()
         };
         let step_down =
             |parents: Vec<_>, name| parents.into_iter().flat_map(|id| children(id, name)).unique().collect();
-        Ok(path.names().iter().fold(vec![None], step_down).into_iter().flatten().collect())
+        path.names().iter().fold(vec![None], step_down).into_iter().flatten().collect()
     }
 }

@@ -81,7 +81,7 @@ impl Draft<'_> {
         if !self.rows.iter().any(Row::rewrites) && !self.drops_a_namesake() {
             return None;
         }
-        let mut rewrite = RewriteSpec::default();
+        let mut rewrite = RewriteSpec { relayout: self.relayout.clone(), ..RewriteSpec::default() };
         for (index, row) in self.rows.iter().enumerate() {
             if row.node.is_some_and(|node| self.tree.holds(node)) {
                 rewrite.assignments.extend(row.assignment.as_deref().cloned());

@@ -85,8 +85,9 @@ impl Row {
 
     /// Whether the step can run, and may rewrite data files.
     pub fn rewrites(&self) -> bool {
-        let is_purge_or_catch_up = matches!(self.planned.step, Step::PurgeColumn { .. } | Step::CatchUp { .. });
-        !self.is_blocked() && (self.assignment.is_some() || !self.way_back.is_empty() || is_purge_or_catch_up)
+        let is_for_files =
+            matches!(self.planned.step, Step::PurgeColumn { .. } | Step::CatchUp { .. } | Step::RewriteData { .. });
+        !self.is_blocked() && (self.assignment.is_some() || !self.way_back.is_empty() || is_for_files)
     }
 
     pub fn is_allowed(&self, hazard: Hazard, consent: &Consent) -> bool {

@@ -8,10 +8,10 @@ use super::row::Row;
 use crate::evolve::model::{Cause, Count, Failure, Hazard, Step, StepStats, Trial};
 
 impl Draft<'_> {
-    /// Notes the trial's counts and failure, and takes out a `catch_up` that has nothing to do.
+    /// Notes the trial's counts and failure, and takes out the steps that have no file to work on.
     pub(super) fn note_trial(&mut self) {
         let untried = Trial::default();
-        let Trial { stats, holders, .. } = self.facts.trial.as_ref().unwrap_or(&untried);
+        let Trial { stats, .. } = self.facts.trial.as_ref().unwrap_or(&untried);
         for (index, row) in self.rows.iter_mut().enumerate().filter(|(_, row)| row.rewrites()) {
             match (&stats.failure, stats.steps.get(&index)) {
                 (Some(failure), _) if failure.step.is_none_or(|step| step == index) => block(row, failure),
@@ -23,16 +23,28 @@ impl Draft<'_> {
                 }
                 (None, None) => {}
             }
-            if let (Step::PurgeColumn { .. }, (snapshots @ 1.., tags)) = (&row.planned.step, *holders) {
-                let tags = if tags > 0 { format!(" and {}", number(tags, "tag")) } else { String::new() };
-                let snapshots = number(snapshots, "older snapshot");
-                row.remark(format!("{snapshots}{tags} may still hold the values: expiring them is the last step."));
+            if let (Step::PurgeColumn { path, .. }, true) = (&row.planned.step, self.facts.trial.is_some()) {
+                row.remark(format!("Older snapshots keep the values until EXPIRE SNAPSHOTS HOLDING COLUMN {path}."));
             }
         }
-        self.rows.retain(|row| match &row.planned.step {
-            Step::CatchUp { using } => !using.is_empty() || row.is_blocked() || !row.planned.hazards.is_empty(),
-            _ => true,
-        });
+        let is_tried = self.facts.trial.is_some();
+        // Another table may have files for it, so it belongs in a migration file.
+        let changes_layout = self.rows.iter().any(|row| row.planned.step.changes_layout());
+        let is_idle = |row: &Row| match &row.planned.step {
+            _ if row.is_blocked() => false,
+            Step::CatchUp { using } => using.is_empty() && row.planned.hazards.is_empty(),
+            Step::RewriteData { .. } => row.planned.hazards.is_empty() && !changes_layout,
+            Step::PurgeColumn { drop: false, .. } => {
+                let follows_drop = self.rows.iter().any(|other| other.dropped().is_some());
+                is_tried
+                    && stats.failure.is_none()
+                    && !follows_drop
+                    && !row.planned.hazards.contains(&Hazard::RewritesData)
+            }
+            _ => false,
+        };
+        let mut idle = self.rows.iter().map(is_idle).collect::<Vec<_>>().into_iter();
+        self.rows.retain(|_| idle.next() == Some(false));
     }
 }
 
@@ -66,8 +78,8 @@ fn count(row: &mut Row, stats: &StepStats) {
     if stats.unplaced > 0 {
         let unplaced = Count::AtMost(stats.unplaced).of("late row");
         row.warn(Hazard::LosesValues, format!(
-            "Cannot give values to {unplaced}: their files have expired, or another engine changed them and no key tells \
-             which row is which. If the table has a key, SET IDENTIFIER FIELDS (..) in this statement names it."
+            "Cannot give values to {unplaced}: their files have expired, or another engine changed them and no unchanged \
+             key tells which row is which. If the table has an undeclared key, SET IDENTIFIER FIELDS (..) in this statement names it."
         ));
     }
 }
@@ -95,10 +107,10 @@ fn block(row: &mut Row, Failure { inputs, cause, branch, .. }: &Failure) {
     }
 }
 
-fn number(count: u64, noun: &str) -> String {
+pub(super) fn number(count: u64, noun: &str) -> String {
     Count::Exactly(count).of(noun)
 }
 
-fn size(bytes: u64) -> String {
+pub(super) fn size(bytes: u64) -> String {
     if bytes < 2048 { number(bytes, "byte") } else { human_readable_size(bytes as usize) }
 }

@@ -6,12 +6,9 @@ use itertools::Itertools;
 
 use super::draft::Draft;
 use super::row::Row;
-use crate::evolve::model::{Count, Hazard, Rows, Step, Stream};
+use crate::evolve::model::{Count, Hazard, Rows, Step, Stream, snapshot_age_ms};
 
-const MAX_SNAPSHOT_AGE: &str = "history.expire.max-snapshot-age-ms";
 const HOUR_MS: u64 = 3_600_000;
-/// Iceberg's default for that.
-const DEFAULT_AGE_MS: u64 = 5 * 24 * HOUR_MS;
 
 impl Draft<'_> {
     pub(super) fn note_writers(&mut self) {
@@ -22,6 +19,9 @@ impl Draft<'_> {
         let added = self.rows.iter().filter(|row| row.replaced.is_none()).filter_map(|row| row.assignment.as_ref());
         let sources: HashSet<i32> = added.filter(|it| it.rows == Rows::All).flat_map(|it| it.bound.inputs()).collect();
         let deadline = self.deadline();
+        // Spark's streams write no equality deletes.
+        let may_miss_upserts = self.facts.trial.as_ref().is_some_and(|trial| trial.leaves_a_spec)
+            && writers.streams.iter().any(|stream| *stream != Stream::Spark);
         let has_catch_up = |row: &Row| row.assignment.as_ref().is_some_and(|it| it.rows == Rows::All);
         for row in self.rows.iter_mut().filter(|row| !row.is_blocked()) {
             let is_purge = matches!(row.planned.step, Step::PurgeColumn { .. });
@@ -36,6 +36,12 @@ impl Draft<'_> {
                 if writers.streams.contains(&Stream::KafkaConnect) && row.replaced.is_some() {
                     row.remark("If the USING changes what the value means, give the column a new name.");
                 }
+            } else if matches!(row.planned.step, Step::RewriteData { .. }) && may_miss_upserts {
+                row.warn(
+                    Hazard::LateWriters,
+                    "A stream writes to the table. If it upserts, and started under an older partitioning, its deletes \
+                     would miss the rows that move. Restart it first.",
+                );
             } else if !row.way_back.is_empty() && !streams.is_empty() {
                 row.remark(format!("{streams} {deadline}"));
             }
@@ -48,8 +54,7 @@ impl Draft<'_> {
     }
 
     fn deadline(&self) -> String {
-        let age =
-            self.properties.get(MAX_SNAPSHOT_AGE).and_then(|age| age.trim().parse().ok()).unwrap_or(DEFAULT_AGE_MS);
+        let age = snapshot_age_ms(&self.properties).unsigned_abs();
         let time = match age / HOUR_MS {
             0 => Count::Exactly(age / 60_000).of("minute"),
             hours @ ..48 => Count::Exactly(hours).of("hour"),

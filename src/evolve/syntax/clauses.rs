@@ -11,9 +11,10 @@ use super::{ColumnSource, Request, TypedName, foreign};
 use crate::error::{Result, suggestion};
 use crate::evolve::model::{Allowance, Hazard, Target, quote};
 
-const CLAUSES: [&str; 13] = [
+const CLAUSES: [&str; 14] = [
     "PARTITIONED BY",
     "SORTED BY",
+    "REWRITE DATA",
     "TBLPROPERTIES",
     "RENAME",
     "RENAMED FROM",
@@ -139,6 +140,7 @@ impl Cursor<'_> {
                     let options = self.properties()?.into_iter();
                     target.properties.extend(options.map(|(key, value)| (format!("option.{key}"), value)));
                 }
+                "REWRITE DATA" => target.rewrites_data = true,
                 "ADD ONLY" => target.add_only = true,
                 "SORTED BY" => target.sort_order = Some(self.list(Self::sort_term)?),
                 "TBLPROPERTIES" => properties = self.properties()?,

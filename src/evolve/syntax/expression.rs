@@ -75,12 +75,17 @@ fn whole(sql: &str) -> Result<(Expression, Expr)> {
 impl<'a> Cursor<'a> {
     /// `USING expression`, if that comes next.
     pub fn using(&mut self) -> Result<Option<Expression>> {
-        self.eat("USING").then(|| Ok(self.expression()?.0)).transpose()
+        self.expression_after("USING")
     }
 
     /// `UNDO USING expression`, if that comes next.
     pub fn undo_using(&mut self) -> Result<Option<Expression>> {
-        if self.eat("UNDO USING") { Ok(Some(self.expression()?.0)) } else { Ok(None) }
+        self.expression_after("UNDO USING")
+    }
+
+    /// The expression after `phrase`, if that comes next.
+    pub fn expression_after(&mut self, phrase: &str) -> Result<Option<Expression>> {
+        self.eat(phrase).then(|| Ok(self.expression()?.0)).transpose()
     }
 
     /// `path = expression`.

@@ -8,7 +8,7 @@ use super::clauses::Guards;
 use super::cursor::Cursor;
 use super::{Change, ColumnSource, IfAbsent, ParseOptions, Request, Script, Statement, TypedName, render};
 use crate::error::{Result, invalid};
-use crate::evolve::model::{SortTerm, Step, Target};
+use crate::evolve::model::{Path, SortTerm, Step, Target};
 
 impl Target {
     /// The target that `sql` states: a `CREATE TABLE`, `CREATE OR EVOLVE TABLE` or `EVOLVE TO` statement with a
@@ -139,6 +139,14 @@ pub(crate) fn table_name(sql: &str) -> Result<TypedName> {
     let mut cursor = script.cursor(ParseOptions::default());
     let name = cursor.dotted("a table's name")?;
     cursor.finish(name)
+}
+
+/// The column's path that is all of `sql`.
+pub(crate) fn column_path(sql: &str) -> Result<Path> {
+    let script = Script::new(sql)?;
+    let mut cursor = script.cursor(ParseOptions::default());
+    let path = cursor.path()?;
+    cursor.finish(path)
 }
 
 /// The column or transform that is all of `sql`, with its direction if it has one.

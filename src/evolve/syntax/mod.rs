@@ -30,7 +30,7 @@ mod visit;
 pub(crate) use ast::*;
 pub(crate) use checksum::checksum;
 pub(crate) use done::Done;
-pub(crate) use fragments::{changed_table, sort_term, table_name, unquote};
+pub(crate) use fragments::{changed_table, column_path, sort_term, table_name, unquote};
 pub(crate) use script::{Direction, Script};
 #[cfg(feature = "cli")]
 pub(crate) use secrets::may_hold_secret;

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use crate::evolve::model::{
-    Allowance, Column, Expression, Name, Origin, PartitionRef, PartitionTerm, Path, Position, Step, Target, Transform,
-    Type, quote,
+    Allowance, Column, Expiry, Expression, Name, Origin, PartitionRef, PartitionTerm, Path, Position, Step, Target,
+    Transform, Type, quote,
 };
 
 /// The widest that a struct's fields may be on one line. Past it, each gets its own.
@@ -56,7 +56,20 @@ pub(crate) fn step(step: &Step) -> String {
         Step::PurgeColumn { path, drop: true } => format!("DROP COLUMN {path} PURGE"),
         Step::PurgeColumn { path, drop: false } => format!("PURGE COLUMN {path}"),
         Step::CatchUp { using } => ["CATCH UP".to_owned()].into_iter().chain(using_clause(using, &[])).join(" "),
+        Step::RewriteData { filter: None } => "REWRITE DATA".into(),
+        Step::RewriteData { filter: Some(filter) } => format!("REWRITE DATA WHERE {filter}"),
+        Step::DropRef { kind, name, snapshot_id } => {
+            let guard = snapshot_id.map(|id| format!(" EXPECT SNAPSHOT {id}")).unwrap_or_default();
+            format!("DROP {} {name}{guard}", kind.noun().to_uppercase())
+        }
+        Step::ExpireSnapshots(Expiry::Due) => "EXPIRE SNAPSHOTS".into(),
+        Step::ExpireSnapshots(Expiry::OlderThan(time)) => format!("EXPIRE SNAPSHOTS OLDER THAN {time}"),
+        Step::ExpireSnapshots(Expiry::HoldingColumn(path)) => format!("EXPIRE SNAPSHOTS HOLDING COLUMN {path}"),
         Step::IfNeeded(inner) => match **inner {
+            Step::DropRef { kind, .. } => {
+                let noun = kind.noun().to_uppercase();
+                self::step(inner).replacen(&noun, &format!("{noun} IF EXISTS"), 1)
+            }
             Step::AddColumn { .. } => self::step(inner).replacen("COLUMN", "COLUMN IF NOT EXISTS", 1),
             Step::DeleteColumn(ref path) => format!("DROP COLUMN IF EXISTS {path}"),
             Step::PurgeColumn { ref path, drop: true } => format!("DROP COLUMN IF EXISTS {path} PURGE"),
@@ -111,6 +124,9 @@ fn body(target: &Target) -> String {
     }
     if let Some(terms) = &target.sort_order {
         lines.push(format!("SORTED BY ({})", terms.iter().format(", ")));
+    }
+    if target.rewrites_data {
+        lines.push("REWRITE DATA".into());
     }
     if !target.renames.is_empty() {
         let renames = target.renames.iter().map(|(path, name)| format!("{path} TO {name}"));

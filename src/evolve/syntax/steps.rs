@@ -7,11 +7,11 @@ use super::clauses::Guards;
 use super::columns::DeclaredIn;
 use super::cursor::{Cursor, END};
 use crate::error::Result;
-use crate::evolve::model::{Name, PartitionRef, Path, Position, Step};
+use crate::evolve::model::{Expiry, Name, PartitionRef, Path, Position, RefKind, Step};
 
 const VERBS: [&str; 10] = ["ADD", "DROP", "RENAME", "RESTORE", "ALTER", "CHANGE", "REPLACE", "SET", "UNSET", "WRITE"];
-/// The steps that rewrite data. They count only with their second word, as a column may be called `fill`.
-const DATA_STEPS: [&str; 3] = ["FILL COLUMN", "PURGE COLUMN", "CATCH UP"];
+/// The steps that rewrite or delete data. They count only with their second word, as a column may be called `fill`.
+const DATA_STEPS: [&str; 5] = ["FILL COLUMN", "PURGE COLUMN", "CATCH UP", "REWRITE DATA", "EXPIRE SNAPSHOTS"];
 const PARTITION_FIELD: &str = "a partition field's name";
 
 impl Cursor<'_> {
@@ -65,7 +65,8 @@ impl Cursor<'_> {
         }
         let Some(verb) = self.eat_any(&VERBS) else {
             return self.expected(
-                "EVOLVE TO or a step (ADD, DROP, RENAME, RESTORE, ALTER, SET, UNSET, WRITE, FILL, PURGE or CATCH UP)",
+                "EVOLVE TO or a step (ADD, DROP, RENAME, RESTORE, ALTER, SET, UNSET, WRITE, FILL, PURGE, CATCH UP, \
+                 REWRITE DATA or EXPIRE SNAPSHOTS)",
             );
         };
         let start = *self;
@@ -114,6 +115,14 @@ impl Cursor<'_> {
                 self.eat("IF EXISTS");
                 return self.list(|cursor| cursor.property_key().map(Step::RemoveProperty));
             }
+            ("DROP", "") if let Some(kind) = self.eat_any(&["TAG", "BRANCH"]) => {
+                let is_conditional = self.eat("IF EXISTS");
+                let name = self.name(&format!("a {}'s name", kind.to_lowercase()))?;
+                let kind = if kind == "TAG" { RefKind::Tag } else { RefKind::Branch };
+                let snapshot_id = self.eat("EXPECT SNAPSHOT").then(|| self.snapshot_id()).transpose()?;
+                let step = Step::DropRef { kind, name, snapshot_id };
+                if is_conditional { Step::IfNeeded(step.into()) } else { step }
+            }
             ("RENAME", "") if self.eat("TO") => {
                 Step::RenameTable { from: vec![], to: self.dotted("the table's new name")? }
             }
@@ -145,16 +154,28 @@ impl Cursor<'_> {
     }
 
     fn data_step(&mut self) -> Result<Option<Step>> {
-        let Some(verb) = self.eat_any(&["FILL", "PURGE", "CATCH"]) else { return Ok(None) };
-        self.expect(if verb == "CATCH" { "UP" } else { "COLUMN" })?;
-        Ok(Some(match verb {
-            "FILL" => {
+        let Some(phrase) = self.once(&DATA_STEPS, &mut vec![])? else { return Ok(None) };
+        Ok(Some(match phrase {
+            "FILL COLUMN" => {
                 let path = self.path()?;
                 Step::FillColumn { path, using: self.using()?.map_or_else(|| self.expected("USING"), Ok)? }
             }
-            "PURGE" => Step::PurgeColumn { path: self.path()?, drop: false },
+            "PURGE COLUMN" => Step::PurgeColumn { path: self.path()?, drop: false },
+            "REWRITE DATA" => Step::RewriteData { filter: self.expression_after("WHERE")? },
+            "EXPIRE SNAPSHOTS" if self.at("HOLDING") => {
+                self.expect("HOLDING COLUMN")?;
+                Step::ExpireSnapshots(Expiry::HoldingColumn(self.path()?))
+            }
+            "EXPIRE SNAPSHOTS" => {
+                Step::ExpireSnapshots(self.expression_after("OLDER THAN")?.map_or(Expiry::Due, Expiry::OlderThan))
+            }
             _ => Step::CatchUp { using: if self.eat("USING") { self.list(Self::assignment)? } else { vec![] } },
         }))
+    }
+
+    fn snapshot_id(&mut self) -> Result<i64> {
+        let start = *self;
+        self.signed_number().and_then(|id| id.parse().ok()).map_or_else(|| start.expected("a snapshot's ID"), Ok)
     }
 
     fn drop_column(&mut self) -> Result<Vec<Step>> {
@@ -264,7 +285,8 @@ impl Cursor<'_> {
 
 fn objects_of(verb: &str) -> &'static str {
     match verb {
-        "ADD" | "DROP" | "RENAME" => "COLUMN or PARTITION FIELD",
+        "ADD" | "RENAME" => "COLUMN or PARTITION FIELD",
+        "DROP" => "COLUMN, PARTITION FIELD, TAG or BRANCH",
         "REPLACE" => "PARTITION FIELD",
         "SET" => "TBLPROPERTIES or IDENTIFIER FIELDS",
         "UNSET" => "TBLPROPERTIES",

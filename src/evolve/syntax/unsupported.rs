@@ -27,7 +27,7 @@ const STATEMENTS: &[Advice] = &[
     (&["MERGE INTO"], "Change or remove rows with Spark or Trino. To change a whole column, give it a USING."),
     (
         &["CALL", "OPTIMIZE", "VACUUM", "ANALYZE TABLE", "MSCK", "REPAIR TABLE", "RESTORE TABLE"],
-        "Compact, expire, analyze and roll back tables with Spark or Trino.",
+        "ALTER TABLE has REWRITE DATA and EXPIRE SNAPSHOTS. Compact, analyze and roll back tables with Spark or Trino.",
     ),
     (&["REFRESH"], "It is not needed: every statement reads the table as it is now."),
     (&["GRANT", "REVOKE"], "Set privileges in the catalog."),
@@ -53,8 +53,8 @@ const STATEMENTS: &[Advice] = &[
 
 /// The unsupported clauses at which `ALTER TABLE` or `CREATE TABLE` may fail to parse.
 const TABLE_CLAUSES: &[Advice] = &[
-    (&["CREATE BRANCH", "CREATE OR REPLACE BRANCH", "REPLACE BRANCH", "DROP BRANCH"], OTHER_ENGINE),
-    (&["CREATE TAG", "CREATE OR REPLACE TAG", "REPLACE TAG", "DROP TAG"], OTHER_ENGINE),
+    (&["CREATE BRANCH", "CREATE OR REPLACE BRANCH", "REPLACE BRANCH"], OTHER_ENGINE),
+    (&["CREATE TAG", "CREATE OR REPLACE TAG", "REPLACE TAG"], OTHER_ENGINE),
     (&["EXECUTE"], OTHER_ENGINE),
     (&["SET LOCATION"], "A table is never moved. To put new files elsewhere, set the property 'write.data.path'."),
     (&["SET PROPERTIES"], "Write SET TBLPROPERTIES ('key' = 'value'), with Iceberg's names for the keys."),

@@ -14,7 +14,7 @@ use tokio::runtime::Handle;
 use super::plan::{Responder, codec};
 use super::{Address, EXECUTOR_TIMEOUT, MESSAGE_BYTES};
 use crate::error::invalid;
-use crate::exec::rewrite::RewriteJob;
+use crate::exec::rewrite::{RelayoutJob, RewriteJob};
 use crate::exec::scan::Inspection;
 use crate::exec::workers::{FileJob, Request, answer, serve};
 use crate::table::io::{FileAccess, in_parallel};
@@ -90,6 +90,7 @@ impl Responder for Worker {
             let session = SessionContext::new().state();
             match request.kind.as_str() {
                 RewriteJob::KIND => serve::<RewriteJob>(request, &files, &session).await,
+                RelayoutJob::KIND => serve::<RelayoutJob>(request, &files, &session).await,
                 Inspection::KIND => serve::<Inspection>(request, &files, &session).await,
                 other => invalid!("This executor knows no work of the kind {other}."),
             }

@@ -1,7 +1,7 @@
 //! A small file for each finished task, so that a run that was killed need not do it again.
 //!
-//! Another run of the same statement may take a finished file for its own. So none is ever deleted, even after a
-//! failure: an orphan is harmless.
+//! Another run of the same statement may take a finished file for its own. So none is deleted after a failure: only an
+//! expiry may, which first shuts such runs out.
 
 use chrono::{TimeDelta, Utc};
 use futures::future::try_join_all;
@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::setup::Setup;
 use super::task::TaskResult;
+use crate::error::Result;
+use crate::progress::FileProgress;
 use crate::table::format::CONCURRENT_READS;
 use crate::table::io::FileAccess;
 
@@ -33,12 +35,32 @@ struct Checkpoint {
 
 impl Checkpoints {
     pub fn of(setup: &Setup) -> Self {
-        let folder = format!("{}/rewrite-{}", setup.table().metadata.metadata_folder(), setup.hash);
+        let metadata = &setup.table().metadata;
+        let folder = format!("{}/rewrite-{}-{}", metadata.metadata_folder(), setup.hash, metadata.own_mark());
         Self { files: setup.table().files.clone(), folder }
     }
 
-    /// The result of the task with this key, if all its files are still as they were written.
-    pub async fn read(&self, key: &str) -> Option<TaskResult> {
+    /// The result of the task with this key: that of an earlier run, or else that of `work`.
+    pub async fn resume<F>(
+        &self,
+        key: &str,
+        progress: FileProgress,
+        work: impl FnOnce(FileProgress) -> F,
+    ) -> Result<TaskResult>
+    where
+        F: Future<Output = Result<TaskResult>>,
+    {
+        if let Some(result) = self.read(key).await {
+            progress.skip();
+            return Ok(result);
+        }
+        let result = work(progress).await?;
+        self.write(key, &result).await;
+        Ok(result)
+    }
+
+    /// The stored result, if all its files are still as they were written.
+    async fn read(&self, key: &str) -> Option<TaskResult> {
         let json = self.files.read(&format!("{}/{key}.json", self.folder)).await.ok()?;
         let Checkpoint { written_at_ms, result, fingerprints } = serde_json::from_slice(&json).ok()?;
         let is_fresh = Utc::now().timestamp_millis().saturating_sub(written_at_ms) < LIFETIME.num_milliseconds();
@@ -50,7 +72,7 @@ impl Checkpoints {
         try_join_all(all).await.ok()
     }
 
-    pub async fn write(&self, key: &str, result: &TaskResult) {
+    async fn write(&self, key: &str, result: &TaskResult) {
         let Some(fingerprints) = self.fingerprints(result).await else { return };
         let checkpoint =
             Checkpoint { written_at_ms: Utc::now().timestamp_millis(), result: result.clone(), fingerprints };

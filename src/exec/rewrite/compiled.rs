@@ -1,6 +1,5 @@
 //! A `USING`, ready to run. It gives the same values whatever the session's settings.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
@@ -15,12 +14,13 @@ use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::sql::sqlparser::ast::{self, AccessExpr, ExprWithAlias, Ident, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::{self, ExprWithAlias};
 use itertools::Itertools;
 
 use super::{cast, exact, guesses};
 use crate::error::{Error, Result};
 use crate::evolve::model::{BoundUsing, Column, Name, Type, quote};
+use crate::exec::bind::spelled_as_stored;
 use crate::exec::values::checked_expr;
 use crate::table::format::{abridge, arrow_type, cause, nullable_schema};
 
@@ -50,11 +50,7 @@ pub(super) fn neutral_state(session: &SessionState) -> Result<SessionState> {
 
 impl CompiledUsing {
     pub fn new(bound: &BoundUsing, state: &SessionState) -> Result<Self> {
-        let mut ast = bound.expression.to_ast()?;
-        let _ = visit_expressions_mut(&mut ast, |expr| {
-            spell_as_stored(expr, &bound.reads);
-            ControlFlow::<()>::Continue(())
-        });
+        let ast = spelled_as_stored(&bound.expression, &bound.reads)?;
         Self::compile(ast, bound, state).map_err(|error| {
             let fault = match error.find_root() {
                 // DataFusion would list only the columns that the expression mentions.
@@ -129,32 +125,5 @@ impl CompiledUsing {
             format!("{} = {value}", Name::exact(&column.name))
         };
         self.inputs.iter().zip(rows.columns()).map(show).join(" and ")
-    }
-}
-
-/// Gives the column names in `expr` their stored spelling. As everywhere in our statements, a name without quotes
-/// matches in any letter case.
-fn spell_as_stored(expr: &mut ast::Expr, mut siblings: &[Column]) {
-    let names: Vec<&mut Ident> = match expr {
-        ast::Expr::Identifier(name) => vec![name],
-        ast::Expr::CompoundIdentifier(names) => names.iter_mut().collect(),
-        ast::Expr::CompoundFieldAccess { root, access_chain } => {
-            let fields = access_chain.iter_mut().map_while(|access| match access {
-                AccessExpr::Dot(field) => Some(field),
-                AccessExpr::Subscript(_) => None,
-            });
-            let names = [&mut **root].into_iter().chain(fields).map_while(|part| match part {
-                ast::Expr::Identifier(name) => Some(name),
-                _ => None,
-            });
-            names.collect()
-        }
-        _ => vec![],
-    };
-    for ident in names {
-        let name = Name { text: ident.value.clone(), any_case: ident.quote_style.is_none() };
-        let Some(column) = name.pick(siblings, |column| &column.name) else { return };
-        *ident = Ident::with_quote('"', &column.name);
-        siblings = column.ty.children();
     }
 }

@@ -9,7 +9,6 @@ use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use datafusion::parquet::file::page_index::column_index::ColumnIndexMetaData;
 use datafusion::parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 use futures::{StreamExt, TryStreamExt, stream};
-use uuid::Uuid;
 
 use super::input::{InputFile, id_of};
 use super::pass::Pass;
@@ -46,7 +45,7 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Cont
         setup.reserve(ParquetWriter::MEMORY + 3 * largest * source.row_groups().len().min(GROUPS_AHEAD) as u64).await?;
 
     let files = &setup.table().files;
-    let location = format!("{}/{}.parquet", source.folder(), Uuid::now_v7());
+    let location = format!("{}/{}", source.folder(), setup.table().metadata.new_file_name(".parquet"));
     let properties = WriteProperties::of(&setup.after)?.parquet;
     let mut writer = ParquetWriter::create(files, location, schema.root_schema_ptr(), properties)
         .await?
@@ -115,9 +114,11 @@ fn new_schema(
     for (place, field) in footer.file_metadata().schema_descr().root_schema().get_fields().iter().enumerate() {
         let Some(id) = id_of(field).filter(|id| !pass.written.iter().any(|column| column.id == *id)) else { continue };
         let column: Option<&Column> = source.setup.union.columns.iter().find(|column| column.id == id);
-        if !column.is_some_and(|column| source.changes(column)) {
-            fields
-                .push(renamed(field, &column.map_or_else(|| format!("_dropped_{id}"), |column| column.name.clone()))?);
+        if !column.map_or_else(|| source.has_purged_under(id), |column| source.changes(column)) {
+            // Once no schema has a field, only the files tell a purge its name.
+            let suffix = format!("_dropped_{id}");
+            let stray = || format!("{}{suffix}", field.name().trim_end_matches(&suffix));
+            fields.push(renamed(field, &column.map_or_else(stray, |column| column.name.clone()))?);
             copied.insert(place);
         }
     }

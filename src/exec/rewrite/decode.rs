@@ -14,6 +14,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::input::InputFile;
 use super::pass::Pass;
+use super::setup::Setup;
 use crate::error::Result;
 use crate::exec::write::{ParquetWriter, RollingWriter, plan_of};
 use crate::table::format::{ContentFile, nullable_schema};
@@ -34,7 +35,7 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
 
     let schema = nullable_schema(&pass.written);
     let shared = layout.clone();
-    let keyed = pass.rows(source.row_groups()).await?;
+    let keyed = pass.all_rows().await?;
     let keyed = keyed.map(move |columns| shared.add_keys(&RecordBatch::try_new(schema.clone(), columns?)?));
     let mut rows: SendableRecordBatchStream = Box::pin(RecordBatchStreamAdapter::new(layout.keyed.clone(), keyed));
     if let Some(ordering) = layout.ordering() {
@@ -57,12 +58,16 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
             return Err(error);
         }
     };
-    // A dropped column's properties are gone, and one of them may have kept its bounds out of the manifests.
+    hide_dropped_bounds(setup, &mut files);
+    Ok(files.into_iter().map(|file| if is_new_layout { file } else { source.succeeded_by(file) }).collect())
+}
+
+/// A dropped column's properties are gone, and one of them may have kept its bounds out of the manifests.
+pub(super) fn hide_dropped_bounds(setup: &Setup, files: &mut [ContentFile]) {
     for (_, stats) in files.iter_mut().flat_map(|file| &mut file.stats).filter(|(id, _)| !setup.live.contains(id)) {
         stats.lower = None;
         stats.upper = None;
     }
-    Ok(files.into_iter().map(|file| if is_new_layout { file } else { source.succeeded_by(file) }).collect())
 }
 
 fn sort(

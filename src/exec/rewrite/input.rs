@@ -1,6 +1,6 @@
 //! One open data file, and the work that the rewrite has for it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -117,6 +117,14 @@ impl InputFile {
     pub fn changes(&self, column: &Column) -> bool {
         let is_purged = |id: i32| self.setup.rewrite.purged.contains_key(&id) && self.stored.contains(&id);
         column.walk().any(|field| is_purged(field.id) || self.given().any(|id| id == field.id))
+            || self.has_purged_under(column.id)
+    }
+
+    /// Whether the file's top-level column with this ID has a purged field. No schema need know of either.
+    pub fn has_purged_under(&self, id: i32) -> bool {
+        let purged = &self.setup.rewrite.purged;
+        let columns = self.parquet.metadata().file_metadata().schema_descr().root_schema().get_fields();
+        !purged.is_empty() && columns.iter().any(|column| id_of(column) == Some(id) && has_any(column, purged))
     }
 
     /// Whether its column chunks can go into the new file as they are.
@@ -235,6 +243,12 @@ fn needed_assignments(setup: &Setup, stored: &HashSet<i32>, wanted: &HashSet<i32
     }
     needed.reverse();
     (needed, is_forgotten)
+}
+
+/// Whether the field, or one below it, has one of these IDs.
+fn has_any(field: &ParquetType, ids: &BTreeMap<i32, StepIndex>) -> bool {
+    id_of(field).is_some_and(|id| ids.contains_key(&id))
+        || field.is_group() && field.get_fields().iter().any(|child| has_any(child, ids))
 }
 
 pub(super) fn id_of(field: &ParquetType) -> Option<i32> {

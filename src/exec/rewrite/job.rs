@@ -21,7 +21,7 @@ use crate::table::format::ContentFile;
 const FILES_PER_CORE: usize = 2;
 
 pub(crate) struct RewriteJob {
-    setup: Arc<Setup>,
+    pub(super) setup: Arc<Setup>,
     /// Whether files are written. Otherwise this is a trial.
     writes: AtomicBool,
 }
@@ -74,8 +74,8 @@ impl FileJob for RewriteJob {
         FILES_PER_CORE * cores
     }
 
-    fn input(task: &RewriteTask) -> &ContentFile {
-        &task.scan.file
+    fn inputs(task: &RewriteTask) -> impl Iterator<Item = &ContentFile> {
+        std::iter::once(&task.scan.file)
     }
 
     fn written(result: &TaskResult) -> Option<&ContentFile> {
@@ -86,16 +86,8 @@ impl FileJob for RewriteJob {
         if !self.writes.load(Ordering::Relaxed) {
             return task::run(self.setup.clone(), task, false, progress).await;
         }
-        let checkpoints = Checkpoints::of(&self.setup);
         let key = task::key(&task);
-        if let Some(result) = checkpoints.read(&key).await {
-            progress.skip();
-            return Ok(result);
-        }
-        let result = task::run(self.setup.clone(), task, true, progress).await?;
-        if result.files.is_some() {
-            checkpoints.write(&key, &result).await;
-        }
-        Ok(result)
+        let work = |progress| task::run(self.setup.clone(), task, true, progress);
+        Checkpoints::of(&self.setup).resume(&key, progress, work).await
     }
 }

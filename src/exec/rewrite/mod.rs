@@ -10,7 +10,6 @@ mod decode;
 mod exact;
 mod fields;
 mod guesses;
-mod holders;
 mod input;
 mod job;
 mod late;
@@ -18,6 +17,7 @@ mod losses;
 mod numbers;
 mod pass;
 mod patch;
+mod relayout;
 mod rewriter;
 mod row_lineage;
 mod setup;
@@ -27,5 +27,8 @@ mod unwritten;
 
 #[cfg(feature = "cluster")]
 pub(crate) use job::RewriteJob;
+pub(crate) use late::owed_by_branch;
+#[cfg(feature = "cluster")]
+pub(crate) use relayout::RelayoutJob;
 pub(crate) use rewriter::Rewriter;
 pub(crate) use unwritten::scan_unwritten;

@@ -95,6 +95,10 @@ impl Pass {
         Ok(rows.boxed())
     }
 
+    pub async fn all_rows(self: &Arc<Self>) -> Result<BoxStream<'static, Result<Vec<ArrayRef>>>> {
+        self.rows(self.source.row_groups()).await
+    }
+
     pub fn rows_read(&self) -> u64 {
         self.rows_read.load(Ordering::Relaxed)
     }

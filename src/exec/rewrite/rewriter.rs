@@ -1,6 +1,6 @@
 //! Running the tasks of one statement, and keeping their results for its next attempt.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
@@ -9,10 +9,10 @@ use itertools::Itertools;
 
 use super::branches::{BranchHead, Known, Results};
 use super::checkpoints::Checkpoints;
-use super::holders;
 use super::job::RewriteJob;
+use super::relayout::{RelayoutJob, groups};
 use super::setup::Setup;
-use super::task::RewriteTask;
+use super::task::{RewriteTask, TaskResult};
 use crate::error::Result;
 use crate::evolve::model::{Definition, RewriteSpec, RewriteStats, Trial};
 use crate::exec::workers::Workers;
@@ -28,6 +28,8 @@ pub(crate) struct Rewriter {
     hash: String,
     known: Known,
     results: Results,
+    /// The keys of the files that have moved together. The result of the first has the counts and the files of all.
+    groups: Vec<Vec<String>>,
     checkpoints: Option<Checkpoints>,
     /// The ID of each head's new snapshot, by the first of its branches.
     snapshot_ids: HashMap<String, i64>,
@@ -59,7 +61,10 @@ impl Rewriter {
         if self.hash != setup.hash {
             *self = Self { hash: setup.hash.clone(), ..Self::default() };
         }
-        let heads = BranchHead::all(&setup, &mut self.known, &workers.progress).await?;
+        let mut heads = Box::pin(BranchHead::all(&setup, &mut self.known, &workers.progress)).await?;
+        if self.forget_broken_groups(&heads) {
+            heads = Box::pin(BranchHead::all(&setup, &mut self.known, &workers.progress)).await?;
+        }
         let of_head = |head: &BranchHead| {
             head.tasks().map(|(key, task)| (key.clone(), task.clone(), head.branches[0].clone())).collect_vec()
         };
@@ -72,6 +77,9 @@ impl Rewriter {
             if let (Some(step), 1..) = (rewrite.catch_up_step, unplaced) {
                 stats.steps.entry(step).or_default().unplaced += unplaced;
             }
+            for (_, step) in heads.iter().flat_map(|head| &head.purged_deletes).unique() {
+                stats.steps.entry(*step).or_default().files += 1;
+            }
             stats
         };
         if !writes || is_small || rewrite.blocks_commit(&stats(self)) {
@@ -79,6 +87,9 @@ impl Rewriter {
         }
         if writes && !rewrite.blocks_commit(&stats(self)) {
             self.run_tasks(&setup, &tasks, true, workers).await?;
+        }
+        if writes && !rewrite.blocks_commit(&stats(self)) {
+            self.run_groups(&setup, &tasks, workers).await?;
         }
 
         let stats = stats(self);
@@ -91,12 +102,23 @@ impl Rewriter {
             snapshots.extend(snapshot);
         }
         let hidden_until_ms = heads.iter().filter_map(|head| head.owed.hidden_until_ms).max();
-        let holders = if rewrite.purged.is_empty() {
-            (0, 0)
-        } else {
-            holders::count(&base.metadata, |id| rewrite.purged.contains_key(&id))?
-        };
-        Ok(Rewritten { trial: Trial { stats, holders, hidden_until_ms }, snapshots, heads: new_heads })
+        let spec_id = setup.after.history.current_spec_id;
+        let leaves_a_spec = tasks.iter().any(|(_, task, _)| task.moves && task.scan.file.spec_id != spec_id);
+        Ok(Rewritten { trial: Trial { stats, leaves_a_spec, hidden_until_ms }, snapshots, heads: new_heads })
+    }
+
+    /// Forgets the groups of which another writer has changed a file, and gives whether there were any.
+    fn forget_broken_groups(&mut self, heads: &[BranchHead]) -> bool {
+        let present: HashSet<_> = heads.iter().flat_map(BranchHead::tasks).map(|(key, _)| key).collect();
+        let broken = self.groups.extract_if(.., |keys| !keys.iter().all(|key| present.contains(key))).concat();
+        for key in &broken {
+            self.results.remove(key);
+        }
+        // The edits of manifests name their files.
+        if !broken.is_empty() {
+            self.known = Known::default();
+        }
+        !broken.is_empty()
     }
 
     /// Deletes the checkpoints. Call it when no run has a use for the finished files any more, as after the commit.
@@ -114,13 +136,46 @@ impl Rewriter {
         stats
     }
 
+    fn start_writing(&mut self, setup: &Setup) -> Result<()> {
+        self.checkpoints = Some(Checkpoints::of(setup));
+        setup.table().files.check_writable(&setup.table().metadata.data_folder())
+    }
+
+    /// Moves the files that are still to move, up to the first group that cannot be committed.
+    async fn run_groups(&mut self, setup: &Arc<Setup>, tasks: &[Task], workers: &Workers) -> Result<()> {
+        let is_due =
+            |(key, task, _): &&Task| task.moves && self.results.get(key).is_none_or(|result| result.files.is_none());
+        let due = tasks.iter().filter(is_due).collect_vec();
+        if due.is_empty() {
+            return Ok(());
+        }
+        self.start_writing(setup)?;
+        let groups = groups(setup, due, |(_, task, _)| &task.scan.file)?;
+        let files = groups.iter().map(|group| group.iter().map(|(_, task, _)| task.clone()).collect()).collect();
+        let mut results = workers.run("Moving groups of data files", Arc::new(RelayoutJob::new(setup.clone())), files);
+        while let Some((place, mut result)) = results.try_next().await? {
+            let keys = groups[place].iter().map(|(key, ..)| key.clone()).collect_vec();
+            let is_blocked = setup.rewrite.blocks_commit(&result.stats);
+            if let Some(failure) = &mut result.stats.failure {
+                failure.branch = "main".into();
+            }
+            let merged = TaskResult { files: result.files.as_ref().map(|_| vec![]), ..TaskResult::default() };
+            self.results.extend(keys.iter().map(|key| (key.clone(), merged.clone())));
+            self.results.insert(keys[0].clone(), result);
+            self.groups.push(keys);
+            if is_blocked {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Runs the tasks that are not done, up to the first that fails.
     async fn run_tasks(&mut self, setup: &Arc<Setup>, tasks: &[Task], writes: bool, workers: &Workers) -> Result<()> {
         let is_due = |(key, ..): &&Task| self.results.get(key).is_none_or(|result| writes && result.is_pending());
-        let due = tasks.iter().filter(is_due).collect_vec();
+        let due = tasks.iter().filter(|(_, task, _)| !(writes && task.moves)).filter(is_due).collect_vec();
         if writes && !due.is_empty() {
-            setup.table().files.check_writable(&setup.table().metadata.data_folder())?;
-            self.checkpoints = Some(Checkpoints::of(setup));
+            self.start_writing(setup)?;
         }
         let job = Arc::new(RewriteJob::new(setup.clone(), writes));
         let files = due.iter().map(|task| task.1.clone());

@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::compiled::{CompiledUsing, neutral_state};
 use super::union::{merge, merge_under};
 use crate::error::{Error, Result};
-use crate::evolve::model::{Assignment, Column, Definition, NAME_MAPPING, REWRITES, RewriteSpec, Rows, Schema};
+use crate::evolve::model::{Assignment, Column, Definition, NAME_MAPPING, REWRITES, RewriteSpec, Rows, SWEEP, Schema};
 use crate::exec::scan::TableReader;
 use crate::table::catalog::Table;
 
@@ -141,6 +141,8 @@ fn hash(base: &Table, after: &Definition, rewrite: &RewriteSpec, state: &Session
         base.metadata.uuid(),
         before.properties.get(REWRITES),
         before.properties.get(NAME_MAPPING),
+        before.properties.get(SWEEP),
+        rewrite.relayout.as_ref().map(|it| (it, it.filter.as_ref().map(|filter| filter.to_string()))),
         after.format_version,
         fields.collect_vec(),
         after.history.current_spec_id,

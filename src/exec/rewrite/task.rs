@@ -1,5 +1,6 @@
 //! The trial or the rewrite of one data file.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
@@ -12,7 +13,7 @@ use super::patch::{Patch, Recovered};
 use super::setup::{Setup, short_hash};
 use super::{copy, decode};
 use crate::error::Result;
-use crate::evolve::model::{Assignment, Column, RewriteStats, Rows, StepStats};
+use crate::evolve::model::{Assignment, Column, RewriteStats, Rows, StepIndex, StepStats};
 use crate::exec::scan::FileScanTask;
 use crate::progress::FileProgress;
 use crate::table::format::ContentFile;
@@ -22,6 +23,10 @@ use crate::table::format::ContentFile;
 pub(crate) struct RewriteTask {
     pub scan: Arc<FileScanTask>,
     pub patch: Option<Arc<Patch>>,
+    /// Whether its rows move into the table's layout, together with those of other files.
+    pub moves: bool,
+    /// The purge whose values are in one of its delete files, which can go once it has been applied.
+    pub freeing: Option<StepIndex>,
 }
 
 /// The result of the task for one file.
@@ -40,10 +45,10 @@ impl TaskResult {
 }
 
 /// A key that two tasks of a rewrite share only if they give the same rows.
-pub(super) fn key(RewriteTask { scan, patch }: &RewriteTask) -> String {
+pub(super) fn key(RewriteTask { scan, patch, moves, .. }: &RewriteTask) -> String {
     let FileScanTask { file, deletes } = &**scan;
     let deletes = deletes.files(file).map(ContentFile::key).sorted().collect_vec();
-    short_hash(&(&file.file_path, file.first_row_id.map(|id| (id, file.sequence_number)), deletes, patch))
+    short_hash(&(&file.file_path, file.first_row_id.map(|id| (id, file.sequence_number)), deletes, patch, moves))
 }
 
 /// Whether the rewrite may change the file: `false` if its statistics prove that it does not.
@@ -73,16 +78,11 @@ pub(super) async fn run(
     writes: bool,
     progress: FileProgress,
 ) -> Result<TaskResult> {
-    let mut source = InputFile::open(&setup, task.scan, &setup.live).await?;
-    if let Some(patch) = &task.patch {
-        source.recovered = Recovered::read(&source, patch).await?;
+    let source = open(&setup, &task).await?;
+    if let Some(refused) = refusal(&source) {
+        return Ok(refused);
     }
-    if let failure @ Some(_) = source.refusal().or_else(|| source.recovered.stats.failure.clone()) {
-        return Ok(TaskResult { stats: RewriteStats { failure, ..RewriteStats::default() }, files: None });
-    }
-
-    let source = Arc::new(source);
-    let certain = source.certain_steps();
+    let certain = certain_steps(&source, &task);
     let mut result = TaskResult::default();
     let mut rows = source.file().record_count;
 
@@ -91,7 +91,7 @@ pub(super) async fn run(
     if needs_trial {
         let pass =
             Pass::new(&source, Output::Only(&[]), if writes { FileProgress::default() } else { progress.clone() })?;
-        let counted = count_rows(&source, &pass).await;
+        let counted = count_rows(&pass).await;
         result.stats = pass.assigner.stats().clone();
         if result.stats.failure.is_some() {
             return Ok(result);
@@ -113,22 +113,47 @@ pub(super) async fn run(
         rows = result.files.insert(files?).iter().map(|file| file.record_count).sum();
     }
 
-    result.stats.add(&source.recovered.stats);
-    if let Some(step) = setup.rewrite.catch_up_step.filter(|step| certain.contains(step)) {
-        let stats = result.stats.steps.entry(step).or_default();
+    complete(&mut result.stats, &source, certain, rows);
+    Ok(result)
+}
+
+pub(super) async fn open(setup: &Arc<Setup>, task: &RewriteTask) -> Result<Arc<InputFile>> {
+    let mut source = InputFile::open(setup, task.scan.clone(), &setup.live).await?;
+    if let Some(patch) = &task.patch {
+        source.recovered = Recovered::read(&source, patch).await?;
+    }
+    Ok(source.into())
+}
+
+/// The result of a file that fails before any of its own rows is read.
+pub(super) fn refusal(source: &InputFile) -> Option<TaskResult> {
+    let failure = source.refusal().or_else(|| source.recovered.stats.failure.clone())?;
+    Some(TaskResult { stats: RewriteStats { failure: Some(failure), ..RewriteStats::default() }, files: None })
+}
+
+/// The steps that rewrite the file whatever its rows are.
+pub(super) fn certain_steps(source: &InputFile, task: &RewriteTask) -> BTreeSet<StepIndex> {
+    let relayout = source.setup.rewrite.relayout.as_ref().filter(|_| task.moves).map(|relayout| relayout.step);
+    source.certain_steps().into_iter().chain(relayout).chain(task.freeing).collect()
+}
+
+/// Adds to what a pass over the file has counted. It has these many live rows.
+pub(super) fn complete(stats: &mut RewriteStats, source: &InputFile, certain: BTreeSet<StepIndex>, rows: u64) {
+    stats.add(&source.recovered.stats);
+    if let Some(step) = source.setup.rewrite.catch_up_step.filter(|step| certain.contains(step)) {
+        let stats = stats.steps.entry(step).or_default();
         stats.recovered = source.recovered.rows;
         stats.unplaced += if source.is_forgotten { rows } else { 0 };
     }
     for step in certain {
-        result.stats.steps.entry(step).or_default();
+        stats.steps.entry(step).or_default();
     }
-    for step_stats in result.stats.steps.values_mut() {
+    for step_stats in stats.steps.values_mut() {
         *step_stats = StepStats { files: 1, rows, bytes: source.file().file_size_in_bytes, ..*step_stats };
     }
-    Ok(result)
 }
 
-async fn count_rows(source: &InputFile, pass: &Arc<Pass>) -> Result<u64> {
-    pass.rows(source.row_groups()).await?.try_for_each(async |_| Ok(())).await?;
+async fn count_rows(pass: &Arc<Pass>) -> Result<u64> {
+    pass.all_rows().await?.try_for_each(async |_| Ok(())).await?;
     Ok(pass.rows_read())
 }

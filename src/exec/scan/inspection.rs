@@ -59,8 +59,8 @@ impl FileJob for Inspection {
         CONCURRENT_READS
     }
 
-    fn input((data, _): &InspectionTask) -> &ContentFile {
-        &data.file
+    fn inputs((data, _): &InspectionTask) -> impl Iterator<Item = &ContentFile> {
+        std::iter::once(&data.file)
     }
 
     async fn run(self: Arc<Self>, (data, asked): InspectionTask, _progress: FileProgress) -> Result<Self::Output> {

@@ -69,6 +69,18 @@ pub(crate) async fn all_files(reader: &Arc<TableReader>, snapshot: Option<Snapsh
     matching_files(reader, snapshot, &None, &PruningMetrics::default(), PruningMetrics::default()).await
 }
 
+/// The data files of the snapshot that may hold a row which passes `filters`. `schema` is the reader's, in Arrow's form.
+pub(crate) async fn files_matching(
+    reader: &Arc<TableReader>,
+    snapshot: Option<Snapshot>,
+    filters: &[Expr],
+    schema: &SchemaRef,
+) -> Result<Vec<FileScanTask>> {
+    let pruner =
+        physical_filter(filters, schema)?.and_then(|filter| Pruner::new(&filter, &reader.schema)).map(Arc::new);
+    matching_files(reader, snapshot, &pruner, &PruningMetrics::default(), PruningMetrics::default()).await
+}
+
 /// The filters as one physical expression. A host's own planner would give expressions that cannot be looked into from
 /// across FFI.
 fn physical_filter(filters: &[Expr], schema: &SchemaRef) -> Result<Option<Arc<dyn PhysicalExpr>>> {

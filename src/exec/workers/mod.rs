@@ -41,7 +41,13 @@ pub(crate) trait FileJob: Sized + Send + Sync + 'static {
     /// The number of files to work on at a time, with these cores.
     fn concurrency(cores: usize) -> usize;
 
-    fn input(task: &Self::Task) -> &ContentFile;
+    fn inputs(task: &Self::Task) -> impl Iterator<Item = &ContentFile>;
+
+    /// The bytes and the rows that a task reads.
+    fn size(task: &Self::Task) -> (u64, u64) {
+        Self::inputs(task)
+            .fold((0, 0), |(bytes, rows), file| (bytes + file.file_size_in_bytes, rows + file.record_count))
+    }
 
     /// One of the files that a task has made, if it has made any.
     fn written(_: &Self::Output) -> Option<&ContentFile> {
@@ -74,13 +80,14 @@ impl Workers {
 
     /// Runs the tasks of `job`. `activity` is its label in the progress.
     pub fn run<J: FileJob>(&self, activity: &'static str, job: Arc<J>, tasks: Vec<J::Task>) -> Outputs<J> {
-        let bytes = tasks.iter().map(|task| J::input(task).file_size_in_bytes).sum();
+        let bytes = tasks.iter().map(|task| J::size(task).0).sum();
         let progress = Arc::new(self.progress.start_bytes(activity, tasks.len(), bytes));
         if let Some(cluster) = &self.cluster {
             return cluster.run(job, tasks, progress);
         }
         let start = move |(place, task): (usize, J::Task)| {
-            let file = progress.file(J::input(&task).file_size_in_bytes, J::input(&task).record_count);
+            let (bytes, rows) = J::size(&task);
+            let file = progress.file(bytes, rows);
             let job = job.clone();
             in_parallel(async move { Ok((place, job.run(task, file).await?)) })
         };

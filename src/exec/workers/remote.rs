@@ -59,11 +59,11 @@ impl Cluster {
             let mut bytes = 0;
             let mut json_bytes = 0;
             for (_, task) in tasks.take(most_files) {
-                let file = J::input(&task);
+                let (size, rows) = J::size(&task);
                 let json = to_json(&task);
-                bytes += file.file_size_in_bytes;
+                bytes += size;
                 json_bytes += json.get().len();
-                bundle.progress.push(progress.file(file.file_size_in_bytes, file.record_count));
+                bundle.progress.push(progress.file(size, rows));
                 bundle.tasks.push(json);
                 if bytes >= BUNDLE_BYTES || json_bytes >= BUNDLE_JSON_BYTES {
                     break;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 
 use crate::error::{Error, Result};
-use crate::evolve::model::{Column, Definition, Event, LINEAGE, Lineage, Name};
+use crate::evolve::model::{Column, Definition, Event, LINEAGE, Lineage, Name, SWEEP};
 use crate::table::catalog::Table;
 use crate::table::format::ContentFile;
 use crate::table::metadata::TableMetadata;
@@ -34,7 +34,7 @@ impl Append {
 
     pub fn onto(&self, base: Table) -> Transaction {
         let snapshots = (self.rows > 0).then(|| self.snapshot.clone()).into_iter().collect();
-        Transaction::Update { base, definition: None, snapshots, rests_on_data: false }
+        Transaction::Update { base, definition: None, snapshots, removal: Default::default(), rests_on_data: false }
     }
 }
 
@@ -65,6 +65,9 @@ fn check_still_fits(first: &Table, now: &TableMetadata, with_nulls: &HashSet<i32
     let before = first.metadata.definition();
     let now = now.definition();
     let written: HashSet<i32> = before.schema.fields().map(|field| field.id).collect();
+    if before.properties.get(SWEEP) != now.properties.get(SWEEP) {
+        return Err(lost_race(first, "an expiry deleted the table's uncommitted files"));
+    }
     if let Some(why) = missed_rewrite(before, now)? {
         return Err(lost_race(first, &why));
     }

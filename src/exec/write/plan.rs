@@ -32,7 +32,11 @@ impl WritePlan {
         {
             default_value(column, |column| &column.write_default)?;
         }
-        Ok(Self(Arc::new(Writers { layout: Layout::new(table)?.into(), uncommitted, stop: Default::default() })))
+        Ok(Self::under(Layout::new(table)?, uncommitted))
+    }
+
+    pub fn under(layout: Layout, uncommitted: UncommittedFiles) -> Self {
+        Self(Arc::new(Writers { layout: layout.into(), uncommitted, stop: Default::default() }))
     }
 
     /// The plan that writes `input`, with one partition. It is complete as it stands, since a host's optimizer may not
@@ -56,9 +60,19 @@ impl WritePlan {
 
     /// Runs the plan whose stream is `output`, and gives its files as an append. After a failure or a stop, no file of
     /// it is left.
-    pub async fn collect(&self, mut output: SendableRecordBatchStream, cancellation: &Cancellation) -> Result<Append> {
-        let Writers { layout, uncommitted, stop } = &*self.0;
+    pub async fn collect(&self, output: SendableRecordBatchStream, cancellation: &Cancellation) -> Result<Append> {
         cancellation.defer()?;
+        let files = self.files(output, cancellation).await?;
+        Ok(Append::new(self.0.layout.table.clone(), files, self.0.layout.fields_with_nulls()))
+    }
+
+    /// The files of the plan whose stream is `output`.
+    pub async fn files(
+        &self,
+        mut output: SendableRecordBatchStream,
+        cancellation: &Cancellation,
+    ) -> Result<Vec<ContentFile>> {
+        let Writers { uncommitted, stop, .. } = &*self.0;
         let mut files = vec![];
         let collected = cancellation.unless_requested(async {
             while let Some(batch) = output.try_next().await? {
@@ -77,7 +91,7 @@ impl WritePlan {
         }
         // Writers finish in any order. Within a partition, names follow the order of the rows.
         files.sort_by(|a, b| a.file_path.cmp(&b.file_path));
-        Ok(Append::new(layout.table.clone(), files, layout.fields_with_nulls()))
+        Ok(files)
     }
 
     pub fn uncommitted(&self) -> UncommittedFiles {

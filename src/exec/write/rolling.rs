@@ -7,7 +7,6 @@ use datafusion::common::ScalarValue;
 use futures::future::BoxFuture;
 use futures::stream::FuturesOrdered;
 use futures::{FutureExt, StreamExt};
-use uuid::Uuid;
 
 use super::encoder::RowGroupEncoder;
 use super::layout::Layout;
@@ -80,7 +79,7 @@ impl RollingWriter {
 
     async fn create(&mut self, partition: Vec<ScalarValue>) -> Result<OpenFile> {
         let Layout { table, encoding, properties, .. } = &*self.layout;
-        let location = format!("{}/{}.parquet", self.folder(&partition), Uuid::now_v7());
+        let location = format!("{}/{}", self.folder(&partition), table.metadata.new_file_name(".parquet"));
         self.uncommitted.add(&table.files, &location);
         let schema = encoding.parquet_schema.root_schema_ptr();
         let writer = ParquetWriter::create(&table.files, location, schema, properties.parquet.clone()).await?;

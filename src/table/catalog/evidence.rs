@@ -187,6 +187,9 @@ fn look(commit: &Commit, version: &TableMetadata) -> CommitStatus {
             let listed = version.snapshot_parents();
             lasting(listed.is_ok_and(|listed| !snapshot_ids.iter().any(|id| listed.contains_key(id))))
         }
+        Update::RemoveSnapshotRef { ref_name } => {
+            fleeting(version.refs().is_ok_and(|refs| !refs.contains_key(ref_name)))
+        }
         Update::AddSnapshot { .. } => of_snapshot.unwrap_or(CommitStatus::Unclear),
         Update::SetSnapshotRef { .. } | Update::AssignUuid { .. } | Update::SetLocation { .. } => {
             CommitStatus::Committed

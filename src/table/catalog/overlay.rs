@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use super::memo::Memo;
 use super::names::namespace_taken;
 use super::ops::check_droppable;
+use super::table::PLANNED_LOCATION;
 use super::{Capabilities, CatalogOps, Namespace, Table, TableName, TableOps, View};
 use crate::error::{Result, invalid};
 use crate::evolve::model::Definition;
@@ -72,7 +73,7 @@ impl TableOps for Overlay {
         if self.load(name).await?.is_some() {
             return Err(name.taken());
         }
-        let location = location.unwrap_or("dry-run://table");
+        let location = location.unwrap_or(PLANNED_LOCATION);
         let metadata = TableMetadata::create(definition, location)?;
         let table = Table::new(name, metadata, format!("{location}/metadata/v1.metadata.json"), &FileAccess::default());
         self.state().tables.insert(name.clone(), Some(table.clone()));

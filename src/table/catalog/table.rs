@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 use crate::table::io::{FileAccess, redact};
 use crate::table::metadata::TableMetadata;
 
+pub(super) const PLANNED_LOCATION: &str = "dry-run://table";
+
 /// A table as it was at one moment.
 #[derive(Clone, Debug)]
 pub(crate) struct Table {
@@ -65,6 +67,11 @@ impl Table {
     /// Whether `later` is this table, and not a new one under its name. One of format 1 may have gained its UUID since.
     pub(crate) fn is_same_table(&self, later: &Self) -> bool {
         self.metadata.uuid().is_none_or(|uuid| Some(uuid) == later.metadata.uuid())
+    }
+
+    /// Whether a dry run has created it without a location, so that it has no folder.
+    pub(crate) fn is_only_planned(&self) -> bool {
+        self.metadata.location() == PLANNED_LOCATION
     }
 
     /// Whether nothing was committed between the two. Not every catalog tells where the metadata is.

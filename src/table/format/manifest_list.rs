@@ -5,6 +5,7 @@ use iceberg::spec::{ByteBuf, FieldSummary, ManifestContentType, ManifestFile};
 
 use super::avro::{AvroFile, Decoded, Value};
 use super::literal::Literal;
+use super::manifest::Manifest;
 use crate::error::{Error, Result};
 use crate::table::catalog::Table;
 use crate::table::metadata::Snapshot;
@@ -50,7 +51,8 @@ pub(crate) async fn manifests(table: &Table, snapshot: &Snapshot) -> Result<Vec<
             listed.map_err(|message| Error::Damaged { location: location.clone(), message })
         }
         (None, Some(locations)) => {
-            let described = locations.clone().into_iter().map(|location| describe(table, snapshot, location));
+            let described =
+                locations.clone().into_iter().map(|location| describe(table, snapshot.snapshot_id, location));
             stream::iter(described).buffered(CONCURRENT_READS).try_collect().await
         }
         (None, None) => Err(Error::Damaged {
@@ -65,8 +67,21 @@ pub(crate) fn live_files(manifest: &ManifestFile) -> Option<u64> {
     Some(u64::from(manifest.added_files_count?) + u64::from(manifest.existing_files_count?))
 }
 
+/// An Avro file that no snapshot names.
+pub(crate) enum Unlisted {
+    List(Vec<ManifestFile>),
+    Manifest(Manifest),
+}
+
+pub(crate) async fn read_unlisted(table: &Table, location: &str) -> Result<Unlisted> {
+    if let Ok(listed) = decode_list(&table.files.read(location).await?) {
+        return Ok(Unlisted::List(listed));
+    }
+    Manifest::read_whole(table, &describe(table, 0, location.into()).await?).await.map(Unlisted::Manifest)
+}
+
 /// The manifest list entry for a manifest that an early snapshot names directly.
-async fn describe(table: &Table, snapshot: &Snapshot, location: String) -> Result<ManifestFile> {
+async fn describe(table: &Table, added_snapshot_id: i64, location: String) -> Result<ManifestFile> {
     let file = table.files.read(&location).await?;
     let avro = AvroFile::open(&file).map_err(|message| Error::Damaged { location: location.clone(), message })?;
     let spec_id = avro.header.get(&b"partition-spec-id"[..]).and_then(|id| str::from_utf8(id).ok()?.parse().ok());
@@ -74,7 +89,7 @@ async fn describe(table: &Table, snapshot: &Snapshot, location: String) -> Resul
         manifest_path: location,
         manifest_length: file.len() as i64,
         partition_spec_id: spec_id.unwrap_or(0),
-        added_snapshot_id: snapshot.snapshot_id,
+        added_snapshot_id,
         ..blank()
     })
 }

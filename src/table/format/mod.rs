@@ -13,6 +13,7 @@ mod manifest_writer;
 mod metrics;
 mod panics;
 mod parquet;
+mod puffin;
 mod reshape;
 mod transform;
 
@@ -26,12 +27,15 @@ pub(crate) use failure::{abridge, cause};
 pub(crate) use field_path::{FieldIndex, FieldPath, visit_values};
 pub(crate) use literal::{Literal, ticks_per_hour, unscaled};
 pub(crate) use manifest::Manifest;
-pub(crate) use manifest_list::{CONCURRENT_READS, encrypted, live_files, manifests, refuse_encrypted};
+pub(crate) use manifest_list::{
+    CONCURRENT_READS, Unlisted, encrypted, live_files, manifests, read_unlisted, refuse_encrypted,
+};
 pub(crate) use manifest_writer::{EntryStatus, ManifestWriter};
 pub(crate) use metrics::{NanCounts, column_stats, group_range};
 pub(crate) use panics::decoding;
 #[cfg(feature = "cli")]
 pub use panics::hide_decoder_panics;
 pub(crate) use parquet::{Leaves, ParquetFile};
+pub(crate) use puffin::blob_fields;
 pub(crate) use reshape::{Part, Reshape, masked};
 pub(crate) use transform::{apply_transform, partition_text, result_type, source_range};

@@ -10,7 +10,7 @@ use std::{fs, io};
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::routes::{Routes, StorePath};
 use super::{Properties, disk};
@@ -45,6 +45,13 @@ pub struct Children {
     pub files: Vec<String>,
     /// The names of its folders.
     pub folders: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ListedFile {
+    pub location: String,
+    pub size: u64,
+    pub modified_ms: i64,
 }
 
 impl FileAccess {
@@ -170,12 +177,24 @@ impl FileAccess {
 
     /// The location of every file under `folder`, at any depth and in order. An absent folder has none.
     pub async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.list_files(folder).await?.into_iter().map(|file| file.location).collect())
+    }
+
+    pub(crate) async fn list_files(&self, folder: &str) -> Result<Vec<ListedFile>> {
+        let prefix = folder.trim_end_matches('/').to_owned();
         let list = |store: Store, path: Path| async move {
-            let objects = store.list(Some(&path)).map_ok(|object| name_within(&path, &object.location));
-            objects.try_collect::<Vec<_>>().await
+            let describe = |object: ObjectMeta| {
+                let name = name_within(&path, &object.location);
+                let modified_ms = object.last_modified.timestamp_millis();
+                (!name.is_empty()).then(|| ListedFile {
+                    location: format!("{prefix}/{name}"),
+                    size: object.size,
+                    modified_ms,
+                })
+            };
+            store.list(Some(&path)).map_ok(describe).try_collect::<Vec<_>>().await
         };
-        let names = sorted(self.route(folder)?.in_store(list).await?);
-        Ok(names.iter().map(|name| format!("{}/{name}", folder.trim_end_matches('/'))).collect())
+        Ok(itertools::sorted(self.route(folder)?.in_store(list).await?.into_iter().flatten()).collect())
     }
 
     /// The files and folders directly in `folder`. An absent folder has none.

@@ -12,6 +12,9 @@ use super::Children;
 /// The size of the chunks in which a long file goes to the disk, so that its sync has little left to wait for.
 const CHUNK_BYTES: usize = 512 << 10;
 
+/// The bytes of its target's name that a staged file keeps.
+const NAME_ENDING: usize = 32;
+
 /// A file under a hidden name, beside the place where it will appear. Dropping it removes it.
 pub(super) struct Staged {
     file: NamedTempFile,
@@ -22,7 +25,12 @@ impl Staged {
     pub fn new(target: &Path) -> io::Result<Self> {
         let folder = folder_of(target);
         // Made by `create_new`, since a temporary file's own mode would lock other engines out.
-        let make = || tempfile::Builder::new().prefix(".staged-").make_in(folder, |path| File::create_new(path));
+        // It ends like its target, by which an expiry knows one that a killed run has left.
+        let name = target.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let suffix = format!("-{}.tmp", &name[name.floor_char_boundary(name.len().saturating_sub(NAME_ENDING))..]);
+        let make = || {
+            tempfile::Builder::new().prefix(".staged-").suffix(&suffix).make_in(folder, |path| File::create_new(path))
+        };
         let file = make().or_else(|_| create_folder(folder).and_then(|()| make()))?;
         Ok(Self { file, target: target.into() })
     }

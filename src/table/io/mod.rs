@@ -17,6 +17,7 @@ mod runtime;
 mod tls;
 mod vended;
 
+pub(crate) use access::ListedFile;
 pub(crate) use access::found;
 pub use access::{Children, FileAccess};
 pub(crate) use aws::Aws;

@@ -99,6 +99,21 @@ impl FileAccess {
         Ok(matches!(Address::parse(&self.routes.redirect(location))?, Address::Disk(_)))
     }
 
+    /// A text that is the same for all spellings of one file's location, and starts with that of its folder.
+    pub(crate) fn identity(&self, location: &str) -> Result<String> {
+        let location = self.routes.redirect(location);
+        Ok(match Address::parse(&location)? {
+            Address::Disk(path) => path.display().to_string(),
+            Address::Remote(Root::S3 { bucket }, key) => format!("s3://{bucket}/{key}"),
+            Address::Remote(Root::Gcs { bucket }, key) => format!("gs://{bucket}/{key}"),
+            Address::Remote(Root::Azure { container, host }, key) => {
+                let account = host.as_deref().and_then(|host| host.split('.').next()).unwrap_or_default();
+                format!("abfs://{container}@{account}/{key}")
+            }
+            Address::Remote(Root::Web { .. }, _) => location,
+        })
+    }
+
     pub(crate) fn is_web(&self, location: &str) -> Result<bool> {
         Ok(matches!(Address::parse(&self.routes.redirect(location))?, Address::Remote(Root::Web { .. }, _)))
     }

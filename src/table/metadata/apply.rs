@@ -51,6 +51,11 @@ impl TableMetadata {
         commit.updates.iter().try_for_each(|update| next.apply(update)).map_err(|fault| self.damaged(fault))?;
         next.entries.set("last-updated-ms", next.now);
         let mut metadata = Self::from_entries(&self.source, next.entries, &next.schemas)?.with_format_1_copies();
+        let removed = commit.updates.iter().flat_map(|update| match update {
+            Update::RemoveSnapshots { snapshot_ids } => &snapshot_ids[..],
+            _ => &[],
+        });
+        metadata.removed = Arc::new(self.removed.iter().chain(removed).copied().collect());
 
         let kept = metadata.property("write.metadata.previous-versions-max").unwrap_or(100i64).max(1) as usize;
         let newest = to_json(json!({"timestamp-ms": next.previous_update, "metadata-file": stored_at}));
@@ -161,6 +166,7 @@ impl Next {
             Update::RemoveSnapshots { snapshot_ids } => {
                 self.remove_snapshots(&snapshot_ids.iter().copied().collect())?
             }
+            Update::RemoveSnapshotRef { ref_name } => self.edit("refs", |refs| drop(refs.shift_remove(ref_name)))?,
             Update::SetSnapshotRef { ref_name, reference } => {
                 self.edit("refs", |refs| refs.extend([(ref_name.clone(), json!(reference))]))?;
                 if ref_name == "main" {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::TableMetadata;
 use super::table_metadata::SortOrder;
 use crate::error::Result;
-use crate::evolve::model::{Definition, Schema, Spec, StoredSchema, next_id};
+use crate::evolve::model::{Definition, Schema, Spec, StoredSchema};
 
 /// The ID, in a `Set..` update, of what this commit adds. A server may give it another ID than we did.
 pub(super) const LAST_ADDED: i32 = -1;
@@ -71,6 +71,16 @@ pub(crate) enum Update {
     RemoveSnapshots {
         snapshot_ids: Vec<i64>,
     },
+    RemoveSnapshotRef {
+        ref_name: String,
+    },
+}
+
+/// The branches, tags and snapshots that a commit removes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Removal {
+    pub refs: Vec<String>,
+    pub snapshot_ids: Vec<i64>,
 }
 
 fn raw_schema<S: Serializer>(schema: &StoredSchema, serializer: S) -> Result<S::Ok, S::Error> {
@@ -142,6 +152,21 @@ impl Commit {
         Ok(())
     }
 
+    /// Makes the removal, if none of the references that it depends on has moved.
+    pub fn remove(&mut self, base: &TableMetadata, Removal { refs, snapshot_ids }: Removal) -> Result<()> {
+        if refs.is_empty() && snapshot_ids.is_empty() {
+            return Ok(());
+        }
+        for (name, reference) in base.refs()? {
+            if refs.contains(&name) || !snapshot_ids.is_empty() {
+                self.pin(name, Some(reference.snapshot_id));
+            }
+        }
+        self.updates.extend(refs.into_iter().map(|ref_name| Update::RemoveSnapshotRef { ref_name }));
+        self.remove_snapshots(snapshot_ids);
+        Ok(())
+    }
+
     pub fn remove_snapshots(&mut self, snapshot_ids: Vec<i64>) {
         if !snapshot_ids.is_empty() {
             self.updates.push(Update::RemoveSnapshots { snapshot_ids });
@@ -208,12 +233,10 @@ fn schema_updates(before: &Definition, schema: &Arc<Schema>) -> Vec<Update> {
 }
 
 fn sort_order_updates(base: &TableMetadata, after: &Definition) -> Vec<Update> {
-    if let Some(stored) = base.sort_orders.iter().find(|order| order.fields == after.sort_order) {
-        return vec![Update::SetDefaultSortOrder { sort_order_id: stored.id }];
+    let id = base.id_of_order(&after.sort_order);
+    if base.sort_orders.iter().any(|order| order.id == id) {
+        return vec![Update::SetDefaultSortOrder { sort_order_id: id }];
     }
-    // Order 0 is reserved for "unsorted".
-    let id =
-        if after.sort_order.is_empty() { 0 } else { next_id(base.sort_orders.iter().map(|order| order.id)).max(1) };
     let sort_order = SortOrder { id, fields: after.sort_order.clone() };
     vec![Update::AddSortOrder { sort_order }, Update::SetDefaultSortOrder { sort_order_id: LAST_ADDED }]
 }

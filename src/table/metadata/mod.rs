@@ -8,6 +8,7 @@ mod commit;
 mod entries;
 mod outline;
 
+mod retention;
 mod slicer;
 mod snapshot;
 mod table_metadata;
@@ -16,6 +17,9 @@ mod writers;
 
 pub(crate) use commit::{Commit, Update};
 
+pub(crate) use commit::Removal;
+pub(crate) use retention::Refs;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use table_metadata::TableMetadata;
 pub(crate) use travel::AsOf;
+pub(crate) use travel::SnapshotRef;

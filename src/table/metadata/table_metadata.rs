@@ -1,6 +1,6 @@
 //! Reading and writing a metadata file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{BufWriter, Read, Write};
 use std::sync::{Arc, OnceLock};
 
@@ -15,7 +15,7 @@ use super::entries::{Entries, missing, parse, to_json};
 use super::snapshot::Snapshots;
 use crate::error::{Error, Result};
 use crate::evolve::model::{
-    Definition, History, NO_PARTITION_ID, Point, SortField, Spec, StoredSchema, Transform, is_versioned,
+    Definition, History, NO_PARTITION_ID, Point, SortField, Spec, StoredSchema, Transform, is_versioned, next_id,
 };
 
 /// One version of a table's metadata.
@@ -29,6 +29,8 @@ pub(crate) struct TableMetadata {
     location: String,
     definition: Definition,
     version: OnceLock<String>,
+    /// The snapshots that commits which are only planned have taken out since it was loaded.
+    pub(super) removed: Arc<HashSet<i64>>,
     pub(super) snapshots: OnceLock<Result<Arc<Snapshots>, String>>,
 }
 
@@ -125,6 +127,7 @@ impl TableMetadata {
             sort_order_id,
             entries,
             version: OnceLock::new(),
+            removed: Arc::default(),
             snapshots: OnceLock::new(),
         })
     }
@@ -157,6 +160,17 @@ impl TableMetadata {
         self.folder(&["write.data.path", "write.folder-storage.path"], "data")
     }
 
+    /// The text in the name of every data file and manifest that we write for this table. It proves that an orphan is
+    /// ours to delete, also in a folder that tables share.
+    pub fn own_mark(&self) -> String {
+        format!("ev{}", hex::encode(&Sha256::digest(self.uuid().unwrap_or(self.location()).to_lowercase())[..5]))
+    }
+
+    /// A name for a new file, which sorts by time.
+    pub fn new_file_name(&self, ending: &str) -> String {
+        format!("{}-{}{ending}", uuid::Uuid::now_v7(), self.own_mark())
+    }
+
     fn folder(&self, keys: &[&str], default: &str) -> String {
         match keys.iter().find_map(|key| self.definition.properties.get(*key)) {
             Some(folder) => folder.trim_end_matches('/').into(),
@@ -173,6 +187,17 @@ impl TableMetadata {
         self.sort_order_id
     }
 
+    /// The ID that this sort order has, or would get.
+    pub fn id_of_order(&self, fields: &[SortField]) -> i32 {
+        match self.sort_orders.iter().find(|order| order.fields == fields) {
+            _ if self.definition.sort_order == fields => self.sort_order_id,
+            Some(stored) => stored.id,
+            // Order 0 is reserved for "unsorted".
+            None if fields.is_empty() => 0,
+            None => next_id(self.sort_orders.iter().map(|order| order.id)).max(1),
+        }
+    }
+
     /// Every stored sort order.
     pub fn sort_orders(&self) -> &[SortOrder] {
         &self.sort_orders
@@ -186,6 +211,10 @@ impl TableMetadata {
     /// A top-level value other than the schemas, specs, sort orders, snapshots and logs.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         self.entries.get(key).map_err(|fault| self.damaged(fault))
+    }
+
+    pub fn has_removed(&self, snapshot_id: i64) -> bool {
+        self.removed.contains(&snapshot_id)
     }
 
     /// The earlier metadata files that the log lists, oldest first.

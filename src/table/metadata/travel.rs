@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::TableMetadata;
 use crate::error::{Error, Result};
-use crate::evolve::model::{Schema, quote};
+use crate::evolve::model::{RefKind, Schema, quote};
 
 /// What a query asks for in place of the current snapshot.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub(crate) enum AsOf {
 }
 
 /// A branch or a tag.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) struct SnapshotRef {
     pub snapshot_id: i64,
@@ -38,6 +38,16 @@ pub(crate) struct SnapshotRef {
 pub(crate) struct LogEntry {
     pub snapshot_id: i64,
     pub timestamp_ms: i64,
+}
+
+impl SnapshotRef {
+    pub fn is_branch(&self) -> bool {
+        self.kind.eq_ignore_ascii_case("branch")
+    }
+
+    pub fn kind(&self) -> RefKind {
+        if self.is_branch() { RefKind::Branch } else { RefKind::Tag }
+    }
 }
 
 impl TableMetadata {
@@ -68,7 +78,7 @@ impl TableMetadata {
         let absent = |what: String, advice: &str| Error::NotFound(format!("{table} has no {what}. {advice}"));
         let id = match as_of {
             AsOf::Version(name) => match (self.refs()?.get(name), name.parse()) {
-                (Some(branch), _) if branch.kind.eq_ignore_ascii_case("branch") => {
+                (Some(branch), _) if branch.is_branch() => {
                     return Ok((Some(branch.snapshot_id), current.clone()));
                 }
                 (Some(tag), _) => tag.snapshot_id,

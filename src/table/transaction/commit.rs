@@ -32,16 +32,17 @@ pub(crate) async fn commit_all(tables: &mut [&mut TableCommit<'_>]) -> Result<()
             return Err(tables[0].operations[0].retries_exhausted());
         }
     }
+    let mut finished = Ok(());
     for table in tables.iter_mut().filter(|table| table.has_transaction) {
         let now = match table.update() {
             Some(update) => repair::check(&table.committer, update).await?,
             None => None,
         };
         for operation in &mut table.operations {
-            operation.committed(now.as_ref()).await;
+            finished = finished.and(operation.committed(now.as_ref()).await);
         }
     }
-    Ok(())
+    finished
 }
 
 /// Loads the tables, and prepares those that are not prepared for what it finds.
@@ -62,11 +63,28 @@ async fn prepare_moved(tables: &mut [&mut TableCommit<'_>], found: Vec<Option<Ta
     // One by one, since a rewrite takes every core.
     for (table, now) in tables.iter_mut().zip(found) {
         if !table.is_prepared_for(now.as_ref()) {
-            table.prepare(now).await?;
+            Box::pin(prepare_or_follow(table, now)).await?;
             has_planned = true;
         }
     }
     Ok(has_planned)
+}
+
+/// Prepares the table. A file that has vanished meanwhile may have been expired, and then a later version does without it.
+async fn prepare_or_follow(table: &mut TableCommit<'_>, mut base: Option<Table>) -> Result<()> {
+    loop {
+        let absent = match table.prepare(base.clone()).await {
+            Err(absent @ Error::NotFound(_)) => absent,
+            prepared => return prepared,
+        };
+        let has_lost_snapshots = |(before, now): &(Table, Table)| {
+            let both = before.metadata.snapshots().ok().zip(now.metadata.snapshots().ok());
+            both.is_some_and(|(before, now)| before.keys().any(|id| !now.contains_key(id)))
+        };
+        let Some(before) = base else { return Err(absent) };
+        let moved = Some(before).zip(table.load().await.ok().flatten()).filter(has_lost_snapshots);
+        base = Some(moved.ok_or(absent)?.1);
+    }
 }
 
 async fn has_moved(tables: &mut [&mut TableCommit<'_>]) -> Result<bool> {

@@ -9,7 +9,7 @@ use super::{SnapshotUpdate, UncommittedFiles};
 use crate::error::Result;
 use crate::evolve::model::Definition;
 use crate::table::catalog::{CatalogOps, Table, TableName};
-use crate::table::metadata::Commit;
+use crate::table::metadata::{Commit, Removal};
 
 /// All that one commit does to one table.
 pub(crate) enum Transaction {
@@ -24,6 +24,7 @@ pub(crate) enum Transaction {
         /// `None` leaves the definition as it is.
         definition: Option<Definition>,
         snapshots: Vec<SnapshotUpdate>,
+        removal: Removal,
         /// Whether it was proved on the data, and so holds only if no branch has moved.
         rests_on_data: bool,
     },
@@ -64,11 +65,15 @@ impl Transaction {
             Self::Rename { table, to } => return Ok(Some(Prepared::Rename { table, to })),
             Self::Drop { purge } => return Ok(Some(Prepared::Drop { purge })),
             Self::Repair(repair) => repair.prepare(uncommitted).await?,
-            Self::Update { base, definition, snapshots, rests_on_data } => {
-                PreparedUpdate::new(base, definition, &snapshots, rests_on_data, uncommitted).await?
+            Self::Update { base, definition, snapshots, removal, rests_on_data } => {
+                let mut update = PreparedUpdate::new(base, definition, &snapshots, rests_on_data, uncommitted).await?;
+                update.commit.remove(&update.base.metadata, removal)?;
+                update
             }
         };
-        Ok((update.base.is_staged || !update.commit.updates.is_empty()).then_some(Prepared::Update(update)))
+        // A dry run's table notes that it would have been rewritten.
+        let is_news = update.base.is_staged || update.base.dry_run_since.is_some();
+        Ok((is_news || !update.commit.updates.is_empty()).then_some(Prepared::Update(update)))
     }
 }
 

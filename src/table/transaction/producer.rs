@@ -6,7 +6,6 @@ use std::sync::{Arc, PoisonError};
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::{ManifestContentType, ManifestFile, ManifestListWriter};
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::prediction::{PredictedSnapshot, Prediction};
 use super::snapshot::{ManifestEdit, SnapshotUpdate, Written};
@@ -84,7 +83,7 @@ impl SnapshotProducer {
         listed.extend(carried);
         let added = update.edits.iter().flat_map(|edit| &edit.added).map(|file| file.file_path.clone());
         Arc::make_mut(&mut self.added).extend(added);
-        self.write_snapshot(id, parent_id, listed, json!(changes.summary(parent.as_ref()))).await
+        self.write_snapshot(id, parent_id, listed, json!(changes.summary(parent.as_ref(), update.keeps_rows))).await
     }
 
     /// Writes a snapshot with the files of another, and gives its JSON.
@@ -146,7 +145,7 @@ impl SnapshotProducer {
 
         let sequence_number = self.sequence_number();
         let first_row_id = self.next_row_id;
-        let location = self.new_file(&format!("snap-{id}-1-{}.avro", Uuid::new_v4()));
+        let location = self.new_file(&format!("snap-{id}-1-"), ".avro");
         let output = self.base.files.file_io().new_output(&location)?.writer().await?;
         let mut list = match definition.format_version {
             1 => ManifestListWriter::v1(output, id, parent_id),
@@ -190,7 +189,7 @@ impl SnapshotProducer {
             spec,
             schema,
         };
-        writer.write(&self.base.files, self.new_file(&format!("{}-m0.avro", Uuid::new_v4())), entries).await
+        writer.write(&self.base.files, self.new_file("", "-m0.avro"), entries).await
     }
 
     /// The parent's manifests that stay, with the counts that format 1 may lack and later formats require.
@@ -282,8 +281,8 @@ impl SnapshotProducer {
         Ok((spec, schema.ok_or_else(|| damaged(format!("no schema has the sources of partition spec {spec_id}")))?))
     }
 
-    fn new_file(&self, name: &str) -> String {
-        let location = format!("{}/{name}", self.next.metadata_folder());
+    fn new_file(&self, prefix: &str, ending: &str) -> String {
+        let location = format!("{}/{prefix}{}", self.next.metadata_folder(), self.next.new_file_name(ending));
         self.uncommitted.add(&self.base.files, &location);
         location
     }

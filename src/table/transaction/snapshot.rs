@@ -17,6 +17,8 @@ pub(crate) struct SnapshotUpdate {
     /// The branches that move to the snapshot. They have one head.
     pub branches: Vec<String>,
     pub edits: Vec<Arc<ManifestEdit>>,
+    /// Whether no row changes, so that streams and running writes may pass over it.
+    pub keeps_rows: bool,
 }
 
 /// Files that come, and files of one manifest that go.
@@ -41,7 +43,7 @@ impl SnapshotUpdate {
     /// Adds `files`, which were written under `definition`, to `main`.
     pub fn append(definition: &Definition, files: Vec<ContentFile>) -> Self {
         let edits = vec![Arc::new(ManifestEdit::adding(definition, files))];
-        Self { snapshot_id: Self::new_id(), branches: vec!["main".into()], edits }
+        Self { snapshot_id: Self::new_id(), branches: vec!["main".into()], edits, keeps_rows: false }
     }
 
     pub fn new_id() -> i64 {

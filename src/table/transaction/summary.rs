@@ -52,14 +52,15 @@ impl Changes {
 
     /// The summary of a snapshot that has the same files as `parent`.
     pub fn unchanged(parent: &Snapshot) -> BTreeMap<String, String> {
-        let mut summary = Self::default().summary(Some(parent));
-        summary.insert("operation".into(), "replace".into());
-        summary
+        Self::default().summary(Some(parent), true)
     }
 
-    pub fn summary(&self, parent: Option<&Snapshot>) -> BTreeMap<String, String> {
-        // Not `replace`, which tells streams and running writes that no row has changed.
-        let operation = if self.removed == Amounts::default() { "append" } else { "overwrite" };
+    pub fn summary(&self, parent: Option<&Snapshot>, keeps_rows: bool) -> BTreeMap<String, String> {
+        let operation = match self.removed == Amounts::default() {
+            _ if keeps_rows => "replace",
+            true => "append",
+            false => "overwrite",
+        };
         let mut summary = BTreeMap::from([
             ("operation".to_owned(), operation.to_owned()),
             ("changed-partition-count".into(), self.partitions.len().to_string()),

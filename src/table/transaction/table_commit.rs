@@ -17,8 +17,11 @@ pub(crate) trait Operation: Send {
     /// The error for when other writers have won every attempt.
     fn retries_exhausted(&self) -> Error;
 
-    /// Called once its transaction has taken effect, with the table if that has been loaded since.
-    async fn committed(&mut self, _now: Option<&Table>) {}
+    /// Called once its transaction has taken effect, with the table if that has been loaded since. It fails if
+    /// work that follows the commit is left undone.
+    async fn committed(&mut self, _now: Option<&Table>) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether the table is loaded for it. One that is to be dropped may be too damaged for that.
     fn needs_table(&self) -> bool {

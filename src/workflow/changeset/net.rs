@@ -205,12 +205,15 @@ impl Alter {
         Self { allow: allow.iter().filter(|entry| is_needed(entry.hazard)).cloned().collect(), rows }
     }
 
-    /// The steps to save. A restore names its field, since a namesake may come and go without changing the version.
+    /// The steps to save. A restore names its field, and the drop of a reference its snapshot: no version covers those.
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = self.rows.iter().map(|row| row.step.clone()).collect_vec();
         for (step, row) in steps.iter_mut().zip(&self.rows) {
             if let Step::RestoreColumn { field_id, .. } = step {
                 *field_id = row.field_id.or(*field_id);
+            } else if let Step::DropRef { snapshot_id, .. } = step {
+                *snapshot_id = row.old_value.as_ref().and_then(|id| id.parse().ok());
+                *step = Step::IfNeeded(step.clone().into());
             }
         }
         steps

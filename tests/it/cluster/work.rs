@@ -25,7 +25,8 @@ async fn every_kind_of_work_gives_the_same_plans_errors_and_rows_as_one_machine(
         "ALTER TABLE t ADD COLUMN seen TIMESTAMPTZ USING now()",
         "SELECT count(DISTINCT seen) FROM t",
         "ALTER TABLE t DROP COLUMN ssn PURGE, DROP COLUMN seen PURGE",
-        "ALTER TABLE t CATCH UP",
+        "ALTER TABLE t DROP PARTITION FIELD id, WRITE ORDERED BY qty DESC, REWRITE DATA",
+        "ALTER TABLE t CATCH UP, REWRITE DATA",
         "SELECT * FROM t ORDER BY id",
     ];
     let (lakes, mut answers) = ([Lake::disk(), Lake::disk()], [vec![], vec![]]);
@@ -44,7 +45,9 @@ async fn every_kind_of_work_gives_the_same_plans_errors_and_rows_as_one_machine(
     }
     assert_eq!(answers[1], answers[0]);
     assert_has(&answers[1][2], "qty = 'seven'");
-    assert_eq!(answers[1][13], "1 1 NULL\n2 2 NULL\n3 3 NULL\n4 4 NULL\n7 70 {a: NULL, b: x}");
+    assert_has(&answers[1][12], "Rewrites 5 rows in 5 files");
+    assert_eq!(answers[1][13], "");
+    assert_eq!(answers[1][14], "1 1 NULL\n2 2 NULL\n3 3 NULL\n4 4 NULL\n7 70 {a: NULL, b: x}");
     assert!(
         cluster.stop()[1..].iter().all(|log| log.contains("IcebergFileTasksExec") || log.contains("Finished task"))
     );

@@ -24,7 +24,7 @@ struct Stage {
     columns: &'static str,
 }
 
-const STAGES: [Stage; 4] = [
+const STAGES: [Stage; 5] = [
     Stage {
         name: "converted",
         steps: "ALTER COLUMN qty TYPE INT USING CAST(trim(qty) AS INT), ALTER COLUMN s.x TYPE BIGINT USING s.x,
@@ -40,6 +40,11 @@ const STAGES: [Stage; 4] = [
     Stage {
         name: "purged",
         steps: "DROP COLUMN ssn PURGE",
+        columns: "int(qty) AS qty, nvl(region, 'none') AS region, cents / 100 AS total",
+    },
+    Stage {
+        name: "moved",
+        steps: "ADD PARTITION FIELD bucket(3, cents), WRITE ORDERED BY id DESC, REWRITE DATA",
         columns: "int(qty) AS qty, nvl(region, 'none') AS region, cents / 100 AS total",
     },
     Stage {

@@ -36,3 +36,21 @@ async fn a_saved_conversion_of_the_first_release_applies_once() {
         assert_eq!(rows(&session, "SELECT qty, note FROM orders ORDER BY id").await, ["3.50 none", "6.00 none"]);
     }
 }
+
+/// Its row 2 is late, and has been compacted. The lineage has a record of each kind.
+#[tokio::test]
+async fn a_stored_lineage_catches_up_from_the_history_and_undoes() {
+    let (_folder, session) = copy_of("lineage").await;
+    rows(&session, "ALTER TABLE orders CATCH UP").await;
+    assert_eq!(rows(&session, "SELECT id, price FROM orders ORDER BY id").await, ["1 19.99", "2 0.50"]);
+    rows(&session, "ALTER TABLE orders DROP COLUMN price, RESTORE COLUMN price").await;
+    assert_eq!(rows(&session, "SELECT id, price FROM orders ORDER BY id").await, ["1 1999", "2 50"]);
+    assert!(rows(&session, "ALTER TABLE orders PURGE COLUMN card").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_stored_stand_in_marks_its_plan_as_done() {
+    let (_folder, session) = copy_of("stand-in").await;
+    let plan = SqlFile::read(project("tests/golden/plans/conversion.sql")).unwrap();
+    assert_eq!(session.plan(&plan).await.unwrap().notices(), ["Done by an earlier run: default.orders."]);
+}

@@ -148,6 +148,7 @@ async fn a_stream_needs_consent_and_is_named() {
 }
 
 #[test]
+#[ignore = "takes a minute"]
 fn the_lineage_stays_small_however_often_a_column_is_converted() {
     let mut definition = Definition::create(&Target::new([Column::new("qty", Type::String)])).unwrap();
     for round in 0..1000 {

@@ -1,21 +1,28 @@
 //! Rewrites beside other writers, after a kill, and in the files themselves. Their SQL is in tests/slt/using*.slt.
 
 mod engines;
+mod erasure;
+mod expiry;
 mod files;
 mod golden;
 mod late;
 mod races;
+mod relayout;
 mod resuming;
 mod rewritten;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use datafusion_evolve::{Progress, Session};
+use serde_json::Value;
+use tempfile::TempDir;
 
-use crate::support::{files_under, rows, session_in};
+use crate::support::{files_under, python, rows, seeds, session_in};
 
+const SHELL: &str = env!("CARGO_BIN_EXE_datafusion-evolve");
 const CONVERT: &str = "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty";
 
 /// A table `t` with a file for each of the quantities 1 to `files`.
@@ -28,6 +35,17 @@ async fn table(warehouse: &Path, files: u32) -> Session {
     session
 }
 
+/// Runs a script of tests/reference on some seeds, of which none may fail, and gives its totals.
+fn run_histories(script: &str, default_seeds: Range<u64>) -> Value {
+    let (folder, seeds) = (TempDir::new().unwrap(), seeds(default_seeds));
+    let printed =
+        python(script, [SHELL, folder.path().to_str().unwrap(), &seeds.start.to_string(), &seeds.end.to_string()]);
+    println!("{printed}");
+    let totals: Value = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
+    assert_eq!(totals["failed"], 0);
+    totals
+}
+
 /// Every Parquet file under the folder, live or not.
 pub fn parquet_files(folder: &Path) -> BTreeSet<PathBuf> {
     files_under(folder, ".parquet").into_iter().collect()
@@ -38,7 +56,7 @@ fn racing(warehouse: &Path, winners: &[&str]) -> Session {
     let rival = session_in(warehouse);
     let winners = Mutex::new(winners.iter().rev().map(|sql| sql.to_string()).collect::<Vec<_>>());
     session_in(warehouse).with_progress(move |progress: Progress| {
-        if progress.task == "Rewriting data files"
+        if ["Rewriting data files", "Moving groups of data files"].contains(&progress.task)
             && progress.elapsed.is_zero()
             && let Some(sql) = winners.lock().unwrap().pop()
         {

@@ -13,7 +13,7 @@ use crate::shell::Home;
 use crate::support::{copy_folder, rows, session_in};
 
 /// The receipts of finished files, and the files that they name.
-fn receipts(warehouse: &Path) -> Vec<(std::path::PathBuf, String)> {
+pub fn receipts(warehouse: &Path) -> Vec<(std::path::PathBuf, String)> {
     let paths = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let folders = paths(&warehouse.join("default/t/metadata")).filter(|path| path.is_dir());
     let named = |path: std::path::PathBuf| {
@@ -28,11 +28,14 @@ fn receipts(warehouse: &Path) -> Vec<(std::path::PathBuf, String)> {
 }
 
 /// Runs `sql` on a table of 40 files, and stops it when half are done.
-async fn stop_halfway(session: &Session, sql: &str) {
+pub async fn stop_halfway(session: &Session, sql: &str) {
     let halfway = Arc::new(Notify::new());
     let signal = halfway.clone();
     let session = session.clone().with_progress(move |progress| {
-        if progress.task == "Rewriting data files" && progress.done == 20 {
+        if progress.task.ends_with("data files")
+            && !progress.task.starts_with("Checking")
+            && progress.done * 2 >= progress.total
+        {
             signal.notify_one();
         }
     });

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
+use super::{SHELL, run_histories};
 use crate::lake::{Lake, variable};
-use crate::support::{assert_has, insert_late, python, seeds, spark};
+use crate::support::{assert_has, insert_late, python, spark};
 
-const SHELL: &str = env!("CARGO_BIN_EXE_datafusion-evolve");
 const COMPACT: &str = "CALL system.rewrite_data_files('@', options => map('rewrite-all', 'true'))";
 const EXPIRE: &str = "CALL system.expire_snapshots('@', older_than => TIMESTAMP '2999-01-01')";
 const ALL_BACK: &str = "1 a 10; 2 a NULL; 3 a 30; 4 b 40; 5 b NULL; 6 c 60";
@@ -123,6 +123,10 @@ async fn catching_up_gives_each_row_its_value_or_counts_it() {
             assert_has(&lake.error(&catch_up).await, &format!("at most {lost} late row"));
             lake.run(&format!("{catch_up} ALLOW (loses_values)")).await;
             rows = left;
+        } else if case.name == "merged" && kind.starts_with("keyed") {
+            // The row that was deleted and the one that was inserted may be one whose key was changed.
+            assert_has(&lake.error(&catch_up).await, "at most 1 late row");
+            lake.run(&format!("{catch_up} ALLOW (loses_values)")).await;
         } else {
             assert_has(&lake.rows(&catch_up).await, "applied");
         }
@@ -153,6 +157,27 @@ async fn a_row_that_has_become_like_another_never_gets_its_value() {
 
 #[tokio::test]
 #[ignore = "needs Spark"]
+async fn a_changed_key_is_counted_and_costs_no_other_row_its_value() {
+    let lake = Lake::new();
+    let updates =
+        [("alone", "UPDATE @ SET id = 9 WHERE id = 4"), ("with_tag", "UPDATE @ SET id = 9, tag = 'z' WHERE id = 4")];
+    let tables = updates
+        .iter()
+        .cartesian_product(&KINDS[..4])
+        .map(|((name, sql), kind)| (format!("{name}_{}", kind.0), *sql, kind));
+    for (table, _, (_, key, properties)) in tables.clone() {
+        with_late_rows(&lake, &table, key, properties).await;
+    }
+    run_spark(&lake, tables.clone().map(|(table, sql, _)| (table, sql)));
+    for (table, ..) in tables {
+        assert_has(&lake.error(&format!("ALTER TABLE {table} CATCH UP")).await, "at most 1 late row");
+        lake.run(&format!("ALTER TABLE {table} CATCH UP ALLOW (loses_values)")).await;
+        assert_eq!(lake.rows(&format!("SELECT id, qty FROM {table} WHERE id > 2")).await, "3 30; 5 NULL; 6 60; 9 NULL");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Spark"]
 async fn expiry_is_told_of_and_an_undo_outlasts_a_compaction() {
     let lake = Lake::new();
     for table in ["expired", "hidden", "undone"] {
@@ -175,8 +200,12 @@ async fn expiry_is_told_of_and_an_undo_outlasts_a_compaction() {
     let told = lake.shell().args(["-c", "ALTER TABLE hidden CATCH UP"]).output().unwrap();
     assert_has(&String::from_utf8_lossy(&told.stderr), "Expired snapshots hide the history of default.hidden");
 
+    let expire = "ALTER TABLE undone EXPIRE SNAPSHOTS OLDER THAN now() ALLOW (deletes_files)";
+    assert_has(&lake.error(expire).await, "lead to the values of");
+    std::fs::write(lake.folder().join("both.sql"), format!("ALTER TABLE undone CATCH UP; {expire}")).unwrap();
+    assert!(lake.shell().args(["--apply", "both.sql"]).output().unwrap().status.success());
     lake.run("ALTER TABLE undone DROP COLUMN qty, RESTORE COLUMN qty").await;
-    assert_eq!(lake.rows("SELECT qty FROM undone WHERE id IN (1, 3)").await, "030; 10");
+    assert_eq!(lake.rows("SELECT qty FROM undone WHERE id IN (1, 3)").await, "10; 30");
 
     let undo = "ALTER TABLE cents DROP COLUMN price, RESTORE COLUMN price";
     assert_has(&lake.error(undo).await, "It would be NULL in 1 row");
@@ -212,16 +241,27 @@ async fn imported_and_staged_files_get_their_values() {
     assert_eq!(lake.rows(&format!("SELECT * FROM t VERSION AS OF {first}")).await, "1 1.5");
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Spark"]
+async fn matching_spills_under_a_limit_on_memory() {
+    let lake = Lake::after("CREATE TABLE t (id BIGINT, qty STRING); INSERT INTO t VALUES (0, '0')").await;
+    let late = "INSERT INTO t SELECT value, CAST(value AS STRING) FROM generate_series(1, 300000)";
+    insert_late(lake.shared_session().await, late, "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty").await.unwrap();
+    run_spark(&lake, [("t".to_owned(), COMPACT)]);
+    // The digests and positions of both sides take 14 MB.
+    let done = lake.shell().args(["-m", "6m", "-c", "ALTER TABLE t CATCH UP"]).output().unwrap();
+    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    assert_eq!(lake.rows("SELECT count(*) FROM t WHERE id = qty").await, "300001");
+}
+
 #[test]
 #[ignore = "needs Spark"]
 fn no_random_history_loses_a_value_uncounted() {
-    let (lake, seeds) = (Lake::new(), seeds(0..24));
-    let arguments = [SHELL, lake.warehouse(), &seeds.start.to_string(), &seeds.end.to_string()];
-    let printed = python("late_rows.py", arguments);
-    println!("{printed}");
-    let totals: serde_json::Value = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
-    assert_eq!(totals["failed"], 0);
-    assert!(seeds.count() < 10 || totals["recovered"].as_u64() > Some(0), "the histories are too mild");
+    let totals = run_histories("late_rows.py", 0..24);
+    assert!(
+        totals["seeds"].as_u64() < Some(10) || totals["recovered"].as_u64() > Some(0),
+        "the histories are too mild"
+    );
 }
 
 #[test]

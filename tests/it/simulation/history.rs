@@ -17,8 +17,8 @@ pub type Time = usize;
 pub struct History {
     /// By number, from 1.
     pub writers: BTreeMap<usize, Writer>,
-    /// The files that were deleted although a sent commit names them.
-    pub wrongly_deleted: Vec<String>,
+    /// The files that were deleted although a sent commit names them, each with the writer who did it.
+    pub deleted: Vec<(usize, String)>,
     /// A line for each request that reads or moves a version, and for each operation of the other engine.
     pub trace: Vec<String>,
 }
@@ -81,9 +81,9 @@ impl History {
         }
     }
 
-    pub fn note_deletion(&mut self, key: String) {
+    pub fn note_deletion(&mut self, writer: usize, key: String) {
         if self.writers.values().any(|writer| writer.files[..writer.named_files].contains(&key)) {
-            self.wrongly_deleted.push(key);
+            self.deleted.push((writer, key));
         }
     }
 }

@@ -223,10 +223,7 @@ impl State {
             _ if !key.ends_with(".parquet") && !key.ends_with(".avro") => fault = None,
             "GET" | "HEAD" => {}
             "PUT" => self.history.writer(writer).files.push(key),
-            _ => {
-                self.history.note_deletion(key);
-                fault = None;
-            }
+            _ => self.history.note_deletion(writer, key),
         }
         self.deliver(writer, &request, fault)
     }

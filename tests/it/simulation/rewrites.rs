@@ -11,6 +11,9 @@ const CONVERT: &str =
 pub const FILL: &str = "ALTER TABLE t FILL COLUMN f USING id";
 pub const PURGE: &str = "ALTER TABLE t DROP COLUMN x PURGE";
 pub const CATCH_UP: &str = "ALTER TABLE t CATCH UP";
+const MOVE: &str = "ALTER TABLE t WRITE ORDERED BY id DESC, REWRITE DATA";
+/// It also sweeps the files that the other writers have not committed yet.
+pub const EXPIRE: &str = "ALTER TABLE t EXPIRE SNAPSHOTS OLDER THAN '2999-01-01' ALLOW (deletes_files)";
 
 pub const REWRITES: &[Statement] = &[
     Statement::new(CONVERT, 6, |tables, n| kept_row(tables).and_then(|row| digit(row, n)).unwrap_or(0) as usize)
@@ -19,6 +22,8 @@ pub const REWRITES: &[Statement] = &[
         .only_if(has_rows),
     Statement::new(PURGE, 2, |tables, _| 1 - tables.count_columns("x")).only_if(has_rows),
     Statement { sql: CATCH_UP, weight: 2, suits: has_rows, effects: None },
+    Statement::new(MOVE, 3, |tables, _| tables.definition.sort_order.len()).only_if(has_rows),
+    Statement { sql: EXPIRE, weight: 4, suits: has_rows, effects: None },
 ];
 
 fn has_rows(setup: Setup, _: &World) -> bool {

@@ -1,7 +1,8 @@
 //! Random steps whose names and values are as hostile to SQL text as can be.
 
 use datafusion_evolve::{
-    Column, Constant, Name, PartitionRef, PartitionTerm, Path, Position, SortTerm, Step, Target, Term, Transform, Type,
+    Column, Constant, Expiry, Name, PartitionRef, PartitionTerm, Path, Position, RefKind, SortTerm, Step, Target, Term,
+    Transform, Type,
 };
 use proptest::collection::vec;
 use proptest::option;
@@ -164,6 +165,14 @@ fn step() -> impl Strategy<Value = Step> {
         partition_term().prop_map(Step::AddPartitionField),
         vec(sort_term(), 0..3).prop_map(Step::SetSortOrder),
         text().prop_map(Step::RemoveProperty),
+        Just(Step::RewriteData { filter: None }),
+        (name(), any::<Option<i64>>()).prop_map(|(name, snapshot_id)| Step::DropRef {
+            kind: RefKind::Tag,
+            name,
+            snapshot_id
+        }),
+        name().prop_map(|name| Step::IfNeeded(Step::DropRef { kind: RefKind::Branch, name, snapshot_id: None }.into())),
+        option::of(path()).prop_map(|path| Step::ExpireSnapshots(path.map_or(Expiry::Due, Expiry::HoldingColumn))),
         (text(), text()).prop_map(|(key, value)| Step::SetProperty { key, value }),
     ]
 }

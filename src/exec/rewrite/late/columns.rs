@@ -24,8 +24,6 @@ pub(super) struct LateColumns {
 struct LateColumn {
     /// The field that it is before the statement, and then the others that it has been, newest first.
     fields: Vec<FieldPath>,
-    /// Those of them whose values the rewrite needs.
-    wanted: Vec<i32>,
 }
 
 impl LateColumns {
@@ -39,24 +37,18 @@ impl LateColumns {
         });
         let (places, ids): (Vec<_>, Vec<_>) = stored.unzip();
 
-        // The steps from one of a column's fields to the next are skipped for a row that gets the last from a donor.
         let mut wanted = setup.live.clone();
-        for (index, assignment) in setup.assignments() {
-            let own = matches!(assignment.rows, Rows::Late(_)).then(|| setup.family(assignment.bound.field.id));
-            wanted.extend(setup.inputs(index).into_iter().filter(|id| Some(setup.family(*id)) != own));
-        }
+        wanted.extend(setup.assignments().flat_map(|(index, _)| setup.inputs(index)));
         let index = FieldIndex::of(&setup.union);
         let mut families: HashMap<i32, Vec<i32>> =
             setup.union.fields().map(|it| (setup.family(it.id), it.id)).into_group_map();
         let columns = ids.into_iter().rev().filter_map(|latest| {
             let mut ids = families.remove(&setup.family(latest))?;
             ids.sort_by_key(|id| (*id != latest, -id));
-            Some(LateColumn {
-                fields: ids.iter().filter_map(|id| index.get(*id)).collect(),
-                wanted: ids.into_iter().filter(|id| wanted.contains(id)).collect(),
-            })
+            let is_wanted = ids.iter().any(|id| wanted.contains(id));
+            is_wanted.then(|| LateColumn { fields: ids.iter().filter_map(|id| index.get(*id)).collect() })
         });
-        let columns = columns.filter(|column| !column.wanted.is_empty()).collect_vec();
+        let columns = columns.collect_vec();
         (!columns.is_empty()).then(|| Self { setup: setup.clone(), columns, places })
     }
 
@@ -115,9 +107,9 @@ impl LateColumns {
         self.columns[column].fields.iter().find(|path| stored.contains(&path.field().id))
     }
 
-    /// The fields that a donor gives values to, if it is owed these columns.
+    /// The fields that a donor gives values to, if it is owed these columns. Hidden ones too, which an undo will trust.
     pub fn wanted(&self, columns: &[ColumnIndex]) -> Vec<i32> {
-        columns.iter().flat_map(|column| &self.columns[*column].wanted).copied().collect()
+        columns.iter().flat_map(|column| &self.columns[*column].fields).map(|path| path.field().id).collect()
     }
 
     /// `false` if the partitions or the bounds prove that `new` has no row that is in `old`.

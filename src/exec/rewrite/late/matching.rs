@@ -85,7 +85,7 @@ impl Matcher {
         let columns = retain(&self.setup.union.columns, &is_stored);
         let first_by_content = self.pairs.len();
         self.pair(&Identity::Content(columns.clone())).await?;
-        if motion == Motion::Changed && self.is_open() && !self.pair_by_key(&columns).await? {
+        if motion == Motion::Changed && self.is_open() && !self.pair_by_key(&columns).await? && !self.is_in_order() {
             self.break_chains(&columns, first_by_content).await?;
         }
         Ok(())
@@ -93,6 +93,17 @@ impl Matcher {
 
     fn is_open(&self) -> bool {
         count(&self.old) > 0 && count(&self.new) > 0
+    }
+
+    /// Whether each matched row has the same place among the rows that came as it had among those that left. Engines copy
+    /// in order, so a row that has become what another was would be out of place.
+    fn is_in_order(&self) -> bool {
+        let unmatched_before = |side: &[Selection], (file, position): RowRef| {
+            count(&side[..file as usize]) + side[file as usize].rows.rank(position.into())
+        };
+        let pairs = self.pairs.iter().sorted_unstable().collect_vec();
+        pairs.is_sorted_by_key(|(_, new)| *new)
+            && pairs.iter().all(|(old, new)| unmatched_before(&self.old, *old) == unmatched_before(&self.new, *new))
     }
 
     async fn stores_an_id(&self) -> Result<bool> {
@@ -107,7 +118,7 @@ impl Matcher {
         Ok(false)
     }
 
-    /// Matches by the identifier fields. Does nothing if the table has none, or if a key seems to have been changed.
+    /// Matches by the identifier fields. Does nothing if the table has none, or if keys may have shifted among rows.
     async fn pair_by_key(&mut self, columns: &[Column]) -> Result<bool> {
         let is_stored = |id: &i32| self.old.iter().chain(&self.new).all(|side| side.file.stored.contains(id));
         let keys = [&self.setup.reader.schema.identifier_ids, &self.setup.after.schema.identifier_ids];
@@ -117,8 +128,8 @@ impl Matcher {
         let index = FieldIndex::of(&self.setup.union);
         let key = Identity::Key(ids.iter().filter_map(|id| Some(index.get(*id)?.root)).collect());
         let mut keyed = self.clone();
-        let repeated = keyed.pair(&key).await?;
-        if keyed.is_open() {
+        keyed.pair(&key).await?;
+        if keyed.is_open() && !keyed.is_in_order() {
             let others = Identity::Content(retain(columns, &|field| !ids.contains(&field.id)));
             if count(&keyed.new) > MOST_CHANGED {
                 return Ok(false);
@@ -130,12 +141,6 @@ impl Matcher {
                     return Ok(false);
                 }
             }
-        }
-        // A key on one side only was deleted or inserted.
-        keyed.old.iter_mut().chain(&mut keyed.new).for_each(|side| side.rows.clear());
-        for (old, new) in repeated {
-            old.into_iter().for_each(|row| restore(&mut keyed.old, row));
-            new.into_iter().for_each(|row| restore(&mut keyed.new, row));
         }
         *self = keyed;
         Ok(true)
@@ -172,11 +177,10 @@ impl Matcher {
         Ok(())
     }
 
-    /// Matches the rows of one identity, and takes them out. Gives the groups that repeat a key.
-    async fn pair(&mut self, identity: &Identity) -> Result<Vec<(Vec<RowRef>, Vec<RowRef>)>> {
-        let mut repeated = vec![];
+    /// Matches the rows of one identity, and takes them out.
+    async fn pair(&mut self, identity: &Identity) -> Result<()> {
         if !self.is_open() {
-            return Ok(repeated);
+            return Ok(());
         }
         let first_new = self.old.len() as u32;
         let mut sorted = self.sorted(identity)?;
@@ -189,8 +193,6 @@ impl Matcher {
                     self.new[new.0 as usize].rows.remove(new.1.into());
                     self.pairs.push((*old, new));
                 }
-            } else if !old.is_empty() && new.len() > 0 {
-                repeated.push((old.to_vec(), new.collect()));
             }
             group.clear();
         };
@@ -207,7 +209,7 @@ impl Matcher {
             }
         }
         close(&mut group);
-        Ok(repeated)
+        Ok(())
     }
 
     /// The digest, file and position of all rows of both sides, in that order. It spills under the session's limit.

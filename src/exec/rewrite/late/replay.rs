@@ -147,7 +147,12 @@ impl Replay {
             self.resolve(pending, Motion::Copied).await?;
         }
         let patches = self.placed.iter().map(|(location, placed)| (location.clone(), Arc::new(self.patch(placed))));
-        Ok(Owed { patches: patches.collect(), unplaced: self.unplaced, hidden_until_ms: self.hidden_until_ms })
+        Ok(Owed {
+            patches: patches.collect(),
+            unplaced: self.unplaced,
+            hidden_until_ms: self.hidden_until_ms,
+            history: vec![],
+        })
     }
 
     fn patch(&self, placed: &[Placement]) -> Patch {

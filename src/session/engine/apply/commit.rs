@@ -219,7 +219,11 @@ impl Run<'_> {
         let more = self.committed.len().saturating_sub(NAMED_COMMITS);
         let rest = (more > 0).then(|| format!("and {more} more"));
         match (self.committed.iter().take(NAMED_COMMITS).chain(&rest).join(", "), error) {
-            (none, error @ (Error::UnknownOutcome(_) | Error::Interrupted)) if none.is_empty() => error,
+            (none, error @ (Error::UnknownOutcome(_) | Error::Unfinished(_) | Error::Interrupted))
+                if none.is_empty() =>
+            {
+                error
+            }
             (none, error) if none.is_empty() => error.after("No table was changed."),
             (some, error) => error.after(&format!(
                 "The apply stopped part-way. Committed are: {some}. Apply the same file again to finish it."

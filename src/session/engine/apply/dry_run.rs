@@ -12,6 +12,7 @@ use itertools::Itertools;
 
 use super::operations::is_as_stated;
 use crate::error::{Result, invalid};
+use crate::evolve::model::Step;
 use crate::evolve::syntax::{Browse, Change, ColumnSource, Command, Done, IfPresent, Request, Statement, TypedName};
 use crate::session::engine::Session;
 use crate::session::engine::context::{Environment, StatementContext};
@@ -121,6 +122,13 @@ impl DryRun {
             if is_done {
                 self.run.effects.push(Effect::Stated(table.identifier()));
                 self.finished.push(table.title);
+                // A kill may have come between its commit and its deletes.
+                let expiry = steps.iter().find(|step| matches!(step, Step::ExpireSnapshots(_)));
+                if let (Some(expiry), Command::Change(change)) = (expiry, &command) {
+                    let again = Change::new(change.table.clone(), Request::Steps(vec![expiry.clone()]));
+                    self.run
+                        .record(&dispatch(cx, Command::Change(Change { allow: change.allow.clone(), ..again })).await?);
+                }
                 return Ok(());
             }
         }

@@ -94,8 +94,8 @@ impl Operation for Approved<'_> {
         }
     }
 
-    async fn committed(&mut self, now: Option<&Table>) {
-        self.change.committed(now).await;
+    async fn committed(&mut self, now: Option<&Table>) -> Result<()> {
+        self.change.committed(now).await
     }
 
     fn retries_exhausted(&self) -> Error {

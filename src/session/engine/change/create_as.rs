@@ -119,8 +119,8 @@ impl Operation for CreateAs<'_> {
         Ok(Some(self.rows.insert(rows).onto(staged)))
     }
 
-    async fn committed(&mut self, now: Option<&Table>) {
-        self.change.committed(now).await;
+    async fn committed(&mut self, now: Option<&Table>) -> Result<()> {
+        self.change.committed(now).await
     }
 
     fn retries_exhausted(&self) -> Error {

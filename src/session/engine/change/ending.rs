@@ -37,7 +37,9 @@ pub(in crate::session::engine) trait Planner: Send {
     async fn transaction(&mut self) -> Result<Transaction>;
 
     /// Called once that has taken effect, as [`Operation::committed`] is.
-    async fn committed(&mut self, _now: Option<&Table>) {}
+    async fn committed(&mut self, _now: Option<&Table>) -> Result<()> {
+        Ok(())
+    }
 
     fn needs_table(&self) -> bool {
         true
@@ -100,11 +102,11 @@ impl<P: Planner> Operation for Ending<'_, P> {
         self.planner.transaction().await.map(Some)
     }
 
-    async fn committed(&mut self, now: Option<&Table>) {
+    async fn committed(&mut self, now: Option<&Table>) -> Result<()> {
         if let (Mode::Commit, Some(plan)) = (self.mode, &mut self.plan) {
             plan.mark_applied();
         }
-        self.planner.committed(now).await;
+        self.planner.committed(now).await
     }
 
     fn needs_table(&self) -> bool {

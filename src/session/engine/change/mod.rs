@@ -4,6 +4,7 @@ mod catalog_limits;
 mod create_as;
 pub(super) mod drop;
 pub(super) mod ending;
+mod expiry;
 mod job;
 mod planner;
 mod race;

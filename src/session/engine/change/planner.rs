@@ -8,18 +8,22 @@ use chrono::DateTime;
 
 use super::ending::{self, Planner};
 use super::target::ResolvedTarget;
-use super::{Job, Mode, catalog_limits, race};
+use super::{Job, Mode, catalog_limits, expiry, race};
 use crate::error::{Error, Result};
 use crate::evolve::diff::{annotate, creation};
-use crate::evolve::model::{Allowance, Definition, Facts, Hazard, LINEAGE, Lineage, Plan, RewriteSpec, Status, Step};
-use crate::evolve::plan::{Consent, Planned, plan};
+use crate::evolve::model::{
+    Allowance, Definition, ExpirySpec, Facts, Hazard, LINEAGE, Lineage, Plan, RewriteSpec, Status, Step,
+};
+use crate::evolve::plan::{Consent, Planned, erasure, plan};
 use crate::evolve::syntax::{Change, ColumnSource, Direction, IfPresent, Request};
+use crate::exec::expiry::{Expiration, strays};
 use crate::exec::rewrite::Rewriter;
 use crate::exec::scan::Answers;
 use crate::exec::workers::Workers;
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::permission::Write;
 use crate::table::catalog::Table;
+use crate::table::metadata::Removal;
 use crate::table::transaction::{SnapshotUpdate, Transaction};
 
 /// A plan against one version of the table.
@@ -29,6 +33,8 @@ pub(super) struct PlannedChange {
     pub plan: Plan,
     pub after: Definition,
     pub rewrite: Option<RewriteSpec>,
+    dropped_refs: Vec<String>,
+    expiry: Option<ExpirySpec>,
 }
 
 /// Plans one job, as often as it loses a race.
@@ -51,6 +57,7 @@ pub(in crate::session::engine) struct ChangePlanner<'a> {
     snapshots: Vec<SnapshotUpdate>,
     /// The heads that the branches then have.
     heads: Vec<i64>,
+    expiration: Option<Expiration>,
     has_told_of_expiry: bool,
 }
 
@@ -70,6 +77,7 @@ impl<'a> ChangePlanner<'a> {
             facts: Facts::default(),
             snapshots: vec![],
             heads: vec![],
+            expiration: None,
             has_told_of_expiry: false,
         }
     }
@@ -93,15 +101,20 @@ impl<'a> ChangePlanner<'a> {
         self.facts.dry_run_since = base.dry_run_since;
         self.facts.is_probing =
             has_data && self.steps.iter().any(|step| matches!(step, Step::CatchUp { using } if !using.is_empty()));
-        if self.steps.iter().any(Step::may_rewrite) {
-            self.facts.writers = base.metadata.writers()?;
-        }
+        self.learn_of_history(base).await?;
         self.snapshots.clear();
         self.heads.clear();
+        self.expiration = None;
 
         let mut planned = self.find_facts(base).await?;
         if self.facts.is_probing {
-            planned = self.probe(base, planned).await?;
+            planned = Box::pin(self.probe(base, planned)).await?;
+        }
+        if let Some(spec) = &planned.expiry {
+            let expiration = Box::pin(expiry::choose(self.cx, base, spec, &planned.dropped_refs)).await?;
+            self.facts.expiry = Some(expiration.report.clone());
+            self.expiration = Some(expiration);
+            planned = self.find_facts(base).await?;
         }
         let refusal = catalog_limits::refusal(table, base, &planned.after).await;
         if self.needs_trial(&planned, refusal.is_some()) {
@@ -111,6 +124,27 @@ impl<'a> ChangePlanner<'a> {
             catalog_limits::block_refused_columns(&mut planned.steps, &refusal);
         }
         self.describe(Some(base), planned)
+    }
+
+    /// Gives the facts what the steps need to know of the table's snapshots and references.
+    async fn learn_of_history(&mut self, base: &Table) -> Result<()> {
+        let steps = || self.steps.iter().map(Step::unconditional);
+        if steps().any(Step::may_rewrite) {
+            self.facts.writers = base.metadata.writers()?;
+        }
+        if steps().any(|step| matches!(step, Step::DropRef { .. })) {
+            let refs = base.metadata.refs()?.into_iter();
+            self.facts.refs = Some(refs.map(|(name, it)| (name, (it.kind(), it.snapshot_id))).collect());
+        }
+        for step in &*self.steps {
+            if let Step::PurgeColumn { path, .. } = step.unconditional() {
+                let erasure = erasure(base.metadata.definition(), path)?;
+                self.facts
+                    .strays
+                    .insert(path.folded(), Box::pin(strays(base, &erasure, &self.workers.progress)).await?);
+            }
+        }
+        Ok(())
     }
 
     /// Plans until no question about the data is open.
@@ -164,7 +198,9 @@ impl<'a> ChangePlanner<'a> {
             table.ops.check_writable().await?;
         }
         if let Some(rewrite) = &planned.rewrite {
-            let done = self.rewriter.run(base, &planned.after, rewrite, writes, &self.cx.state, &self.workers).await?;
+            let done =
+                Box::pin(self.rewriter.run(base, &planned.after, rewrite, writes, &self.cx.state, &self.workers))
+                    .await?;
             self.tell_of_expiry(done.trial.hidden_until_ms);
             self.facts.trial = Some(done.trial);
             self.snapshots = done.snapshots;
@@ -189,7 +225,7 @@ impl<'a> ChangePlanner<'a> {
     fn describe(
         &self,
         base: Option<&Table>,
-        Planned { mut steps, mut after, rewrite }: Planned,
+        Planned { mut steps, mut after, rewrite, dropped_refs, expiry }: Planned,
     ) -> Result<PlannedChange> {
         if let Some(Ok(target)) = self.target.as_ref().map(ResolvedTarget::for_new_table) {
             annotate(target, &mut steps);
@@ -198,7 +234,7 @@ impl<'a> ChangePlanner<'a> {
             record.write(&steps, &mut after)?;
         }
         let plan = self.job.table.plan(base.map(|base| base.metadata.version()), steps);
-        Ok(PlannedChange { base: base.cloned(), plan, after, rewrite })
+        Ok(PlannedChange { base: base.cloned(), plan, after, rewrite, dropped_refs, expiry })
     }
 
     /// Rewrites the branches that another engine made just before the commit, which no requirement can rule out.
@@ -251,7 +287,8 @@ impl Planner for ChangePlanner<'_> {
     }
 
     async fn transaction(&mut self) -> Result<Transaction> {
-        let PlannedChange { base, after, rewrite, plan } = self.latest.as_ref().expect("a plan comes first");
+        let PlannedChange { base, after, rewrite, plan, dropped_refs, expiry } =
+            self.latest.as_ref().expect("a plan comes first");
         let Some(mut base) = base.clone() else {
             let table = &self.job.table;
             let location = self.target.as_ref().and_then(ResolvedTarget::location);
@@ -260,11 +297,27 @@ impl Planner for ChangePlanner<'_> {
             return Ok(Transaction::Create { definition: after.clone().stored(), location: location.map(Into::into) });
         };
         if let (Mode::DryRun, Some(rewrite)) = (self.job.mode, rewrite)
-            && rewrite.all_assignments().next().is_some()
+            && (rewrite.all_assignments().next().is_some() || !plan.steps.is_empty())
         {
             base.dry_run_since = base.dry_run_since.or(Some(Lineage::of(base.metadata.definition())?.next_number()));
         }
         let mut after = after.clone();
+        let mut removal = Removal { refs: dropped_refs.clone(), snapshot_ids: vec![] };
+        if let (Some(spec), Some(expiration)) = (expiry, &mut self.expiration) {
+            removal.refs.extend(expiration.removal.refs.iter().cloned());
+            removal.snapshot_ids.clone_from(&expiration.removal.snapshot_ids);
+            expiry::record(expiration, spec, &mut after)?;
+            if self.job.mode == Mode::Commit {
+                self.cx.permit(Write::File)?;
+                expiration.deletion.store(&base).await?;
+                self.snapshots = std::mem::take(&mut expiration.renewals);
+                self.heads = std::mem::take(&mut expiration.settled_heads);
+            } else {
+                // A dry run writes no snapshot that could take a head's place.
+                let heads = base.metadata.branches()?;
+                removal.snapshot_ids.retain(|id| !heads.values().any(|head| *head == Some(*id)));
+            }
+        }
         if !plan.steps.is_empty() && !self.heads.is_empty() && Lineage::is_in(&after.properties) {
             mark_caught_up(&base, &mut after, &self.heads)?;
         }
@@ -274,20 +327,27 @@ impl Planner for ChangePlanner<'_> {
             base,
             definition: Some(after),
             snapshots: std::mem::take(&mut self.snapshots),
+            removal,
             rests_on_data: self.facts.has_proof() || changes_lineage,
         })
     }
 
-    async fn committed(&mut self, now: Option<&Table>) {
+    async fn committed(&mut self, now: Option<&Table>) -> Result<()> {
         self.rewriter.finish().await;
         if let (Some(PlannedChange { base: Some(base), rewrite: Some(_), .. }), Some(now)) = (&self.latest, now)
-            && let Err(error) = self.rewrite_new_branches(base, now).await
+            && let Err(error) = Box::pin(self.rewrite_new_branches(base, now)).await
         {
             self.cx.notice(format!(
                 "A branch of {} was created just before the commit, and its files could not be rewritten. \
                  Run CATCH UP, and any PURGE COLUMN again. {error}",
                 self.job.table.title
             ));
+        }
+        match (&self.latest, &self.expiration, self.job.mode) {
+            (Some(PlannedChange { base: Some(base), .. }), Some(expiration), Mode::Commit) => {
+                Box::pin(expiry::finish(self.cx, &self.job.table, base, expiration)).await
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -41,8 +41,11 @@ pub(super) fn check(
     };
     let identity = |row: &PlannedStep| (row.step.to_string(), row.old_value.clone());
     let reviewed: HashSet<_> = first.plan.steps.iter().map(identity).collect();
-    // The winner may be a late writer.
-    let is_new = |row: &PlannedStep| !matches!(row.step, Step::CatchUp { .. }) && !reviewed.contains(&identity(row));
+    // The winner may have written files that these steps are for.
+    let is_new = |row: &PlannedStep| {
+        !matches!(row.step, Step::CatchUp { .. } | Step::RewriteData { .. } | Step::PurgeColumn { drop: false, .. })
+            && !reviewed.contains(&identity(row))
+    };
     let has_new_step = again.plan.steps.iter().any(is_new);
     let reads_changed = first
         .rewrite

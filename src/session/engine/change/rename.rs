@@ -52,9 +52,10 @@ impl Planner for RenamePlanner<'_> {
         Ok(Transaction::Rename { table: self.table.clone(), to: self.to.name.clone() })
     }
 
-    async fn committed(&mut self, _: Option<&Table>) {
+    async fn committed(&mut self, _: Option<&Table>) -> Result<()> {
         let metadata = self.table.metadata.clone();
         self.cx.record(Effect::Rename { from: self.from.identifier(), to: self.to.identifier(), metadata });
+        Ok(())
     }
 }
 

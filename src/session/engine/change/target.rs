@@ -109,6 +109,10 @@ impl<'a> ResolvedTarget<'a> {
         if has_using && Lineage::is_in(&current.properties) {
             steps.push(Step::CatchUp { using: vec![] });
         }
+        let rewrite_data = Step::RewriteData { filter: None };
+        if self.for_new_table().is_ok_and(|target| target.rewrites_data) && !steps.contains(&rewrite_data) {
+            steps.push(Step::IfNeeded(rewrite_data.into()));
+        }
         Ok(Cow::Owned(steps))
     }
 
@@ -151,6 +155,7 @@ fn with_clauses(mut found: Target, clauses: &Target) -> Target {
         partitioning: clauses.partitioning.clone().or(found.partitioning),
         sort_order: clauses.sort_order.clone().or(found.sort_order),
         location: clauses.location.clone(),
+        rewrites_data: clauses.rewrites_data,
         ..found
     }
 }

@@ -1,6 +1,7 @@
 //! The SQL functions. They need no parser hook, so they work in any DataFusion host.
 
 mod history;
+mod residue;
 mod table;
 mod table_history;
 mod version;
@@ -18,6 +19,7 @@ pub(super) fn register(context: &SessionContext, catalogs: &Catalogs, policy: &P
     register_table_function(context, catalogs, policy, Function::ExplainMigration);
     register_table_function(context, catalogs, policy, Function::SchemaHistory);
     register_table_function(context, catalogs, policy, Function::TableHistory);
+    register_table_function(context, catalogs, policy, Function::ColumnResidue);
     context.register_udf(TableVersion::new(catalogs.clone()).into());
 }
 

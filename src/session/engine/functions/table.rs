@@ -16,9 +16,10 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryFutureExt};
 
 use super::history::history_rows;
-use super::table_history;
+use super::{residue, table_history};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::syntax::{Command, Statement, Subject, TypedName, table_name};
+use crate::evolve::model::Path;
+use crate::evolve::syntax::{Command, Statement, Subject, TypedName, column_path, table_name};
 use crate::session::engine::catalogs::Catalogs;
 use crate::session::engine::context::Environment;
 use crate::session::engine::dispatch::dispatch;
@@ -32,6 +33,7 @@ pub(super) enum Function {
     EvolveTable,
     SchemaHistory,
     TableHistory,
+    ColumnResidue,
 }
 
 pub(super) struct TableFunction {
@@ -59,6 +61,7 @@ enum Work {
     Evolve(Command),
     History(TypedName),
     TableHistory(TypedName),
+    Residue(TypedName, Path),
 }
 
 impl Function {
@@ -68,6 +71,16 @@ impl Function {
             Self::EvolveTable => "evolve_table",
             Self::SchemaHistory => "schema_history",
             Self::TableHistory => "table_history",
+            Self::ColumnResidue => "column_residue",
+        }
+    }
+
+    /// What it takes, and an example of that.
+    fn arguments(self) -> (&'static str, &'static [&'static str]) {
+        match self {
+            Self::ExplainMigration | Self::EvolveTable => ("one string", &["ALTER TABLE orders .."]),
+            Self::SchemaHistory | Self::TableHistory => ("one string", &["orders"]),
+            Self::ColumnResidue => ("two strings", &["payments", "card"]),
         }
     }
 }
@@ -80,18 +93,12 @@ impl TableFunction {
 
     fn plan(&self, args: &TableFunctionArgs) -> Result<Call> {
         let name = self.kind.name();
-        let text = match args.exprs() {
-            [only] => only.as_literal().and_then(|value| value.try_as_str()?),
-            _ => None,
+        let (takes, example) = self.kind.arguments();
+        let texts: Option<Vec<_>> = args.exprs().iter().map(|argument| argument.as_literal()?.try_as_str()?).collect();
+        let Some(texts) = texts.filter(|texts| texts.len() == example.len()) else {
+            invalid!("{name} takes {takes}, as in {name}('{}').", example.join("', '"));
         };
-        let Some(text) = text else {
-            let example = if matches!(self.kind, Function::SchemaHistory | Function::TableHistory) {
-                "orders"
-            } else {
-                "ALTER TABLE orders .."
-            };
-            invalid!("{name} takes one string, as in {name}('{example}').");
-        };
+        let text = texts[0];
         // Behind FFI, the caller's session is not a `SessionState`.
         let Some(state) = args.session().as_any().downcast_ref::<SessionState>().cloned().or_else(&self.home) else {
             invalid!("The session that {name} belongs to is closed.");
@@ -99,6 +106,7 @@ impl TableFunction {
         let (work, example) = match self.kind {
             Function::SchemaHistory => (Work::History(table_name(text)?), history_rows(None)?),
             Function::TableHistory => (Work::TableHistory(table_name(text)?), table_history::rows(&[])),
+            Function::ColumnResidue => (Work::Residue(table_name(text)?, column_path(texts[1])?), residue::rows(&[])),
             _ => (self.statement(text, &state)?, plan_rows(&[], true)),
         };
         Ok(Call {
@@ -151,6 +159,9 @@ impl Call {
                 Work::TableHistory(table) => {
                     let table = cx.resolver().table(&table)?.require().await?;
                     Ok(table_history::rows(&table_history::changes(&table).await?))
+                }
+                Work::Residue(table, column) => {
+                    residue::find(&cx.resolver().table(&table)?.require().await?, &column, &session.progress).await
                 }
                 Work::Explain(command) | Work::Evolve(command) => {
                     Ok(plan_rows(&dispatch(&cx, command).await?.plans, true))

@@ -9,6 +9,7 @@ use super::Aftermath;
 use crate::simulation::history::Run;
 use crate::simulation::other_engine::Branch;
 use crate::simulation::other_engine::files::{has_spec_of, manifest, manifest_list};
+use crate::simulation::rewrites::EXPIRE;
 
 fn author_of<'a>(after: &'a Aftermath, location: &str) -> Option<&'a Run> {
     after.runs.iter().find(|run| run.writer.has_written(location))
@@ -31,6 +32,24 @@ fn manifests(after: &Aftermath) -> Vec<(ManifestFile, Manifest)> {
     let lists = snapshots(after).filter_map(|snapshot| manifest_list(&after.world, snapshot));
     let listed = lists.flatten().unique_by(|listed| (listed.manifest_path.clone(), listed.partition_spec_id));
     listed.filter_map(|listed| manifest(&after.world, &listed).map(|manifest| (listed, manifest))).collect()
+}
+
+pub fn wrongly_deleted(after: &Aftermath) -> Vec<String> {
+    let by_others = after.history.deleted.iter().filter(|(writer, _)| after.runs[writer - 1].statement.sql != EXPIRE);
+    by_others.map(|(_, key)| key.clone()).collect()
+}
+
+pub fn missing_files(after: &Aftermath) -> Vec<String> {
+    let mut locations = vec![];
+    for snapshot in after.metadata.snapshots() {
+        locations.push(snapshot.manifest_list().to_owned());
+        for listed in manifest_list(&after.world, snapshot).unwrap_or_default() {
+            let entries = manifest(&after.world, &listed).map(|manifest| manifest.into_parts().0).unwrap_or_default();
+            locations.extend(entries.iter().filter(|entry| entry.is_alive()).map(|entry| entry.file_path().to_owned()));
+            locations.push(listed.manifest_path);
+        }
+    }
+    locations.into_iter().filter(|location| after.world.read(location).is_none()).collect()
 }
 
 pub fn misnamed_snapshot_schemas(after: &Aftermath) -> Vec<String> {

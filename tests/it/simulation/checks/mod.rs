@@ -9,6 +9,7 @@ use iceberg::spec::TableMetadata;
 
 use super::history::{History, Run};
 use super::other_engine::OtherEngine;
+use super::rewrites::EXPIRE;
 use super::schedule::Schedule;
 use super::tables::Tables;
 use super::world::World;
@@ -27,6 +28,13 @@ pub struct Aftermath {
     pub next_commit: Result<()>,
 }
 
+impl Aftermath {
+    /// Whether snapshots may have been expired, by either side.
+    fn has_expiry(&self) -> bool {
+        self.other_engine.has_expired_snapshots || self.runs.iter().any(|run| run.statement.sql == EXPIRE)
+    }
+}
+
 enum Check {
     Always(fn(&Aftermath) -> Vec<String>),
     /// It needs the tables to be readable.
@@ -37,7 +45,8 @@ use Check::*;
 
 const CHECKS: &[(&str, Check)] = &[
     ("every error has a cause", Always(outcomes::unexplained_errors)),
-    ("no file that a sent commit names is deleted", Always(|after| after.history.wrongly_deleted.clone())),
+    ("only an expiry deletes a file that a sent commit names", Always(metadata::wrongly_deleted)),
+    ("every file of every snapshot exists", Always(metadata::missing_files)),
     ("a writer that knows its outcome leaves no lock", Always(outcomes::locks_left)),
     ("nothing keeps the next writer out", Always(outcomes::failed_next_commit)),
     ("every snapshot names the schema that it was written for", Always(metadata::misnamed_snapshot_schemas)),

@@ -11,10 +11,9 @@ use crate::simulation::rewrites::PURGE;
 use crate::simulation::tables::Tables;
 
 pub fn unexplained_errors(after: &Aftermath) -> Vec<String> {
-    let Aftermath { schedule, runs, world, other_engine, .. } = after;
+    let Aftermath { schedule, runs, world, .. } = after;
     let has_faults = schedule.fault_rate > 0.0;
-    let hides_evidence =
-        schedule.setup.is_forgetful || world.rest.shows_head_only || other_engine.has_expired_snapshots;
+    let hides_evidence = schedule.setup.is_forgetful || world.rest.shows_head_only || after.has_expiry();
     let is_explained = |run: &Run, error: &Error| match error {
         Error::Conflict(_) | Error::Blocked(_) | Error::AlreadyExists(_) => true,
         Error::Invalid(why) if why.contains("v is NOT NULL") => true,
@@ -22,6 +21,7 @@ pub fn unexplained_errors(after: &Aftermath) -> Vec<String> {
             run.statement.sql == PURGE && runs.iter().filter(|run| run.statement.sql == PURGE).count() > 1
         }
         Error::Storage { .. } | Error::Invalid(_) => has_faults,
+        Error::Unfinished(_) => has_faults || runs.len() > 1,
         Error::UnknownOutcome(_) => has_faults || hides_evidence || world.metastore.has_expired_a_lock,
         // Between a commit whose spec got another ID and its repair, nobody can read the table.
         Error::Damaged { message, .. } => message.contains("partition spec") && !world.reassigned_snapshots.is_empty(),

@@ -63,7 +63,7 @@ pub fn wrong_values(_: &Aftermath, tables: &Tables) -> Vec<String> {
 /// Whether the other engine may have lost this row's `q`, by compacting it in a history that is expired or hidden.
 fn may_lack_q(after: &Aftermath, row: &Row) -> bool {
     let other = &after.other_engine;
-    let is_hidden = other.has_expired_snapshots || after.world.rest.shows_head_only;
+    let is_hidden = after.has_expiry() || after.world.rest.shows_head_only;
     other.has_compacted_late_file && is_hidden && !FIRST_ROWS.contains(&row.id())
 }
 

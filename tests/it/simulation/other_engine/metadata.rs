@@ -26,6 +26,13 @@ pub(super) fn branch_from_parent(cx: &mut Context) -> Option<()> {
     create_branch(cx, table.snapshot_by_id(table.current_snapshot()?.parent_snapshot_id()?)?)
 }
 
+pub(super) fn tag_parent(cx: &mut Context) -> Option<()> {
+    let table = cx.table();
+    let id = table.snapshot_by_id(table.current_snapshot()?.parent_snapshot_id()?)?.snapshot_id();
+    cx.commit(json!([{"action": "set-snapshot-ref", "ref-name": "tag", "type": "tag", "snapshot-id": id}]));
+    Some(())
+}
+
 fn create_branch(cx: &mut Context, head: &Snapshot) -> Option<()> {
     let name = format!("branch{}", cx.now);
     note_branch(cx, &name, head)?;

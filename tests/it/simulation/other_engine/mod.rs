@@ -26,6 +26,7 @@ pub const OPERATIONS: &[Operation] = &[
     Operation { name: "commits to a branch", weight: 2, run: metadata::commit_to_branch },
     Operation { name: "creates a branch at main", weight: 3, run: metadata::branch_from_head },
     Operation { name: "creates a branch at main's parent", weight: 1, run: metadata::branch_from_parent },
+    Operation { name: "tags main's parent", weight: 1, run: metadata::tag_parent },
     Operation { name: "expires snapshots", weight: 1, run: metadata::expire_snapshots },
     Operation { name: "expires snapshots, and removes unused metadata", weight: 1, run: metadata::expire_and_clean },
     Operation { name: "removes unused metadata", weight: 3, run: metadata::remove_unused },

@@ -1,0 +1,297 @@
+//! The files that hold values of an erased column. One that cannot be looked into counts as holding them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use iceberg::spec::DataFileFormat;
+use itertools::Itertools;
+use roaring::RoaringBitmap;
+use serde_json::Value;
+
+use super::fields::stored_fields;
+use super::folders::{Folders, name_of};
+use super::reach::{Content, FileIndex, Node, Reach, described_fields, summarized_fields};
+use crate::error::{Error, Result};
+use crate::evolve::model::{Erasure, HIGHEST_FIELD_ID, Lineage, Transform};
+use crate::exec::scan::{TableReader, has_ids, stored_ids};
+use crate::progress::Reporter;
+use crate::table::catalog::Table;
+use crate::table::format::{CONCURRENT_READS, ContentFile, ParquetFile, Unlisted, blob_fields, read_unlisted};
+use crate::table::io::{ListedFile, found};
+use crate::table::metadata::TableMetadata;
+
+/// The most snapshots that a row names.
+const MOST_NAMED: usize = 5;
+
+pub(super) struct Residue {
+    /// The column's fields, with those that only the files know of.
+    pub field_ids: Vec<i32>,
+    pub reached: RoaringBitmap,
+    pub orphans: Vec<(ListedFile, Content)>,
+    /// Whether the table has been partitioned by it, so that the names of folders have its values.
+    pub names_folders: bool,
+}
+
+/// One row of `column_residue`.
+pub(crate) struct ResidueRow {
+    pub location: String,
+    pub content: &'static str,
+    /// `None` if no snapshot reaches it.
+    pub kept_by: Option<String>,
+}
+
+/// What one file has.
+#[derive(Default)]
+struct Finding {
+    /// The fields that it has values of.
+    field_ids: RoaringBitmap,
+    /// The dropped fields that it calls like the column.
+    strays: Vec<i32>,
+    /// Whether it holds the column, whatever that one's IDs are.
+    holds: bool,
+}
+
+struct Inspector<'a> {
+    reader: Arc<TableReader>,
+    erasure: &'a Erasure,
+    known_ids: HashSet<i32>,
+    live_ids: HashSet<i32>,
+    has_lost_schemas: bool,
+    /// How the paths and summaries begin that have a partition value of the column.
+    partition_prefixes: Vec<String>,
+}
+
+impl Residue {
+    pub async fn find(
+        table: &Table,
+        reach: &Reach,
+        unreached: &[ListedFile],
+        erasure: &Erasure,
+        progress: &Reporter,
+    ) -> Result<Self> {
+        let definition = table.metadata.definition();
+        let partitioning = definition.history.specs.iter().flat_map(|spec| &spec.fields);
+        let by_column =
+            partitioning.filter(|it| it.transform != Transform::Void && erasure.all_ids().contains(&it.source_id));
+        let inspector = Inspector {
+            reader: TableReader::new(table)?,
+            known_ids: definition.known_field_ids()?,
+            live_ids: definition.schema.fields().map(|field| field.id).collect(),
+            has_lost_schemas: definition.has_lost_schemas()?,
+            partition_prefixes: by_column.map(|field| format!("{}=", field.name)).collect(),
+            erasure,
+        };
+        let task = progress.start("Looking into files", reach.nodes().count() + unreached.len());
+        let looks = reach.nodes().map(|(_, node)| inspector.reached(node)).collect_vec();
+        let looks = stream::iter(looks).buffered(CONCURRENT_READS).inspect(|_| task.finish_file());
+        let in_reached: Vec<_> = looks.try_collect().await?;
+        let looks = unreached.iter().map(|file| inspector.orphan(file)).collect_vec();
+        let looks = stream::iter(looks).buffered(CONCURRENT_READS).inspect(|_| task.finish_file());
+        let in_orphans: Vec<_> = looks.try_collect().await?;
+
+        // An orphan may be another table's, whose IDs mean something else.
+        let lineage = Lineage::of(definition)?;
+        let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| lineage.family(*id));
+        let strays = strays.filter(|id| definition.schema.field(*id).is_none());
+        let field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
+        if field_ids.is_empty() && !in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty()) {
+            return Err(erasure.absence("look for"));
+        }
+        let sought: RoaringBitmap = field_ids.iter().copied().chain(erasure.all_ids()).map(|id| id as u32).collect();
+        let holds = |finding: &Finding| finding.holds || !finding.field_ids.is_disjoint(&sought);
+        let orphans = unreached.iter().zip(&in_orphans).filter(|(_, (_, finding))| holds(finding));
+        Ok(Self {
+            reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
+            orphans: orphans.map(|(file, (content, _))| (file.clone(), *content)).collect(),
+            names_folders: !inspector.partition_prefixes.is_empty(),
+            field_ids,
+        })
+    }
+
+    /// The snapshots that reach one of the files.
+    pub fn snapshots(&self, reach: &Reach) -> HashSet<i64> {
+        let leads_to_one = |index: &FileIndex, below: &RoaringBitmap| {
+            self.reached.contains(*index) || reach.node(*index).children.iter().any(|child| below.contains(*child))
+        };
+        let all = || reach.nodes().map(|(index, _)| index);
+        let manifests: RoaringBitmap = all().filter(|index| leads_to_one(index, &self.reached)).collect();
+        let holding = reach.roots().iter().filter(|(_, roots)| roots.iter().any(|root| leads_to_one(root, &manifests)));
+        holding.map(|(id, _)| *id).collect()
+    }
+}
+
+impl Inspector<'_> {
+    async fn reached(&self, node: &Node) -> Result<Finding> {
+        let looked = match (node.entry.as_deref(), node.content) {
+            (Some(entry), _) if entry.file_format == Some(DataFileFormat::Puffin) => Ok(Finding::default()),
+            (Some(entry), _) => self.parquet(&node.location, node.size, Some(entry)).await,
+            (None, Content::Statistics) if node.described.is_empty() => self.puffin(&node.location).await,
+            _ => Ok(Finding::default()),
+        };
+        // A file that another engine has deleted holds nothing.
+        let Some(finding) = found(or_holds(looked))? else { return Ok(Finding::default()) };
+        Ok(Finding { field_ids: finding.field_ids | &node.described, ..finding })
+    }
+
+    async fn orphan(&self, ListedFile { location, size, .. }: &ListedFile) -> Result<(Content, Finding)> {
+        let name = name_of(location);
+        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let of_rows = if has(&["delete"]) { Content::Deletes } else { Content::Data };
+        let (content, looked) = match () {
+            () if *size == 0 || name.ends_with(".crc") => (Content::Metadata, Ok(Finding::default())),
+            () if has(&[".json"]) => (Content::Metadata, self.json(location).await),
+            () if has(&[".stats", ".puffin"]) => (Content::Statistics, self.puffin(location).await),
+            () if has(&[".avro"]) => self.avro(location).await,
+            () if has(&[".parquet", ".orc", ".staged-"]) => (of_rows, self.parquet(location, *size, None).await),
+            // Hive gives its files no extension.
+            () => match self.parquet(location, *size, None).await {
+                Err(Error::Damaged { .. }) => (Content::Metadata, Ok(Finding::default())),
+                looked => (of_rows, looked),
+            },
+        };
+        let mut finding = found(or_holds(looked))?.unwrap_or_default();
+        if self.partition_prefixes.iter().any(|prefix| location.contains(&format!("/{prefix}"))) {
+            // Hadoop's checksum goes with its file.
+            let checked = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc"));
+            finding.holds |= match checked {
+                Some(checked) => !self.reader.table.files.exists(&location.replace(name, checked)).await?,
+                None => true,
+            };
+        }
+        Ok((content, finding))
+    }
+
+    async fn parquet(&self, location: &str, size: u64, entry: Option<&ContentFile>) -> Result<Finding> {
+        let parquet = ParquetFile::open(&self.reader.table.files, location, size, Default::default()).await?;
+        let is_called = |name: &str| name.to_lowercase() == self.erasure.name().to_lowercase();
+        let mut finding = Finding::default();
+        let mapped = entry
+            .filter(|_| !has_ids(parquet.fields()))
+            .and_then(|it| stored_ids(&self.reader, it, parquet.fields()).ok());
+        finding.field_ids.extend(mapped.iter().flatten().map(|id| *id as u32));
+        for field in stored_fields(&parquet) {
+            // A rewrite adds to the name of a dropped field. Release 0.1.0 left no name, once the schema had expired.
+            let name = field.name.rsplit_once("_dropped_").map_or(&*field.name, |(name, _)| name);
+            let is_nameless = name.is_empty() && field.id.is_some_and(|id| !self.known_ids.contains(&id));
+            let is_live = match field.id {
+                Some(id) => id > HIGHEST_FIELD_ID || self.live_ids.contains(&id),
+                None => mapped.is_some() && self.erasure.is_live,
+            };
+            if !is_live && (is_nameless || is_called(name) && self.goes_by_name(field.id)) {
+                finding.strays.extend(field.id);
+                finding.holds |= field.has_values;
+            }
+            finding.field_ids.extend(field.id.filter(|_| field.has_values).map(|id| id as u32));
+        }
+        Ok(finding)
+    }
+
+    /// Whether the table's schemas may fail to tell that this field has had the column's name.
+    fn goes_by_name(&self, id: Option<i32>) -> bool {
+        id.is_none() || self.has_lost_schemas
+    }
+
+    async fn puffin(&self, location: &str) -> Result<Finding> {
+        let ids = blob_fields(&self.reader.table.files, location).await?;
+        Ok(Finding { field_ids: ids.into_iter().map(|id| id as u32).collect(), ..Finding::default() })
+    }
+
+    async fn avro(&self, location: &str) -> (Content, Result<Finding>) {
+        let definition = self.reader.table.metadata.definition();
+        let (content, field_ids) = match read_unlisted(&self.reader.table, location).await {
+            Ok(Unlisted::List(listed)) => (Content::ManifestList, summarized_fields(definition, &listed)),
+            Ok(Unlisted::Manifest(it)) => {
+                (Content::Manifest, described_fields(definition, it.files.iter().chain(&it.deleted)))
+            }
+            Err(error) => return (Content::Data, Err(error)),
+        };
+        (content, Ok(Finding { field_ids, ..Finding::default() }))
+    }
+
+    /// A rewrite's checkpoint has entries. A metadata file may have partitions in its summaries, and an expiry's list in its paths.
+    async fn json(&self, location: &str) -> Result<Finding> {
+        let table = &self.reader.table;
+        let is_checkpoint = location.rsplit('/').nth(1).is_some_and(|folder| folder.starts_with("rewrite-"));
+        if !is_checkpoint && self.partition_prefixes.is_empty() {
+            return Ok(Finding::default());
+        }
+        let mut bytes = table.files.read(location).await?;
+        if is_checkpoint {
+            let files = serde_json::from_slice::<Value>(&bytes)
+                .and_then(|mut it| serde_json::from_value(it["result"]["files"].take()));
+            let files: Vec<ContentFile> =
+                files.map_err(|fault| Error::Damaged { location: location.into(), message: fault.to_string() })?;
+            return Ok(Finding {
+                field_ids: described_fields(table.metadata.definition(), &files),
+                ..Finding::default()
+            });
+        } else if name_of(location).contains(".metadata.json") {
+            bytes = TableMetadata::parse(location, bytes)?.to_json().concat().into();
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let mentions =
+            |prefix: &String| ["/", "\"partitions."].iter().any(|start| text.contains(&format!("{start}{prefix}")));
+        Ok(Finding { holds: self.partition_prefixes.iter().any(mentions), ..Finding::default() })
+    }
+}
+
+fn or_holds(looked: Result<Finding>) -> Result<Finding> {
+    match looked {
+        Err(Error::Damaged { .. }) => Ok(Finding { holds: true, ..Finding::default() }),
+        looked => looked,
+    }
+}
+
+/// The column's fields, with those whose names have expired from the table's schemas. It opens files only if some have.
+pub(crate) async fn strays(table: &Table, erasure: &Erasure, progress: &Reporter) -> Result<Vec<i32>> {
+    if !table.metadata.definition().has_lost_schemas()? {
+        return Ok(vec![]);
+    }
+    let reach = Reach::read(table, true, progress).await?;
+    Ok(found(Residue::find(table, &reach, &[], erasure, progress).await)?.map(|it| it.field_ids).unwrap_or_default())
+}
+
+/// The files that hold the column, each with what keeps it.
+pub(crate) async fn residue_rows(table: &Table, erasure: &Erasure, progress: &Reporter) -> Result<Vec<ResidueRow>> {
+    let mut reach = Reach::read(table, true, progress).await?;
+    reach.check_whole(&table.metadata.refs()?.values().map(|it| it.snapshot_id).collect_vec())?;
+    let unreached = Folders::of(table)?.unreached(&mut reach).await?;
+    let residue = Residue::find(table, &reach, &unreached, erasure, progress).await?;
+
+    let mut keepers = HashMap::<FileIndex, Vec<String>>::new();
+    for (name, reference) in table.metadata.refs()? {
+        for index in reach.reached([reference.snapshot_id]) & &residue.reached {
+            keepers.entry(index).or_default().push(format!("{} {name}", reference.kind().noun()));
+        }
+    }
+    for (index, ids) in first_snapshots(&reach) {
+        let named = ids.iter().take(MOST_NAMED).map(|id| format!("snapshot {id}"));
+        if residue.reached.contains(index) {
+            keepers.entry(index).or_default().extend(named.chain((ids.len() > MOST_NAMED).then(|| "..".into())));
+        }
+    }
+    let reached = residue.reached.iter().map(|index| {
+        let Node { location, content, .. } = reach.node(index);
+        (*content, location.clone(), keepers.get(&index).map(|keepers| keepers.join(", ")))
+    });
+    let orphans = residue.orphans.into_iter().map(|(file, content)| (content, file.location, None));
+    let rows = reached.chain(orphans).sorted();
+    Ok(rows.map(|(content, location, kept_by)| ResidueRow { location, content: content.name(), kept_by }).collect())
+}
+
+/// For each file, the first snapshots that reach it: one more than a row names, if there are so many.
+fn first_snapshots(reach: &Reach) -> HashMap<FileIndex, Vec<i64>> {
+    let mut found = HashMap::<_, Vec<_>>::new();
+    for (id, roots) in reach.roots() {
+        let mut open = roots.clone();
+        while let Some(index) = open.pop() {
+            let ids = found.entry(index).or_default();
+            if ids.len() <= MOST_NAMED && ids.last() != Some(id) {
+                ids.push(*id);
+                open.extend(&reach.node(index).children);
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,148 @@
+//! A purge and an expiry leave no byte of a column, wherever another engine has put it.
+
+use std::fs;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Int32Array, StringArray};
+use serde_json::json;
+
+use super::run_histories;
+use crate::lake::Lake;
+use crate::reading::forge::{Forge, with_ids};
+use crate::support::assert_has;
+
+const CREATE: &str =
+    "CREATE TABLE t (id INT, card STRING) TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed');
+                      INSERT INTO t VALUES (1, 'secret'), (2, NULL)";
+
+/// Expires what holds the column, and checks that `column_residue` and the bytes on disk agree that nothing does.
+async fn assert_erased(lake: &Lake, column: &str) {
+    lake.run(&format!("ALTER TABLE t EXPIRE SNAPSHOTS HOLDING COLUMN {column} ALLOW (deletes_files)")).await;
+    assert_eq!(lake.rows(&format!("SELECT * FROM column_residue('t', '{column}')")).await, "");
+    for entry in walkdir::WalkDir::new(lake.table_path("t")).into_iter().map(Result::unwrap) {
+        let bytes = [entry.path().as_os_str().as_encoded_bytes(), &fs::read(entry.path()).unwrap_or_default()].concat();
+        assert!(!bytes.windows(6).any(|bytes| bytes == b"secret"), "{}", entry.path().display());
+    }
+}
+
+/// As Java's `clean_expired_metadata` does.
+fn forget_old_schemas(lake: &Lake) {
+    Forge::new(lake, "t").edit(|metadata| {
+        let current = metadata["current-schema-id"].clone();
+        metadata["schemas"].as_array_mut().unwrap().retain(|schema| schema["schema-id"] == current);
+        metadata["snapshots"].as_array_mut().unwrap().iter_mut().for_each(|it| it["schema-id"] = json!(current));
+    });
+}
+
+#[tokio::test]
+async fn every_field_that_the_column_has_been_is_erased() {
+    let convert = "ALTER TABLE t ALTER COLUMN card TYPE STRING USING card || '!'";
+    let renamed = format!("{convert}, RENAME COLUMN card TO pan; ALTER TABLE t DROP COLUMN pan");
+    let undone = format!("{convert}; ALTER TABLE t DROP COLUMN card, RESTORE COLUMN card");
+    let cases = [
+        (convert, "DROP COLUMN card PURGE", "card"),
+        (&renamed, "PURGE COLUMN pan", "pan"),
+        (&undone, "DROP COLUMN card PURGE", "card"),
+        ("ALTER TABLE t DROP COLUMN card", "PURGE COLUMN card", "card"),
+        (
+            "ALTER TABLE t RENAME COLUMN card TO pan; INSERT INTO t VALUES (3, 'x'); ALTER TABLE t DROP COLUMN pan",
+            "PURGE COLUMN pan",
+            "pan",
+        ),
+    ];
+    for (history, purge, column) in cases {
+        for forgets in [false, true] {
+            let lake = Lake::after(&format!("{CREATE}; {history}")).await;
+            if forgets {
+                forget_old_schemas(&lake);
+                lake.run("ALTER TABLE t ADD COLUMN n INT USING id").await;
+            }
+            lake.run(&format!("ALTER TABLE t {purge}")).await;
+            assert_eq!(lake.rows(&format!("ALTER TABLE t PURGE COLUMN {column}")).await, "");
+            assert_erased(&lake, column).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_delete_file_with_whole_rows_is_applied_and_dropped() {
+    let lake =
+        Lake::after("CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2); ALTER TABLE t ADD COLUMN card STRING")
+            .await;
+    let forge = Forge::new(&lake, "t");
+    let (ids, cards) = (Arc::new(Int32Array::from(vec![1])), Arc::new(StringArray::from(vec!["secret"])));
+    forge.commit(&forge.equality_deletes(&[1], &with_ids([(1, "id", ids as _), (2, "card", cards as _)]))).await;
+    lake.run("ALTER TABLE t DROP COLUMN card PURGE").await;
+    assert_has(&lake.rows("SELECT content FROM column_residue('t', 'card')").await, "deletes");
+    assert_erased(&lake, "card").await;
+    assert_eq!(lake.rows("SELECT * FROM t").await, "2");
+}
+
+#[tokio::test]
+async fn a_partitions_source_leaves_no_manifest_and_no_folder() {
+    let lake = Lake::after(&CREATE.replace("TBLP", "PARTITIONED BY (card) TBLP")).await;
+    lake.run("ALTER TABLE t DROP PARTITION FIELD card, DROP COLUMN card PURGE ALLOW (breaks_readers)").await;
+    let on_main = "SELECT content FROM column_residue('t', 'card') WHERE kept_by LIKE 'branch main%'";
+    assert_eq!(lake.rows(on_main).await, "manifest; manifest_list");
+    assert_erased(&lake, "card").await;
+    assert_eq!(lake.rows("SELECT * FROM t").await, "1; 2");
+}
+
+#[tokio::test]
+async fn another_engines_orphan_is_listed_and_left() {
+    let lake = Lake::after(CREATE).await;
+    let file = lake.table_files("t", ".parquet").remove(0);
+    fs::copy(&file, file.with_file_name("000000_0")).unwrap();
+    lake.run("ALTER TABLE t DROP COLUMN card PURGE").await;
+    assert_has(
+        &lake.rows("ALTER TABLE t EXPIRE SNAPSHOTS HOLDING COLUMN card ALLOW (deletes_files)").await,
+        "Leaves 1 file",
+    );
+    assert_has(&lake.rows("SELECT * FROM column_residue('t', 'card')").await, "/000000_0 data NULL");
+}
+
+#[tokio::test]
+async fn the_dropped_column_that_it_was_made_from_is_residue_too() {
+    let lake = Lake::after(CREATE).await;
+    lake.run("ALTER TABLE t ADD COLUMN s STRUCT<pan STRING, n INT> USING {pan: card, n: id}, DROP COLUMN card").await;
+    assert_has(&lake.rows("ALTER TABLE t DROP COLUMN s.pan PURGE").await, "which takes PURGE COLUMN card");
+    let expire = "ALTER TABLE t EXPIRE SNAPSHOTS HOLDING COLUMN s.pan ALLOW (deletes_files)";
+    assert_has(&lake.error(expire).await, "Run PURGE COLUMN s.pan, PURGE COLUMN card first");
+    lake.run("ALTER TABLE t PURGE COLUMN s.pan, PURGE COLUMN card").await;
+    assert_erased(&lake, "s.pan").await;
+}
+
+async fn erase_on(lake: Lake) {
+    lake.run(&format!("CREATE SCHEMA {}; {CREATE}", lake.namespace)).await;
+    lake.run("ALTER TABLE t ADD PARTITION FIELD id, REWRITE DATA; ALTER TABLE t DROP COLUMN card PURGE").await;
+    let holders = lake.rows("SELECT file_path FROM column_residue('t', 'card')").await;
+    lake.run("ALTER TABLE t EXPIRE SNAPSHOTS HOLDING COLUMN card ALLOW (deletes_files)").await;
+    for file in holders.split("; ") {
+        assert!(!lake.files().exists(file).await.unwrap(), "{file}");
+    }
+    assert_eq!(lake.rows("SELECT * FROM column_residue('t', 'card')").await, "");
+    assert_eq!(lake.rows("SELECT * FROM t").await, "1; 2");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn every_catalog_and_store_erases() {
+    for lake in [
+        Lake::s3(),
+        Lake::azure(),
+        Lake::fake_gcs(),
+        Lake::java_rest(),
+        Lake::sqlite(),
+        Lake::postgres(),
+        Lake::glue(),
+        Lake::hive(),
+    ] {
+        erase_on(lake).await;
+    }
+}
+
+#[test]
+#[ignore = "needs Spark"]
+fn a_marker_is_exactly_in_the_files_that_column_residue_lists() {
+    run_histories("erasure.py", 0..8);
+}
