@@ -50,8 +50,8 @@ class Result:
         return pa.Table.from_batches(list(self._batches()), self.schema)
 
     def to_pandas(self) -> pandas.DataFrame:
-        """All rows, as a pandas data frame."""
-        return self.to_arrow().to_pandas()
+        """All rows, as a pandas data frame. Integers among NULLs stay integers, where a float would round them."""
+        return self.to_arrow().to_pandas(integer_object_nulls=True)
 
     def to_polars(self) -> polars.DataFrame:
         """All rows, as a Polars data frame."""

@@ -69,6 +69,11 @@ def test_a_result_converts_as_often_as_asked(con):
     assert result.to_pandas()["id"].tolist() == [1, 2]
 
 
+def test_pandas_gets_every_digit_of_an_integer_among_nulls(con):
+    frame = con.sql("SELECT * FROM (VALUES (9007199254740993), (NULL)) v(n)").to_pandas()
+    assert frame["n"].tolist() == [9007199254740993, None]
+
+
 def test_an_empty_result_keeps_its_columns(con):
     assert con.sql("SELECT * FROM orders WHERE id > 9").to_arrow().column_names == ["id", "note"]
     assert con.sql("-- nothing").fetchall() == []
