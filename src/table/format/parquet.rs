@@ -15,7 +15,7 @@ use datafusion::parquet::basic::Type as PhysicalType;
 use datafusion::parquet::bloom_filter::Sbbf;
 use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
 use datafusion::parquet::file::metadata::{
-    PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, RowGroupMetaData,
 };
 use datafusion::physical_plan::metrics::Count;
 use futures::future::BoxFuture;
@@ -28,6 +28,8 @@ use crate::table::io::FileAccess;
 
 /// The length of a file's end that the first request fetches: the footer, and all of a small file.
 const TAIL: u64 = 128 << 10;
+/// The size that a batch of average rows stays within. One of Arrow's arrays holds at most 2 GiB of text.
+const BATCH_BYTES: i64 = 64 << 20;
 
 /// The Parquet columns to read, each with the type that is wanted of it.
 pub(crate) type Leaves = BTreeMap<usize, DataType>;
@@ -130,6 +132,8 @@ impl ParquetFile {
             Some(selection) => selection.row_count(),
             None => row_groups.iter().map(|index| footer.metadata().row_group(*index).num_rows() as usize).sum(),
         };
+        let groups = row_groups.iter().map(|index| footer.metadata().row_group(*index));
+        let batch_size = groups.map(|group| rows_in_batch(group, leaves)).fold(batch_size, usize::min);
         let mut builder = ParquetRecordBatchStreamBuilder::new_with_metadata(self.input, footer)
             .with_projection(mask)
             .with_row_groups(row_groups)
@@ -162,6 +166,14 @@ impl ParquetFile {
         };
         Arc::new(field.as_ref().clone().with_data_type(ty))
     }
+}
+
+/// The number of a row group's rows that take [`BATCH_BYTES`] in these columns.
+fn rows_in_batch(group: &RowGroupMetaData, leaves: &Leaves) -> usize {
+    let chunks = leaves.keys().filter_map(|leaf| group.columns().get(*leaf));
+    let sizes = chunks.map(|chunk| chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)));
+    let row_bytes = sizes.fold(0, i64::saturating_add) / group.num_rows().max(1);
+    (BATCH_BYTES / row_bytes.max(1)).max(1) as usize
 }
 
 /// Fails unless `batches` have this many rows. The decoder stops without a word where a column's pages end before its
