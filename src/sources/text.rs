@@ -1,63 +1,18 @@
-//! Parsing the values that a file has as text, and finding the types that hold them.
+//! Finding the types that hold the values that a file has as text.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, Decimal128Array, FixedSizeBinaryArray, StringArray, new_null_array};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::array::{Array, ArrayRef, StringArray};
 use itertools::Itertools;
 
-use crate::evolve::model::{Column, Constant, Type};
-use crate::table::format::{arrow_type, text_misfit};
+use crate::evolve::model::{Column, Type};
+use crate::exec::values::{CastKind, assign};
 
-/// The values as `ty`, or the first that is none. No digit of a decimal is lost, and a date has no time to lose.
-pub(crate) fn parse<'a>(values: &'a StringArray, ty: &Type) -> Result<ArrayRef, &'a str> {
-    if matches!(ty, Type::String) {
-        return Ok(Arc::new(values.clone()));
-    }
-    let trimmed = || values.iter().map(|value| value.map(str::trim).filter(|value| !value.is_empty()));
-    let wanted = arrow_type(ty);
-    let rows = values.len();
-    let parsed: Option<ArrayRef> = match ty {
-        Type::Decimal { .. } => {
-            let unscaled = |text: &str| {
-                let exact = Constant::Text(text.to_owned()).to_json(ty).ok()?;
-                exact.as_str()?.replace('.', "").parse::<i128>().ok()
-            };
-            let numbers: Decimal128Array = trimmed().map(|value| unscaled(value?)).collect();
-            Some(Arc::new(numbers.with_data_type(wanted.clone())))
-        }
-        Type::Uuid => {
-            let bytes = trimmed().map(|value| value?.parse::<uuid::Uuid>().ok().map(uuid::Uuid::into_bytes));
-            FixedSizeBinaryArray::try_from_sparse_iter_with_size(bytes, 16).ok().map(|bytes| Arc::new(bytes) as _)
-        }
-        // pandas writes the integers of a column with nulls as `1.0`.
-        Type::Int | Type::Long => {
-            let numbers = trimmed().map(|value| value.map(|it| it.strip_suffix(".0").unwrap_or(it)));
-            cast(&numbers.collect::<StringArray>(), &wanted).ok()
-        }
-        Type::Binary => cast(values, &wanted).ok(),
-        _ if ty.is_nested() => None,
-        _ => cast(&trimmed().map(|value| value.filter(|it| is_whole(it, &wanted))).collect::<StringArray>(), &wanted)
-            .ok(),
-    };
-    let parsed = parsed.unwrap_or_else(|| new_null_array(&wanted, rows));
-    let nulls = parsed.logical_nulls();
-    let is_lost = |row: usize| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-    match trimmed().enumerate().find_map(|(row, value)| if is_lost(row) { value } else { None }) {
-        Some(value) => Err(value),
-        None => Ok(parsed),
-    }
-}
-
-/// Whether Arrow's cast keeps the meaning of the text, if it takes it at all.
-fn is_whole(text: &str, ty: &DataType) -> bool {
-    match ty {
-        DataType::Date32 => {
-            text.split_once(['T', ' ']).is_none_or(|(_, time)| time.chars().all(|c| "0:.Z".contains(c)))
-        }
-        _ => text_misfit(text, ty).is_none(),
-    }
+/// Whether `COPY .. FROM` would load all of the values into a column of this type.
+pub(crate) fn fits(values: &StringArray, ty: &Type) -> bool {
+    let values: ArrayRef = Arc::new(values.clone());
+    let assigned = assign(&values, &Column::new("", ty.clone()), CastKind::Load);
+    assigned.is_ok_and(|(_, outcomes)| outcomes.first_failure().is_none())
 }
 
 /// The column, whose type was only inferred from `values`, with every other type that holds them.
@@ -71,8 +26,8 @@ pub(crate) fn with_other_types(mut column: Column, values: &StringArray) -> Colu
     let types = [Boolean, Int, Long, Float, Double, Date, Time, Timestamp, Timestamptz, TimestampNs, TimestamptzNs];
     let holds = |ty: &Type| {
         // Most types fail on the first value, which spares the others.
-        parse(&values.slice(0, values.len().min(1)), ty).is_ok()
-            && parse(values, ty).is_ok()
+        fits(&values.slice(0, values.len().min(1)), ty)
+            && fits(values, ty)
             && (*ty != Float || texts().all(keeps_digits))
     };
     let unstated = column.unstated_mut();

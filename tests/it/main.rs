@@ -18,3 +18,4 @@ mod simulation;
 mod support;
 mod syntax;
 mod targets;
+mod values;

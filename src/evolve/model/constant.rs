@@ -1,13 +1,10 @@
 //! Default values: as SQL spells them, and as Iceberg stores them for a type.
 
 use bigdecimal::BigDecimal;
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{DateTime, NaiveDateTime, Timelike};
 use serde_json::Value;
 
-use super::Type;
-
-/// The longest text, and the greatest exponent, of a decimal. Rescaling `1e999999999` would take gigabytes.
-const MAX_DIGITS: usize = 1_000;
+use super::{Moment, Numeral, Type, Zone, parse_boolean, without_blanks};
 
 /// A SQL literal. Its meaning depends on the column it is for: `'2024-01-31'` is a date for a `DATE`.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +36,8 @@ impl Constant {
             (Self::Boolean(value), Type::Boolean) => Some(Value::Bool(*value)),
             (Self::Bytes(value), Type::Binary | Type::Fixed(_)) => bytes(value),
             (Self::Text(text), Type::Binary | Type::Fixed(_)) => bytes(text.as_bytes()),
+            // Text may spell a date as 20240131, and a number may not.
+            (Self::Number(_), Type::Date) => None,
             (Self::Number(text) | Self::Text(text), _) => parse(text, ty),
             _ => None,
         };
@@ -85,20 +84,21 @@ fn spelling(ty: &Type) -> String {
     example.into()
 }
 
+/// The value that the text spells, if the type holds it without rounding. Only a float is rounded.
 fn parse(text: &str, ty: &Type) -> Option<Value> {
-    let trimmed = text.trim();
+    let trimmed = without_blanks(text);
     Some(match ty {
         Type::String => text.into(),
-        Type::Boolean => trimmed.to_lowercase().parse::<bool>().ok()?.into(),
-        Type::Int => trimmed.parse::<i32>().ok()?.into(),
-        Type::Long => trimmed.parse::<i64>().ok()?.into(),
+        Type::Boolean => parse_boolean(text)?.into(),
+        Type::Int => i32::try_from(unscaled(text, 0)?).ok()?.into(),
+        Type::Long => i64::try_from(unscaled(text, 0)?).ok()?.into(),
         // Through text, so that 0.1 is stored as 0.1 and not as its 64-bit expansion.
         Type::Float => finite(&trimmed.parse::<f32>().ok()?.to_string())?,
         Type::Double => finite(trimmed)?,
-        Type::Decimal { precision, scale } => decimal(trimmed, *precision, *scale)?.into(),
-        Type::Date => trimmed.parse::<NaiveDate>().ok()?.to_string().into(),
-        Type::Time => trimmed.parse::<NaiveTime>().ok().filter(fits_microseconds)?.to_string().into(),
-        Type::Timestamp | Type::Timestamptz | Type::TimestampNs | Type::TimestamptzNs => timestamp(trimmed, ty)?.into(),
+        Type::Decimal { precision, scale } => decimal(text, *precision, *scale)?.into(),
+        Type::Date => instant(text, ty)?.date().to_string().into(),
+        Type::Time => Some(instant(text, ty)?.time()).filter(fits_microseconds)?.to_string().into(),
+        Type::Timestamp | Type::Timestamptz | Type::TimestampNs | Type::TimestamptzNs => timestamp(text, ty)?.into(),
         Type::Uuid => trimmed.parse::<uuid::Uuid>().ok()?.to_string().into(),
         _ => return None,
     })
@@ -109,21 +109,19 @@ fn finite(text: &str) -> Option<Value> {
 }
 
 fn fits_microseconds(time: &impl Timelike) -> bool {
-    time.nanosecond().is_multiple_of(1000) && time.nanosecond() < 1_000_000_000
+    time.nanosecond().is_multiple_of(1000)
+}
+
+/// The number times 10^`scale`, if that is a whole number.
+fn unscaled(text: &str, scale: u8) -> Option<i128> {
+    let (unscaled, is_exact) = Numeral::parse(text)?.scaled(scale.try_into().ok()?)?;
+    is_exact.then_some(unscaled)
 }
 
 /// The number with exactly `scale` decimals, if that loses no digit.
 fn decimal(text: &str, precision: u8, scale: u8) -> Option<String> {
-    // `BigDecimal` also takes `1_000` and `.-5`, which a float's syntax rules out.
-    if text.len() > MAX_DIGITS || text.parse::<f64>().is_err() {
-        return None;
-    }
-    let number: BigDecimal = text.parse().ok()?;
-    if number.fractional_digit_count().unsigned_abs() > MAX_DIGITS as u64 {
-        return None;
-    }
-    let scaled = number.with_scale(scale.into());
-    (scaled == number && scaled.digits() <= precision.into()).then(|| scaled.to_plain_string())
+    let number = BigDecimal::new(unscaled(text, scale)?.into(), scale.into());
+    (number.digits() <= precision.into()).then(|| number.to_plain_string())
 }
 
 fn timestamp(text: &str, ty: &Type) -> Option<String> {
@@ -135,8 +133,7 @@ fn timestamp(text: &str, ty: &Type) -> Option<String> {
 
 /// The days, microseconds or nanoseconds from 1970 to a date or timestamp, if it is one of type `ty`.
 pub(crate) fn ticks(text: &str, ty: &Type) -> Option<i64> {
-    // Iceberg has no leap seconds.
-    let instant = instant(text, ty).filter(|instant| instant.nanosecond() < 1_000_000_000)?.and_utc();
+    let instant = instant(text, ty)?.and_utc();
     match ty {
         Type::Date => Some(instant.date_naive().to_epoch_days().into()),
         Type::TimestampNs | Type::TimestamptzNs => instant.timestamp_nanos_opt(),
@@ -144,14 +141,15 @@ pub(crate) fn ticks(text: &str, ty: &Type) -> Option<i64> {
     }
 }
 
-/// Parses a date or timestamp. The result is in UTC if the type has a zone.
+/// Parses a date, time or timestamp. The result is in UTC if the type has a zone.
 fn instant(text: &str, ty: &Type) -> Option<NaiveDateTime> {
-    let iso = text.replacen(' ', "T", 1);
-    let with_offset =
-        || if is_zoned(ty) { DateTime::parse_from_str(&iso, "%Y-%m-%dT%H:%M:%S%.f%#z").ok() } else { None };
-    (iso.parse::<NaiveDateTime>().ok())
-        .or_else(|| Some(text.parse::<NaiveDate>().ok()?.into()))
-        .or_else(|| Some(with_offset()?.naive_utc()))
+    let moment = match ty {
+        Type::Date => Moment::parse_date(text).filter(Moment::is_midnight)?,
+        Type::Time => Moment::parse_time(text)?,
+        _ => Moment::parse(text)?,
+    };
+    let seconds = moment.utc_seconds(Zone::UTC).filter(|utc| is_zoned(ty) || *utc == moment.seconds)?;
+    DateTime::from_timestamp(seconds, moment.nanoseconds).filter(|_| !moment.is_cut).map(|time| time.naive_utc())
 }
 
 fn is_zoned(ty: &Type) -> bool {

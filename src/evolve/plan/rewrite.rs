@@ -36,9 +36,8 @@ impl Draft<'_> {
 
     pub(super) fn assign(&self, row: &mut Row, node: Node, using: &Expression, replaces: Option<i32>) {
         let field = self.tree.column(node);
-        let is_unwritable = |field: &&Column| {
-            matches!(field.ty, Type::Unknown | Type::Variant | Type::Geometry { .. } | Type::Geography { .. })
-        };
+        let is_unwritable =
+            |field: &&Column| matches!(field.ty, Type::Unknown | Type::Geometry { .. } | Type::Geography { .. });
         if let Some(unwritable) = field.walk().find(is_unwritable) {
             row.block(format!("{} values cannot be written.", unwritable.ty));
         }

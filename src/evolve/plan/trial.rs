@@ -88,6 +88,10 @@ fn block(row: &mut Row, Failure { inputs, cause, branch, .. }: &Failure) {
     let place = if branch == "main" { String::new() } else { format!(" on the branch {branch}") };
     let subject = if inputs.is_empty() { place } else { format!(" for {inputs}{place}") };
     row.block(match cause {
+        // An error of two sentences has its own fix.
+        Cause::Error(error) if error.rsplit('\'').next().is_some_and(|end| end.contains(". ")) => {
+            format!("The USING fails{subject}: {error}.")
+        }
         Cause::Error(error) => {
             format!("The USING fails{subject}: {error}. Mend the row, or handle such values with CASE or TRY_CAST.")
         }

@@ -75,6 +75,7 @@ fn parse<T>(
     rule: impl FnOnce(&mut DFParser, &mut Versions) -> Result<T, DataFusionError>,
 ) -> Result<T> {
     let span = Span::union_iter(tokens.first().into_iter().chain(tokens.last()).map(|token| token.span));
+    quote_field_names(&mut tokens);
     let mut versions = Versions::take_from(&mut tokens, options).map_err(|error| locate(error, span, options))?;
     let builder = DFParserBuilder::new(tokens).with_dialect(options.dialect);
     let mut parser = builder.with_recursion_limit(options.recursion_limit).build()?;
@@ -82,6 +83,20 @@ fn parse<T>(
     match parser.parser.peek_token() {
         rest if rest == Token::EOF => versions.finish().map(|()| parsed),
         rest => Cursor::new("", &[Lexeme::Other(Box::new(rest))], *options).expected(END),
+    }
+}
+
+/// Keeps the parser from taking the struct `{d: 1}` for the start of ODBC's `{d '2024-01-31'}`.
+fn quote_field_names(tokens: &mut [TokenWithSpan]) {
+    let mut marks =
+        tokens.iter_mut().map(|it| &mut it.token).filter(|it| !matches!(it, Token::Whitespace(_))).peekable();
+    while let Some(token) = marks.next() {
+        if *token == Token::LBrace
+            && let Some(Token::Word(name)) = marks.next_if(|next| matches!(next, Token::Word(_)))
+            && marks.peek().is_some_and(|next| **next == Token::Colon)
+        {
+            name.quote_style = Some('"');
+        }
     }
 }
 
@@ -101,4 +116,10 @@ fn locate(error: DataFusionError, span: Span, options: &ParseOptions) -> Error {
     });
     let message = message.replacen("Expected: ", "expected ", 1).replacen("found: ", "found ", 1);
     error_at(location, format!("{}.", message.strip_suffix('.').unwrap_or(&message)))
+}
+
+#[test]
+fn datafusion_still_takes_a_struct_for_an_odbc_date() {
+    let parser = datafusion::sql::sqlparser::parser::Parser::new(&GenericDialect).try_with_sql("{d:x}");
+    assert!(!matches!(parser.unwrap().parse_expr(), Ok(Expr::Dictionary(_))));
 }

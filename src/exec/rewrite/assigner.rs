@@ -9,12 +9,12 @@ use datafusion::common::internal_datafusion_err;
 
 use super::compiled::CompiledUsing;
 use super::fields::{column_at, field_at, has_value, replace, scatter};
-use super::losses::lost_inside;
 use super::patch::Patched;
 use super::setup::Setup;
 use super::union::{projection, reshape, route};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Assignment, Cause, Column, Failure, RewriteStats, Rows, StepIndex};
+use crate::exec::values::{Outcome, Outcomes};
 use crate::table::format::{Part, Reshape, arrow_type, column_type, visit_values};
 
 pub(super) struct Assigner {
@@ -33,8 +33,8 @@ struct Binding {
     /// The field, with any that were added to it or dropped from it since the assignment was planned.
     field: Column,
     to_field: Reshape,
-    /// The field that it replaces, and the route to that.
-    replaced: Option<(Column, Vec<usize>)>,
+    /// The route to the field that it replaces.
+    replaced: Option<Vec<usize>>,
     /// The routes to the fields of [`Rows::WithoutValueBeside`].
     namesakes: Vec<Vec<usize>>,
 }
@@ -52,10 +52,7 @@ impl Assigner {
                 index: *index,
                 inputs: projection(columns, &compiled.inputs)?,
                 to_field: reshape(&bound.field, field, if way.len() == 1 { column_type } else { arrow_type })?,
-                replaced: bound
-                    .replaces
-                    .and_then(|id| route(columns, id))
-                    .map(|way| (column_at(columns, &way).clone(), way)),
+                replaced: bound.replaces.and_then(|id| route(columns, id)),
                 field: field.clone(),
                 route: way,
                 namesakes: namesakes.iter().filter_map(|id| route(columns, *id)).collect(),
@@ -97,13 +94,17 @@ impl Assigner {
                 chosen = &chosen & &!rows;
             }
 
-            let new = self.evaluate(binding, &inputs, &chosen, &old)?;
+            let (new, mut outcomes) = self.evaluate(binding, &inputs, &chosen, &old)?;
             let given = &chosen & &has_value(&new);
             let lost = match &binding.replaced {
-                Some((replaced, route)) => {
+                Some(route) => {
                     let (old, has_parent) = field_at(&before, route);
-                    let wholly = (&(&has_parent & &has_value(&old)) & &!&has_value(&new)).count_set_bits();
-                    wholly + lost_inside((replaced, &old), (&binding.field, &new))?
+                    let had_value = &has_parent & &has_value(&old);
+                    outcomes.mark_nulled(&old, &new);
+                    outcomes
+                        .inexact()
+                        .filter(|(row, outcome)| *outcome == Outcome::Nulled && had_value.value(*row))
+                        .count()
                 }
                 None => 0,
             };
@@ -128,21 +129,21 @@ impl Assigner {
         inputs: &RecordBatch,
         chosen: &BooleanBuffer,
         old: &ArrayRef,
-    ) -> Result<ArrayRef> {
+    ) -> Result<(ArrayRef, Outcomes)> {
         let compiled = &binding.compiled;
-        let evaluate = |rows: RecordBatch| match compiled.evaluate(&rows) {
-            Ok(values) => Ok(binding.to_field.apply(&values)?),
-            Err(error) => {
-                let (row, error) = compiled.find_failing_row(rows, error);
-                Err(self.fail(binding, &row, Cause::Error(error)))
+        let evaluate = |rows: RecordBatch| {
+            let (values, outcomes) = compiled.evaluate_rows(&rows)?;
+            match outcomes.first_failure() {
+                Some((row, error)) => Err(self.fail(binding, &rows.slice(row, 1), Cause::Error(error.into()))),
+                None => Ok((binding.to_field.apply(&values)?, outcomes)),
             }
         };
         match chosen.count_set_bits() {
-            0 => Ok(old.clone()),
+            0 => Ok((old.clone(), Outcomes::default())),
             all if all == chosen.len() => evaluate(inputs.clone()),
             _ => {
-                let new = evaluate(filter_record_batch(inputs, &BooleanArray::new(chosen.clone(), None))?)?;
-                scatter(old, chosen, &new)
+                let (new, outcomes) = evaluate(filter_record_batch(inputs, &BooleanArray::new(chosen.clone(), None))?)?;
+                Ok((scatter(old, chosen, &new)?, outcomes.spread(chosen)))
             }
         }
     }

@@ -2,19 +2,14 @@
 
 mod assigner;
 mod branches;
-mod cast;
 mod checkpoints;
 mod compiled;
 mod copy;
 mod decode;
-mod exact;
 mod fields;
-mod guesses;
 mod input;
 mod job;
 mod late;
-mod losses;
-mod numbers;
 mod pass;
 mod patch;
 mod relayout;

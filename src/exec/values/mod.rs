@@ -1,24 +1,35 @@
-//! Expressions that give the right value, where DataFusion's own would store or find a wrong one.
+//! Values that are right, or refused: one set of rules for every route into a table, and for queries.
+//!
+//! DataFusion plans a statement in our [`dialect`]. Then [`rules`] gives each expression its types, and replaces what
+//! would give a wrong value, by the table of [`functions`]. A replacement is a [`kernel`], which says what became of
+//! each row. Last, the store [`assignment`] casts the values to their columns.
 
-pub(crate) mod casts;
-mod comparisons;
-pub(crate) mod decimals;
-pub(crate) mod expressions;
-pub(crate) mod fitting;
-mod in_lists;
-pub(crate) mod long_numbers;
-mod overflow;
-mod stored;
-mod stored_casts;
-mod stored_times;
-mod timestamps;
+mod arrays;
+mod assignment;
+mod cast;
+mod clock;
+mod dialect;
+mod evaluator;
+mod exact;
+mod family;
+pub(crate) mod faults;
+mod functions;
+mod kernel;
+mod outcome;
+mod rules;
+mod typed;
 
-use datafusion::common::DFSchema;
-use datafusion::logical_expr::Expr;
+pub(crate) use self::assignment::{assign, assign_by_name, assign_or_default};
+pub(crate) use self::cast::CastKind;
+pub(crate) use self::dialect::{Spelling, planning_state, rebuilt, unknown_function};
+pub(crate) use self::evaluator::Evaluator;
+pub(crate) use self::outcome::{Outcome, Outcomes};
+pub(crate) use self::rules::{Purpose, Rules};
 
-pub(crate) use self::decimals::{DOUBLE_DIGITS, significant_digits};
-pub(crate) use self::stored::{checked_expr, checked_plan};
-
-pub(crate) fn mended(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
-    casts::exact(expr, schema).or_else(|| comparisons::exact(expr, schema)).or_else(|| in_lists::kept_apart(expr))
+/// Returns early with [`crate::Error::Invalid`], inside DataFusion's error.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::error::Error::Invalid(format!($($message)*)).into())
+    };
 }
+use refuse;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::parquet::arrow::ArrowSchemaConverter;
 use datafusion::parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
 };
@@ -18,6 +17,7 @@ use datafusion::parquet::file::writer::SerializedFileWriter;
 use datafusion::parquet::schema::types::SchemaDescriptor;
 use futures::future::try_join_all;
 
+use super::stored_schema::parquet_schema;
 use crate::error::Result;
 use crate::table::io::in_parallel;
 
@@ -44,7 +44,7 @@ pub(crate) struct RowGroupEncoder {
 
 impl Encoding {
     pub fn new(schema: SchemaRef, properties: &WriterPropertiesPtr) -> Result<Arc<Self>> {
-        let parquet_schema = ArrowSchemaConverter::new().schema_root("table").convert(&schema)?;
+        let parquet_schema = parquet_schema(&schema)?;
         let factory = |properties| {
             // The factory only copies its settings from a file.
             let file = SerializedFileWriter::new(sink(), parquet_schema.root_schema_ptr(), properties);

@@ -4,23 +4,21 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{SortOptions, partition, take};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use datafusion::arrow::compute::{SortOptions, partition};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema as ArrowSchema, SchemaRef};
 use datafusion::common::{Result as DataFusionResult, ScalarValue, internal_datafusion_err};
 use datafusion::physical_expr::expressions::Column as ColumnExpr;
 use datafusion::physical_expr::{Distribution, LexOrdering, PhysicalExpr, PhysicalSortExpr};
 
 use super::encoder::Encoding;
-use super::fit::{beyond_type, fit};
 use super::properties::WriteProperties;
 use super::stored_schema::{storable, stored_schema, to_stored};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::model::{Column, Definition, Name, Path, SortField, Transform, Type};
+use crate::evolve::model::{Column, Definition, Path, SortField, Transform, Type};
+use crate::exec::values::{CastKind, assign};
 use crate::table::catalog::Table;
-use crate::table::format::{
-    FieldIndex, Part, Reshape, apply_transform, arrow_type, column_type, masked, result_type, visit_values,
-};
+use crate::table::format::{FieldIndex, Part, Reshape, apply_transform, arrow_type, masked, result_type, visit_values};
 
 /// A partition field or a sort field.
 #[derive(Debug)]
@@ -165,7 +163,10 @@ impl Layout {
         if batch.num_columns() != columns.len() {
             return Err(internal_datafusion_err!("{} values for {} columns", batch.num_columns(), columns.len()));
         }
-        let inputs = batch.columns().iter().zip(columns).map(|(array, column)| as_column(array, column));
+        let inputs = batch.columns().iter().zip(columns).map(|(array, column)| {
+            let (values, outcomes) = assign(array, column, CastKind::Insert)?;
+            outcomes.check().map(|()| values)
+        });
         let inputs = inputs.collect::<DataFusionResult<Vec<_>>>()?;
         self.check(&inputs)?;
         let stored = self.parts.iter().map(|part| part.build(&inputs, batch.num_rows()));
@@ -209,8 +210,6 @@ impl Layout {
                     fault.get_or_insert((field.id, "is NOT NULL, and a row has no value for it".to_owned()));
                 } else if nulls < values.len() && !self.stored_ids.contains(&field.id) {
                     fault.get_or_insert((field.id, format!("is {}, which can only be written as NULL", field.ty)));
-                } else if let Some(value) = beyond_type(values) {
-                    fault.get_or_insert((field.id, format!("is {}, which cannot hold {value}", field.ty)));
                 }
             })?;
         }
@@ -226,16 +225,6 @@ impl fmt::Debug for Layout {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Layout").field("table", &self.table.name).finish_non_exhaustive()
     }
-}
-
-/// The values in the type that queries see `column` as.
-pub(crate) fn as_column(array: &ArrayRef, column: &Column) -> DataFusionResult<ArrayRef> {
-    if !column.ty.is_nested() {
-        return Reshape::Cast(column_type(&column.ty)).apply(array);
-    }
-    // Nested arrays may hold values that no row uses, and Arrow would count the nulls among those.
-    let compact = take(array, &UInt32Array::from_iter_values(0..array.len() as u32), None)?;
-    fit(compact.data_type(), column, &Name::exact(&column.name).to_string())?.apply(&compact)
 }
 
 fn route<'a>(mut siblings: &[Column], path: impl Iterator<Item = &'a Column>) -> Option<Vec<usize>> {

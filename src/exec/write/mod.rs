@@ -3,7 +3,6 @@
 mod append;
 mod encoder;
 mod exec;
-mod fit;
 mod keys;
 mod layout;
 mod once;
@@ -16,8 +15,7 @@ mod sink;
 mod stored_schema;
 
 pub(crate) use append::Append;
-pub(crate) use fit::{beyond_type, fit};
-pub(crate) use layout::{Layout, as_column};
+pub(crate) use layout::Layout;
 pub(crate) use once::plan_of;
 pub(crate) use parquet::ParquetWriter;
 pub(crate) use plan::WritePlan;

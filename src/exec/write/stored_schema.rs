@@ -4,17 +4,23 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, FieldRef, Fields, Schema as ArrowSchema};
 use datafusion::common::ScalarValue;
+use datafusion::parquet::arrow::{ArrowSchemaConverter, PARQUET_FIELD_ID_META_KEY};
+use datafusion::parquet::basic::LogicalType;
+use datafusion::parquet::schema::types::{SchemaDescriptor, Type as ParquetType, TypePtr};
 use iceberg::arrow::schema_to_arrow_schema;
-use iceberg::spec::{self, ListType, MapType, NestedField, NestedFieldRef, StructType};
+use iceberg::spec::{self, ListType, MapType, NestedField, NestedFieldRef, PrimitiveType, StructType};
 
 use crate::error::Result;
 use crate::evolve::model::{Column, Type};
-use crate::table::format::{Part, Reshape};
+use crate::table::format::{Part, Reshape, variant_fields};
+
+const EXTENSION_NAME: &str = "ARROW:extension:name";
+const VARIANT: &str = "arrow.parquet.variant";
 
 /// `column` without the fields that the Parquet writer cannot store, which may only be given NULL.
 pub(crate) fn storable(column: &Column) -> Option<Column> {
     Some(column.with_type(match &column.ty {
-        Type::Unknown | Type::Variant | Type::Geometry { .. } | Type::Geography { .. } => return None,
+        Type::Unknown | Type::Geometry { .. } | Type::Geography { .. } => return None,
         Type::Struct(fields) => {
             let stored: Vec<_> = fields.iter().filter_map(storable).collect();
             if stored.is_empty() {
@@ -30,7 +36,52 @@ pub(crate) fn storable(column: &Column) -> Option<Column> {
 
 /// The Arrow schema, with field IDs, in which [`storable`] columns are written.
 pub(crate) fn stored_schema(columns: &[Column]) -> Result<ArrowSchema> {
-    Ok(schema_to_arrow_schema(&spec::Schema::builder().with_fields(columns.iter().filter_map(stored_field)).build()?)?)
+    let schema = spec::Schema::builder().with_fields(columns.iter().filter_map(stored_field)).build()?;
+    Ok(ArrowSchema::new(with_variants(schema_to_arrow_schema(&schema)?.fields(), columns)))
+}
+
+/// The fields of `columns`, with each variant as a struct of its two parts, which have no IDs.
+fn with_variants(fields: &Fields, columns: &[Column]) -> Fields {
+    fields.iter().zip(columns).map(|(field, column)| with_variant(field, column)).collect()
+}
+
+fn with_variant(field: &FieldRef, column: &Column) -> FieldRef {
+    let mut field = field.as_ref().clone();
+    let ty = match (&column.ty, field.data_type()) {
+        (Type::Variant, _) => {
+            field.metadata_mut().insert(EXTENSION_NAME.into(), VARIANT.into());
+            DataType::Struct(variant_fields().iter().map(|part| part.as_ref().clone().with_nullable(false)).collect())
+        }
+        (Type::List(element), DataType::List(inner)) => DataType::List(with_variant(inner, element)),
+        (Type::Map(_), DataType::Map(entries, is_sorted)) => DataType::Map(with_variant(entries, column), *is_sorted),
+        (ty, DataType::Struct(inner)) => DataType::Struct(with_variants(inner, ty.children())),
+        (_, ty) => ty.clone(),
+    };
+    field.with_data_type(ty).into()
+}
+
+/// The Parquet schema of `schema`. Without the annotation, a reader may take a variant for a struct.
+pub(super) fn parquet_schema(schema: &ArrowSchema) -> Result<SchemaDescriptor> {
+    let variants = schema.flattened_fields().into_iter().filter(|field| field.extension_type_name() == Some(VARIANT));
+    let ids: Vec<i32> =
+        variants.filter_map(|field| field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()).collect();
+    let plain = ArrowSchemaConverter::new().schema_root("table").convert(schema)?;
+    Ok(if ids.is_empty() { plain } else { SchemaDescriptor::new(annotated(&plain.root_schema_ptr(), &ids)?) })
+}
+
+fn annotated(node: &TypePtr, variant_ids: &[i32]) -> Result<TypePtr> {
+    let ParquetType::GroupType { basic_info: info, fields } = &**node else { return Ok(node.clone()) };
+    let id = info.has_id().then(|| info.id());
+    let is_variant = id.is_some_and(|id| variant_ids.contains(&id));
+    let variant = is_variant.then_some(LogicalType::Variant { specification_version: Some(1) });
+    let mut group = ParquetType::group_type_builder(info.name())
+        .with_id(id)
+        .with_logical_type(variant.or(info.logical_type_ref().cloned()))
+        .with_fields(fields.iter().map(|field| annotated(field, variant_ids)).collect::<Result<_>>()?);
+    if info.has_repetition() {
+        group = group.with_repetition(info.repetition());
+    }
+    Ok(Arc::new(group.build()?))
 }
 
 fn stored_field(column: &Column) -> Option<NestedFieldRef> {
@@ -38,6 +89,8 @@ fn stored_field(column: &Column) -> Option<NestedFieldRef> {
         Type::Struct(fields) => spec::Type::Struct(StructType::new(fields.iter().filter_map(stored_field).collect())),
         Type::List(element) => spec::Type::List(ListType::new(stored_field(element)?)),
         Type::Map(entry) => spec::Type::Map(MapType::new(stored_field(&entry[0])?, stored_field(&entry[1])?)),
+        // It keeps the place for `with_variants`.
+        Type::Variant => spec::Type::Primitive(PrimitiveType::Binary),
         primitive => spec::Type::Primitive(serde_json::to_value(primitive).and_then(serde_json::from_value).ok()?),
     };
     Some(Arc::new(NestedField::new(column.id, &column.name, ty, column.required)))
@@ -60,6 +113,9 @@ fn reshape(column: &Column, ty: &DataType) -> Reshape {
         }
         (Type::Map(_), DataType::Map(entries, _)) => {
             Reshape::Map(entries.clone(), reshape(column, entries.data_type()).into())
+        }
+        (Type::Variant, DataType::Struct(parts)) => {
+            Reshape::Struct(parts.clone(), [0, 1].map(|at| Part::Input(at, Reshape::Cast(DataType::Binary))).into())
         }
         (_, DataType::Struct(fields)) => Reshape::Struct(fields.clone(), to_stored(column.ty.children(), fields)),
         _ => Reshape::Cast(ty.clone()),

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::context::StatementContext;
 use super::outcome::Outcome;
-use super::query::{self, plan_select};
+use super::query::{self, columns_of};
 use crate::error::{Result, invalid, suggestion};
 use crate::evolve::model::{Column, Name};
 use crate::session::load::rows_of;
@@ -19,7 +19,7 @@ pub(super) async fn insert_by_name(cx: &StatementContext<'_>, table: &[Name], ro
     let resolved = cx.resolver().table(table)?;
     let schema = resolved.require().await?.metadata.definition().schema.clone();
     let mut columns = vec![];
-    for field in plan_select(cx, &rows).await?.schema().fields() {
+    for field in columns_of(cx, &rows).await?.fields() {
         let name = Name::any_case(field.name());
         let Some(column) = name.pick(&schema.columns, |column| &column.name) else {
             let nearest = suggestion(field.name(), schema.columns.iter().map(|column| column.name.as_str()));

@@ -13,6 +13,7 @@ mod dump;
 mod functions;
 mod guards;
 mod information_schema;
+mod inserts;
 mod install;
 mod load;
 mod migrate;

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, Result as DataFusionResult, exec_err, plan_err};
+use datafusion::common::{Result as DataFusionResult, exec_err, plan_err};
 use datafusion::config::CatalogOptions;
+use datafusion::logical_expr::expr::Placeholder;
 use datafusion::logical_expr::expr_rewriter::{NamePreserver, SavedName};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Prepare, cast};
+use datafusion::logical_expr::{Cast, Expr, LogicalPlan, Prepare};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::Statement as SqlStatement;
 
@@ -36,12 +37,18 @@ impl PreparedStatements {
         self.by_name().get(name).cloned()
     }
 
-    pub fn insert(&self, name: String, prepared: Prepared) {
-        self.by_name().insert(name, prepared);
+    pub fn insert(&self, name: &str, prepared: Prepared) -> DataFusionResult<()> {
+        let mut all = self.by_name();
+        if all.contains_key(name) {
+            return exec_err!("Prepared statement '{name}' already exists");
+        }
+        all.insert(name.into(), prepared);
+        Ok(())
     }
 
-    pub fn remove(&self, name: &str) {
-        self.by_name().remove(name);
+    /// Gives whether there was one.
+    pub fn remove(&self, name: &str) -> bool {
+        self.by_name().remove(name).is_some()
     }
 
     fn by_name(&self) -> MutexGuard<'_, HashMap<String, Prepared>> {
@@ -55,48 +62,43 @@ pub(super) fn bind(
     has_types: bool,
     arguments: &[Expr],
 ) -> DataFusionResult<LogicalPlan> {
-    if !fields.is_empty() && fields.len() != arguments.len() {
-        let wanted = fields.len();
+    let last = input.get_parameter_names()?.iter().filter_map(|id| position(id)).max();
+    let wanted = if has_types { fields.len() } else { last.map_or(0, |last| last + 1) };
+    if wanted != arguments.len() {
         let given = arguments.len();
         return exec_err!("Prepared statement '{name}' expects {wanted} parameters, but {given} provided");
     }
-    let bound = Arc::unwrap_or_clone(input).transform_up_with_subqueries(|node| {
-        // The cells of `VALUES` have no names, and an alias would hide their casts from the rule for `INSERT`.
-        let names = (!matches!(node, LogicalPlan::Values(_))).then(|| NamePreserver::new(&node));
+    let argument = |placeholder: &Placeholder| {
+        let Some(at) = position(&placeholder.id).filter(|at| *at < arguments.len()) else {
+            return plan_err!("No value found for placeholder with id {}", placeholder.id);
+        };
+        let argument = arguments[at].clone();
         // DataFusion guesses the type of the column beside it, which would round the 1.5 of `id = $1`.
-        let keeps_numbers = !has_types && names.is_some();
+        let is_text = argument.as_literal().is_some_and(|value| value.data_type().is_string());
+        let is_number = |field: &&FieldRef| field.data_type().is_integer() || field.data_type().is_floating();
+        let guessed = placeholder.field.as_ref().filter(|field| is_text && is_number(field));
+        Ok(match if has_types { fields.get(at) } else { guessed } {
+            Some(field) => Expr::Cast(Cast::new_from_field(argument.into(), field.clone())),
+            None => argument,
+        })
+    };
+    let bound = Arc::unwrap_or_clone(input).transform_up_with_subqueries(|node| {
+        // The cells of `VALUES` have no names.
+        let names = (!matches!(node, LogicalPlan::Values(_))).then(|| NamePreserver::new(&node));
         let node = node.map_expressions(|expr| {
             let name = names.as_ref().map_or(SavedName::None, |names| names.save(&expr));
             let bound = expr.transform_up(|part| match &part {
-                Expr::Placeholder(placeholder) => {
-                    argument(&placeholder.id, arguments, &fields, keeps_numbers).map(Transformed::yes)
-                }
+                Expr::Placeholder(placeholder) => argument(placeholder).map(Transformed::yes),
                 _ => Ok(Transformed::no(part)),
             });
             Ok(bound?.update_data(|expr| name.restore(expr)))
         })?;
-        node.map_data(|node| match node {
-            // A column of nothing but parameters has had no type so far.
-            LogicalPlan::Values(values) if values.schema.fields().iter().any(|field| field.data_type().is_null()) => {
-                LogicalPlanBuilder::values(values.values)?.build()
-            }
-            node => node.recompute_schema(),
-        })
+        node.map_data(LogicalPlan::recompute_schema)
     })?;
     Ok(bound.data)
 }
 
-fn argument(id: &str, arguments: &[Expr], types: &[FieldRef], keeps_numbers: bool) -> DataFusionResult<Expr> {
-    let at = id.get(1..).and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
-    match at.and_then(|at| Some((arguments.get(at)?.clone(), types.get(at)))) {
-        Some((argument, Some(field))) if !(keeps_numbers && field.data_type().is_numeric() && is_number(&argument)) => {
-            Ok(cast(argument, field.data_type().clone()))
-        }
-        Some((argument, _)) => Ok(argument),
-        None => plan_err!("No value found for placeholder with id {id}"),
-    }
-}
-
-fn is_number(argument: &Expr) -> bool {
-    argument.get_type(&DFSchema::empty()).is_ok_and(|ty| ty.is_numeric())
+/// That of `$1` is 0.
+fn position(id: &str) -> Option<usize> {
+    id.get(1..)?.parse::<usize>().ok()?.checked_sub(1)
 }

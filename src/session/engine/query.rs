@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use datafusion::arrow::compute::concat_batches;
-use datafusion::common::TableReference;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::{TableReference, internal_datafusion_err};
+use datafusion::datasource::ViewTable;
 use datafusion::error::DataFusionError;
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement, WriteOp};
 use datafusion::prelude::DataFrame;
 use datafusion::sql::parser::Statement as DataFusionStatement;
@@ -18,13 +21,15 @@ use url::Url;
 use super::amend::amend;
 use super::change::Mode;
 use super::context::StatementContext;
-use super::information_schema;
 use super::outcome::{Outcome, OutcomeKind};
 use super::prepared::{Prepared, bind};
+use super::{information_schema, inserts};
 use crate::error::{Error, Result};
-use crate::evolve::model::Name;
+use crate::evolve::model::{Column, Name};
 use crate::evolve::syntax::VIEWS;
+use crate::exec::values::{Purpose, unknown_function};
 use crate::session::provider::refresh;
+use crate::session::rules;
 
 /// A write runs at once, so that showing its result twice cannot repeat it.
 pub(super) async fn run(cx: &StatementContext<'_>, statement: DataFusionStatement) -> Result<Outcome> {
@@ -69,35 +74,63 @@ pub(super) async fn run(cx: &StatementContext<'_>, statement: DataFusionStatemen
 }
 
 /// Plans the statement, and runs it if it only changes the session.
-async fn start(cx: &StatementContext<'_>, statement: DataFusionStatement) -> Result<DataFrame> {
-    let is_prepare =
-        matches!(&statement, DataFusionStatement::Statement(s) if matches!(**s, SqlStatement::Prepare { .. }));
-    let text = is_prepare.then(|| statement.clone());
-    let prepared = &cx.session.prepared;
-    let plan = plan_query(cx, statement).await?;
+async fn start(cx: &StatementContext<'_>, mut statement: DataFusionStatement) -> Result<DataFrame> {
+    let stores_values = inserts::is_insert(&mut statement);
+    let is_about_prepared = matches!(
+        &statement,
+        DataFusionStatement::Statement(it) if matches!(**it, SqlStatement::Prepare { .. } | SqlStatement::Execute { .. })
+    );
+    let text = is_about_prepared.then(|| statement.clone());
+    let (state, plan) = draft(cx, statement, stores_values).await?;
     cx.session.options.verify_plan(&plan)?;
     refuse_catalog_view(cx, &plan).await?;
-    let command = if let LogicalPlan::Statement(command) = &plan { Some(command.clone()) } else { None };
-    if let Some(Statement::Execute(call)) = &command
-        && let Some(found) = prepared.get(&call.name)
-    {
-        let has_types = found.has_types();
-        let Prepared { statement, defaults } = found;
-        let mut then = cx.session.begin();
-        then.state.config_mut().options_mut().catalog = defaults;
-        if let LogicalPlan::Statement(Statement::Prepare(fresh)) = plan_query(&then, statement).await? {
-            return Ok(DataFrame::new(cx.state.clone(), bind(fresh, has_types, &call.parameters)?));
+    let (context, prepared) = (&cx.session.context, &cx.session.prepared);
+    match (&plan, text) {
+        (LogicalPlan::Statement(Statement::Prepare(new)), Some(statement)) => {
+            let defaults = cx.state.config_options().catalog.clone();
+            prepared.insert(&new.name, Prepared { statement, defaults })?;
+            cx.no_rows()
         }
-    }
-    let frame = cx.session.context.execute_logical_plan(plan).await?;
-    match (command, text) {
-        (Some(Statement::Prepare(new)), Some(statement)) => {
-            prepared.insert(new.name, Prepared { statement, defaults: cx.state.config_options().catalog.clone() })
+        (LogicalPlan::Statement(Statement::Execute(call)), Some(text))
+            if let Some(found) = prepared.get(&call.name) =>
+        {
+            execute(cx, found, text).await
         }
-        (Some(Statement::Deallocate(old)), _) => prepared.remove(&old.name),
-        _ => {}
+        (LogicalPlan::Statement(Statement::Deallocate(old)), _) if prepared.remove(&old.name) => cx.no_rows(),
+        (LogicalPlan::Ddl(DdlStatement::CreateView(view)), _) => {
+            rules::resolve(plan.clone(), &state, Purpose::Rows)?;
+            // DataFusion would keep it with its own casts. Those of a statement that reads it are to be ours.
+            let as_written = Arc::new(ViewTable::new((*view.input).clone(), view.definition.clone()));
+            let done = context.execute_logical_plan(plan.clone()).await?;
+            context.deregister_table(view.name.clone())?;
+            context.register_table(view.name.clone(), as_written)?;
+            Ok(done)
+        }
+        (LogicalPlan::Ddl(_) | LogicalPlan::Statement(_), _) => {
+            Ok(context.execute_logical_plan(rules::resolve(plan, &state, Purpose::Rows)?).await?)
+        }
+        _ => resolved(state, plan),
     }
-    Ok(frame)
+}
+
+/// `EXECUTE`, whose arguments are read as they would be in the prepared statement's own text.
+async fn execute(cx: &StatementContext<'_>, mut prepared: Prepared, call: DataFusionStatement) -> Result<DataFrame> {
+    let has_types = prepared.has_types();
+    let stores_values = inserts::is_insert(&mut prepared.statement);
+    let mut then = cx.session.begin();
+    then.state.config_mut().options_mut().catalog = prepared.defaults;
+    let (state, fresh) = draft(&then, prepared.statement, stores_values).await?;
+    match (fresh, draft(cx, call, stores_values).await?.1) {
+        (LogicalPlan::Statement(Statement::Prepare(fresh)), LogicalPlan::Statement(Statement::Execute(call))) => {
+            resolved(state, bind(fresh, has_types, &call.parameters)?)
+        }
+        _ => Err(internal_datafusion_err!("PREPARE or EXECUTE was planned as something else").into()),
+    }
+}
+
+fn resolved(state: SessionState, plan: LogicalPlan) -> Result<DataFrame> {
+    let plan = rules::resolve(plan, &state, Purpose::Rows)?;
+    Ok(DataFrame::new(state, plan))
 }
 
 /// DataFusion would replace or drop a view of the session, and leave the catalog's as it is.
@@ -115,16 +148,37 @@ async fn refuse_catalog_view(cx: &StatementContext<'_>, plan: &LogicalPlan) -> R
     }
 }
 
-pub(super) async fn plan_select(cx: &StatementContext<'_>, query: &Query) -> Result<LogicalPlan> {
-    plan_query(cx, DataFusionStatement::Statement(Box::new(SqlStatement::Query(Box::new(query.clone()))))).await
+/// The names and types of a query's columns, as a table would have them.
+pub(super) async fn columns_of(cx: &StatementContext<'_>, query: &Query) -> Result<SchemaRef> {
+    let (state, plan) = draft(cx, as_statement(query), false).await?;
+    let plan = rules::resolve(plan, &state, Purpose::Schema)?;
+    Ok(state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?.schema().inner().clone())
 }
 
-async fn plan_query(cx: &StatementContext<'_>, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
+/// The rows that `CREATE TABLE .. AS` stores in these columns.
+pub(super) async fn created_rows(cx: &StatementContext<'_>, query: &Query, columns: &[Column]) -> Result<DataFrame> {
+    let (state, plan) = draft(cx, as_statement(query), true).await?;
+    let plan = rules::resolve_created(plan, &state, columns)?;
+    Ok(DataFrame::new(state, plan))
+}
+
+fn as_statement(query: &Query) -> DataFusionStatement {
+    DataFusionStatement::Statement(Box::new(SqlStatement::Query(Box::new(query.clone()))))
+}
+
+/// DataFusion's plan of the statement, which has yet to go through the rules, and the state that runs it.
+async fn draft(
+    cx: &StatementContext<'_>,
+    mut statement: DataFusionStatement,
+    stores_values: bool,
+) -> Result<(SessionState, LogicalPlan)> {
     let started = Instant::now();
-    amend(cx, &mut statement);
-    let tables = cx.state.resolve_table_references(&statement)?;
-    match cx.state.statement_to_plan(statement).await {
-        Ok(plan) => refresh(plan, started).await,
+    amend(cx, &mut statement, stores_values);
+    let state = rules::own_state(&cx.state, stores_values);
+    let tables = state.resolve_table_references(&statement)?;
+    match inserts::plan(&state, statement).await {
+        Ok(plan) => Ok((state, refresh(plan, started).await?)),
+        Err(error) if let Some(unknown) = unknown_function(&error, &state) => Err(unknown),
         Err(error) => Err(explain_absence(cx, &tables, error).await),
     }
 }

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::error::{Result, invalid};
 use crate::evolve::model::{Column, Name, Type};
+use crate::exec::values::assign_or_default;
 use crate::sources::json_rows::{Object, is_null, parse, text_of};
 
 /// JSON values, in which `None` is a null.
@@ -20,9 +21,6 @@ type Values<'a> = [Option<&'a RawValue>];
 /// The objects as an array of structs. A field that the table lacks is kept, for the error. One that a row lacks has
 /// its default there.
 pub(super) fn objects(objects: &Values, columns: &[Column]) -> Result<StructArray> {
-    let defaults = columns.iter().filter_map(|column| Some((&*column.name, column.write_default.as_ref()?)));
-    let defaults: IndexMap<_, _> =
-        defaults.filter_map(|(name, it)| Some((name, serde_json::value::to_raw_value(it).ok()?))).collect();
     let mut fields: IndexMap<String, Vec<Option<&RawValue>>> = IndexMap::new();
     for (row, object) in objects.iter().enumerate() {
         let object = object.map(parse::<Object>).transpose()?.unwrap_or_default();
@@ -38,15 +36,19 @@ pub(super) fn objects(objects: &Values, columns: &[Column]) -> Result<StructArra
             }
             // One is enough for the error, and a file may have any number.
             if fields.len() <= columns.len() || fields.contains_key(&name) {
-                let default = defaults.get(name.as_str()).map(|default| &**default);
-                fields.entry(name).or_insert_with(|| vec![default; objects.len()])[row] = present(value);
+                fields.entry(name).or_insert_with(|| vec![None; objects.len()])[row] = Some(value);
             }
         }
     }
     let mut arrays = vec![];
-    for (name, values) in &fields {
+    for (name, given) in &fields {
         let column = columns.iter().find(|column| column.name == *name);
-        arrays.push(array(values, column.map_or(&Type::String, |column| &column.ty))?);
+        let values = given.iter().map(|value| value.and_then(present)).collect_vec();
+        let values = array(&values, column.map_or(&Type::String, |column| &column.ty))?;
+        arrays.push(match column.filter(|column| column.write_default.is_some()) {
+            Some(column) => assign_or_default(&values, &given.iter().map(|it| Some(it.is_some())).collect(), column)?,
+            None => values,
+        });
     }
     let fields: Fields = fields.keys().zip(&arrays).map(|(name, array)| field(name, array)).collect();
     Ok(StructArray::try_new_with_length(fields, arrays, nulls(objects), objects.len())
@@ -78,12 +80,11 @@ fn array(values: &Values, ty: &Type) -> Result<ArrayRef> {
                 .and_then(|entries| MapArray::try_new(entries_field, offsets, entries, nulls(values), false))
                 .map(|it| Arc::new(it) as _)
         }
-        // As text, no value fits a nested column: only the one at fault is kept, so that the error shows it.
-        _ => {
-            let texts =
-                values.iter().map(|value| value.map(|value| text_of(misfit.map_or(value, |it| *it))).transpose());
-            Ok(Arc::new(texts.collect::<Result<StringArray>>()?))
+        // The store assignment reads JSON text into a variant, and shows what is wrong with a misfit.
+        (Type::Variant, _) | (_, Some(_)) => {
+            Ok(Arc::new(values.iter().map(|value| value.map(RawValue::get)).collect::<StringArray>()))
         }
+        _ => Ok(Arc::new(values.iter().map(|value| value.map(text_of).transpose()).collect::<Result<StringArray>>()?)),
     };
     Ok(built.map_err(DataFusionError::from)?)
 }

@@ -1,6 +1,5 @@
 //! The rows of data files as rows of a table, for `COPY .. FROM`.
 
-mod conform;
 mod json;
 mod read;
 
@@ -8,11 +7,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
-use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{Field, Schema as ArrowSchema, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::catalog::streaming::StreamingTable;
-use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
@@ -21,6 +18,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::{Column, Schema};
+use crate::exec::values::assign_by_name;
 use crate::sources::file::{File, Format};
 use crate::table::format::column_type;
 use crate::table::io::{FileAccess, redact};
@@ -106,11 +104,7 @@ impl Partition {
                 given.push((name, Arc::new(StringArray::from(vec![value.as_deref(); rows])) as ArrayRef));
             }
         }
-        let columns = conform::fields(&given, &self.schema.columns, rows, &Default::default())?;
-        let columns = columns.iter().zip(self.arrow_schema.fields()).map(|(it, field)| cast(it, field.data_type()));
-        let batch =
-            columns.collect::<Result<_, _>>().and_then(|it| RecordBatch::try_new(self.arrow_schema.clone(), it));
-        Ok(batch.map_err(DataFusionError::from)?)
+        Ok(RecordBatch::try_new(self.arrow_schema.clone(), assign_by_name(&given, &self.schema.columns, rows)?)?)
     }
 }
 

@@ -2,7 +2,6 @@
 
 mod arrow;
 mod avro;
-mod cast;
 mod content_file;
 mod failure;
 mod field_path;
@@ -21,7 +20,6 @@ pub(crate) use arrow::{
     arrow_schema, arrow_type, column_type, default_value, element_field, entries_field, entry_fields, list_item,
     nullable_schema, struct_fields, variant_fields,
 };
-pub(crate) use cast::{OnMisfit, cast_exactly, is_inexact, text_misfit};
 pub(crate) use content_file::{ColumnStats, ContentFile, FileKey};
 pub(crate) use failure::{abridge, cause};
 pub(crate) use field_path::{FieldIndex, FieldPath, visit_values};

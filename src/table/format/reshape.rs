@@ -9,13 +9,14 @@ use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::{cast, nullif};
 use datafusion::arrow::datatypes::{DataType, FieldRef, Fields};
 use datafusion::common::{Result, ScalarValue, internal_datafusion_err};
+use datafusion::logical_expr::ColumnarValue;
 
-use super::{OnMisfit, cast_exactly, list_item};
+use super::list_item;
 
 /// The conversion of an array into one of the wanted type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reshape {
-    /// Fails on a value that does not fit.
+    /// A change of form, or a widening. Fails on a value that does not fit.
     Cast(DataType),
     Struct(Fields, Vec<Part>),
     /// The element's field and reshape.
@@ -48,7 +49,7 @@ impl Reshape {
         Ok(match self {
             Self::Cast(ty) if array.data_type() == ty => array.clone(),
             Self::Cast(ty) if array.data_type().is_null() => new_null_array(ty, rows),
-            Self::Cast(ty) => cast_exactly(array, ty, OnMisfit::Fail)?,
+            Self::Cast(ty) => ColumnarValue::Array(array.clone()).cast_to(ty, None)?.into_array(rows)?,
             Self::Struct(fields, parts) => {
                 let input = array.as_struct_opt().ok_or_else(unexpected)?;
                 let child = |part: &Part| {

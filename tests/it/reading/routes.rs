@@ -45,7 +45,7 @@ async fn every_route_stores_and_finds_the_same_values() {
             assert_has(&error.to_string(), "s has no field bb");
         }
         let error = run("INSERT INTO t (x) SELECT i * 9223372036854775807 FROM t").await.unwrap_err();
-        assert_has(&error.to_string(), "overflows its type");
+        assert_has(&error.to_string(), "overflows BIGINT");
         let query = wrapper.replace("EXPLAIN ANALYZE ", "").replace('@', &format!("SELECT count(*) {all}"));
         assert_eq!(by_route(&lake, is_context, &query).await.unwrap(), stored.to_string(), "{wrapper}");
     }

@@ -8,11 +8,10 @@ use super::ending::Ending;
 use super::{ChangePlanner, Job, Mode};
 use crate::error::{Error, Result};
 use crate::evolve::model::Plan;
-use crate::exec::values::checked_plan;
 use crate::exec::write::{Append, WritePlan};
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::permission::Write;
-use crate::session::engine::query::plan_select;
+use crate::session::engine::query::created_rows;
 use crate::table::catalog::Table;
 use crate::table::transaction::{Operation, Transaction, UncommittedFiles};
 
@@ -83,11 +82,8 @@ impl CreateAs<'_> {
     async fn write(&self, table: &Table) -> Result<Append> {
         let state = &self.cx.state;
         let cancellation = &self.cx.cancellation;
-        let rows = async {
-            let query = plan_select(self.cx, self.query).await?;
-            let coerced = state.analyzer().execute_and_check(query, state.config_options(), |_, _| {})?;
-            Ok(state.create_physical_plan(&checked_plan(coerced)?.data).await?)
-        };
+        let columns = &table.metadata.definition().schema.columns;
+        let rows = async { Ok(created_rows(self.cx, self.query, columns).await?.create_physical_plan().await?) };
         let rows = cancellation.unless_requested(rows).await?;
         let write = WritePlan::new(table, self.uncommitted.clone())?;
         let files = execute_stream(write.over(rows, state.config().target_partitions())?, state.task_ctx())?;

@@ -11,7 +11,7 @@ use crate::evolve::diff::diff;
 use crate::evolve::model::{Column, Definition, FORMAT_VERSION, Fit, Lineage, Name, Step, Target};
 use crate::evolve::syntax::{ColumnSource, Request};
 use crate::session::engine::context::StatementContext;
-use crate::session::engine::query::{plan_select, select_all};
+use crate::session::engine::query::{columns_of, select_all};
 use crate::session::engine::resolved::ResolvedTable;
 use crate::sources::{Choice, FileTarget, from_file};
 use crate::table::catalog::Table;
@@ -134,10 +134,7 @@ async fn stored_definition(cx: &StatementContext<'_>, name: &[Name]) -> Result<O
 
 /// Plans the query, and does not run it.
 async fn schema_of(cx: &StatementContext<'_>, query: &Query) -> Result<Target> {
-    let plan = plan_select(cx, query).await?;
-    // Until its types are coerced, a union has those of its first branch.
-    let plan = cx.state.analyzer().execute_and_check(plan, cx.state.config_options(), |_, _| {})?;
-    Target::from_arrow(plan.schema().as_arrow())
+    Target::from_arrow(&*columns_of(cx, query).await?)
 }
 
 /// What was found elsewhere, overruled by what the statement says itself.

@@ -147,11 +147,11 @@ async fn each_extreme_is_found_again_or_refused() {
 async fn a_value_beyond_its_type_is_refused() {
     use ScalarValue::*;
     for (ty, value, refusal) in [
-        ("DECIMAL(2, 0)", Decimal128(Some(100), 2, 0), "v is DECIMAL(2, 0), which cannot hold 100"),
-        ("DECIMAL(38, 1)", Decimal128(Some(i128::MIN), 38, 1), "which cannot hold -1701"),
-        ("TIME", Time64Microsecond(Some(86_400_000_000)), "v is TIME, which cannot hold 86400000000"),
-        ("TIME", Time64Microsecond(Some(-1)), "which cannot hold -1"),
-        ("FLOAT", Float64(Some(1e39)), "1e39 is too large for a FLOAT"),
+        ("DECIMAL(2, 0)", Decimal128(Some(100), 2, 0), "In column v: Cannot cast 100 to DECIMAL(2, 0)"),
+        ("DECIMAL(38, 1)", Decimal128(Some(i128::MIN), 38, 1), "Cannot cast -1701"),
+        ("TIME", Time64Microsecond(Some(86_400_000_000)), "Cannot cast 86400000000 to TIME"),
+        ("TIME", Time64Microsecond(Some(-1)), "Cannot cast -1 to TIME"),
+        ("FLOAT", Float64(Some(1e39)), "Cannot cast 1e39 to FLOAT"),
         ("BIGINT", UInt64(Some(u64::MAX)), "18446744073709551615"),
         ("TIMESTAMP", TimestampSecond(Some(i64::MAX), None), "9223372036854775807"),
         ("TIMESTAMP", Date32(Some(i32::MAX)), "2147483647"),
