@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::{Result, ScalarValue};
+use datafusion::common::{Result, ScalarValue, exec_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
@@ -118,7 +118,10 @@ impl ScalarUDFImpl for Kernel {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let arguments = call.args.into_iter().map(|argument| argument.into_array(call.number_rows));
-        Ok(self.run_or_fail(&arguments.collect::<Result<Vec<_>>>()?)?.into())
+        let mut outcomes = Outcomes::without_rounding();
+        let values = self.run(&arguments.collect::<Result<Vec<_>>>()?, &mut outcomes)?;
+        // The fault lies with the data and not the statement, which hosts tell by the kind of error.
+        outcomes.first_failure().map_or(Ok(values.into()), |(_, error)| exec_err!("{error}."))
     }
 }
 

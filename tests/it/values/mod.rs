@@ -1,4 +1,5 @@
 //! A value is right, or its statement is refused.
 
+mod differential;
 mod large;
 mod routes;

@@ -178,7 +178,7 @@ impl Rows<'_> {
         if let Err(Stop::Overflow) = result {
             result = run(formula, operands, row, &mut stacks.2, finish);
         }
-        result.ok().or_else(|| report.fail(row, || "Division by zero. Divide by nullif(.., 0) to get NULL".into()))
+        result.ok().or_else(|| report.fail(row, || "Divide by zero. Make the divisor nullif(.., 0) to get NULL".into()))
     }
 
     /// The row's result, for a message.

@@ -3,21 +3,24 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef};
-use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err};
 use datafusion::logical_expr::type_coercion::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, ExprSchemable, Operator, ScalarUDF, WindowFunctionDefinition, binary_expr, cast, lit,
+    AggregateUDF, ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF,
+    WindowFunctionDefinition, binary_expr, cast, lit,
 };
 use itertools::Itertools;
 
 use crate::exec::values::arrays::any_null;
 use crate::exec::values::cast::CastKind;
+use crate::exec::values::kernel::Kernel;
 use crate::exec::values::outcome::Outcomes;
 use crate::exec::values::refuse;
 use crate::exec::values::rules::Rules;
 use crate::exec::values::typed::Typed;
+use crate::table::format::masked;
 
 pub(super) struct Call<'a> {
     pub rules: &'a Rules<'a>,
@@ -71,6 +74,28 @@ impl Call<'_> {
     /// The same, on other arguments.
     pub fn with(&self, arguments: Vec<Typed>) -> Result<Typed> {
         self.of(self.callee, arguments)
+    }
+
+    /// The same, but NULL if any argument is, and with no constant among those that it is given.
+    pub fn strictly(&self, arguments: Vec<Typed>) -> Result<Typed> {
+        let Callee::Scalar(function) = self.callee else { return internal_err!("{} is no function", self.name) };
+        let arguments = arguments.into_iter().map(Typed::finished).collect_vec();
+        let (function, result) = (function.clone(), self.with(arguments.clone())?);
+        let return_field = result.field();
+        let kernel = Kernel::new(format!("strict[{}]", self.name), result.ty().clone(), move |arrays, _| {
+            let values = function.invoke_with_args(ScalarFunctionArgs {
+                args: arrays.iter().cloned().map(ColumnarValue::Array).collect(),
+                arg_fields: arrays.iter().map(|array| Field::new("", array.data_type().clone(), true).into()).collect(),
+                number_rows: arrays[0].len(),
+                return_field: return_field.clone(),
+                config_options: Default::default(),
+            });
+            let values = values?.into_array(arrays[0].len())?;
+            any_null(arrays).map_or(Ok(values.clone()), |nulls| masked(&values, &nulls))
+        });
+        let wanted = self.callee.argument_types(&arguments)?;
+        let arguments = arguments.into_iter().zip(&wanted).map(|(it, ty)| self.rules.cast(it, ty, CastKind::Lossless));
+        Ok(kernel.may_give_null(true).call(arguments.try_collect()?))
     }
 
     /// Another of DataFusion's scalar functions.

@@ -1,12 +1,12 @@
 //! Functions on lists, maps and structs. DataFusion's are right once their arguments have the right type in common.
 
 use datafusion::arrow::array::Array;
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
+use datafusion::functions_nested::array_compact::array_compact_udf;
 use datafusion::functions_nested::extract::array_element_udf;
-use datafusion::functions_nested::map::map_udf;
 use datafusion::functions_nested::map_extract::map_extract_udf;
-use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs};
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
 use super::call::Call;
@@ -63,21 +63,20 @@ pub(super) fn join(mut call: Call) -> Result<Typed> {
     call.as_it_is()
 }
 
+/// DataFusion's `array_any_value` reads past the end of an empty list.
+pub(super) fn first_value(mut call: Call) -> Result<Typed> {
+    let [list] = call.take()?;
+    call.scalar(array_element_udf(), vec![call.scalar(array_compact_udf(), vec![list])?, Typed::constant(1i64)])
+}
+
 /// DataFusion's own fails if just the keys, or just the values, are constants.
 pub(super) fn map(call: Call) -> Result<Typed> {
-    let (arguments, made) = (call.arguments.clone(), call.as_it_is()?);
-    let return_field = made.field();
-    let kernel = Kernel::new("map_of_lists", made.ty().clone(), move |lists, _| {
-        let call = ScalarFunctionArgs {
-            args: lists.iter().cloned().map(ColumnarValue::Array).collect(),
-            arg_fields: lists.iter().map(|list| Field::new("", list.data_type().clone(), true).into()).collect(),
-            number_rows: lists[0].len(),
-            return_field: return_field.clone(),
-            config_options: Default::default(),
-        };
-        map_udf().invoke_with_args(call)?.into_array(lists[0].len())
-    });
-    Ok(kernel.call(arguments))
+    call.strictly(call.arguments.clone())
+}
+
+/// `array_has_all` and `array_has_any`, which may take a NULL list for an empty one.
+pub(super) fn has_items(call: Call) -> Result<Typed> {
+    call.strictly(call.rules.unified(call.arguments.clone(), Use::Choose)?)
 }
 
 /// `s.x` and `m['k']`.

@@ -177,4 +177,14 @@ mod tests {
             assert!(signature::is_valid(signature), "{names}: {signature}");
         }
     }
+
+    /// The differential test builds its expressions of those templates.
+    #[test]
+    fn every_function_that_is_admitted_has_a_template() {
+        let templates = include_str!("../../../../tests/reference/expressions/templates.py");
+        let words: HashSet<_> = templates.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let admitted = [SCALARS, ADDED].into_iter().flatten().filter(|row| !matches!(row.2, Verdict::Refused(_)));
+        let lacks = |name: &&str| !words.contains(name) && !templates.contains(&format!(" {name} "));
+        assert_eq!(admitted.flat_map(Row::names).filter(lacks).unique().collect_vec(), [""; 0]);
+    }
 }

@@ -24,6 +24,11 @@ fn compile(pattern: &str) -> Result<Regex, String> {
     })
 }
 
+/// DataFusion's `regexp_count` finds no match in NULL, where others give NULL.
+pub(super) fn count(call: Call) -> Result<Typed> {
+    call.strictly(call.arguments.clone())
+}
+
 /// Replaces the first match, or with the flag `g` all. DataFusion takes `$1_` for the name of a group, and drops what
 /// follows a match on the first line.
 pub(super) fn replace(mut call: Call) -> Result<Typed> {

@@ -93,7 +93,7 @@ pub(super) const SCALARS: &[Row] = &[
     Row("concat, concat_ws", "scalar scalar*", Replaced(text::of_texts)),
     Row("concat", "list list*", Refused("To join lists, write array_concat. For their text, write to_json.")),
     Row("regexp_like, regexp_match", "text text text?", Right),
-    Row("regexp_count", "text text integer? text?", Right),
+    Row("regexp_count", "text text integer? text?", Replaced(regexes::count)),
     Row("regexp_instr", "text text integer? integer? text? integer?", Right),
     Row("regexp_replace", "text text text text?", Replaced(regexes::replace)),
     Row("to_hex", "integer", Replaced(bytes::to_hex)),
@@ -132,8 +132,10 @@ pub(super) const SCALARS: &[Row] = &[
     Row("array_position, array_remove_n", "list any integer?", Replaced(lists::find_element)),
     Row("array_replace, array_replace_all, array_replace_n", "list any any integer?", Replaced(lists::find_element)),
     Row("array_concat", "list list*", Replaced(lists::alike)),
-    Row("array_union, array_intersect, array_except, array_has_all, array_has_any", "list list", Replaced(lists::alike)),
-    Row("array_any_value, array_compact, array_dims, array_ndims, array_distinct, array_max, array_min, array_pop_back, \
+    Row("array_union, array_intersect, array_except", "list list", Replaced(lists::alike)),
+    Row("array_has_all, array_has_any", "list list", Replaced(lists::has_items)),
+    Row("array_any_value", "list", Replaced(lists::first_value)),
+    Row("array_compact, array_dims, array_ndims, array_distinct, array_max, array_min, array_pop_back, \
          array_pop_front, array_reverse, empty, flatten", "list", Right),
     Row("cardinality", "list|map", Right),
     Row("array_length, array_element", "list integer?", Right),

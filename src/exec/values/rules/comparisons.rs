@@ -86,7 +86,15 @@ impl Rules<'_> {
 
     pub(super) fn in_list(&self, InList { expr, list, negated }: InList) -> Result<Typed> {
         let rules = self.for_comparison([&*expr].into_iter().chain(&list));
-        let mut values = self.comparable([*expr].into_iter().chain(list).map(|it| rules.resolve(it)).try_collect()?)?;
+        let mut values: Vec<Typed> = [*expr].into_iter().chain(list).map(|it| rules.resolve(it)).try_collect()?;
+        // DataFusion tries each item on no rows, and may then take a `CASE` for the constant NULL.
+        if values[1..].iter().any(|item| item.depth() > 0 || item.is_pending()) {
+            let (test, join) = if negated { (Operator::NotEq, Operator::And) } else { (Operator::Eq, Operator::Or) };
+            return self.sharing(self.widened(values.remove(0))?, |value| {
+                self.joined(join, values.into_iter().map(|item| self.compare(value.clone(), test, item)).try_collect()?)
+            });
+        }
+        let mut values = self.comparable(values)?;
         let zero = values[1..].iter().filter_map(Typed::literal).find(|it| it.data_type().is_floating() && is_zero(it));
         if let Some(negative) = zero.map(ScalarValue::arithmetic_negate).transpose()? {
             values.push(Typed::constant(negative));
