@@ -151,6 +151,7 @@ class Connection:
         context.register_udf(datafusion.udf(session.scalar_function("table_version")))
         for name in [
             "explain_migration",
+            "conversion_report",
             "schema_history",
             "table_history",
             *(["evolve_table"] if evolve_table else []),

@@ -27,6 +27,7 @@ def test_the_notebook_runs_its_sql_cells(project):
     assert "steps applied" in shown["evolve"]
     assert "<th>unit_price</th>" in shown["read"] and "<td>9.50</td>" in shown["read"]
     assert "channel" in shown["incoming"]
+    assert "<td>exact</td>" in shown["audit"] and "<td>200000</td>" in shown["audit"]
     assert "convert_column" in shown["convert"] and "<td>7</td>" in shown["converted"]
     assert "restore_column" in shown["undo"] and "<td>007</td>" in shown["restored"]
 

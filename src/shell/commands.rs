@@ -48,7 +48,7 @@ clause   PARTITIONED BY (..) | SORTED BY (..) | TBLPROPERTIES (..) | RENAME (pat
          KEEP OTHER COLUMNS | DROP OTHER PROPERTIES | ALLOW (hazard, ..) | EXPECT VERSION '..'
 
 SELECT .. FROM explain_migration('statement') | evolve_table('statement') | schema_history('name')
-SELECT .. FROM table_history('name')
+SELECT .. FROM conversion_report('statement') | table_history('name')
 SELECT table_version('name')
 
 Everything else is DataFusion's SQL. Try \\h select, or \\h and a function's name.

@@ -33,7 +33,10 @@ pub(super) async fn apply(shell: &mut Shell, files: &[SqlFile], undo: Option<&Pa
     match applied {
         Ok(applied) => show(shell, applied)?,
         Err(error) if shell.interrupts.was_pressed() => return Err(Stop::Interrupted(error.to_string())),
-        Err(error) => return Err(error.into()),
+        Err(error) => {
+            shell.run.note_refusal(&error);
+            return Err(error.into());
+        }
     }
     if !shell.output.quiet {
         say!("{} changed.", tables(shell.changed.len()));

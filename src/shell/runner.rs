@@ -167,6 +167,7 @@ impl Shell {
                     Err(error) => {
                         let table =
                             if self.dry_run { self.session.unreadable_table(&statement, &error).await } else { None };
+                        self.run.note_refusal(&error);
                         let stop = Stop::in_part(error, script, part, statement.line());
                         // One table that is out of reach must not hide the drift of the others.
                         let Some(table) = table else { return Err(stop) };

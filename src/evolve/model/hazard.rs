@@ -1,6 +1,9 @@
 //! Hazards of legal steps, and the user's consent to them.
 
+use std::fmt;
 use std::str::FromStr;
+
+use itertools::Itertools;
 
 use super::Path;
 use crate::error::{Error, suggestion};
@@ -29,7 +32,7 @@ pub enum Hazard {
     Irreversible,
     /// Existing files keep their old partitioning or order.
     OldLayout,
-    /// A conversion gives NULL where the column had a value.
+    /// A `USING` gives NULL where a column that is converted or dropped had a value.
     LosesValues,
     /// Data files are rewritten. Streaming readers stop at such a snapshot, and a rollback alone does not undo it.
     RewritesData,
@@ -39,10 +42,16 @@ pub enum Hazard {
     LateWriters,
     /// Files are deleted from storage.
     DeletesFiles,
+    /// A cast changes a number or a time. It only informs if the columns that the `USING` reads stay as they are.
+    RoundsValues,
+    /// A conversion makes the identifier fields of two rows equal.
+    RepeatsKeys,
+    /// A conversion to the same type, as in masking, leaves the old values in the files.
+    KeepsOldValues,
 }
 
 impl Hazard {
-    pub(crate) const ALL: [Self; 15] = [
+    pub(crate) const ALL: [Self; 18] = [
         Self::DropColumn,
         Self::DropTable,
         Self::BreaksReaders,
@@ -58,7 +67,13 @@ impl Hazard {
         Self::RewritesData,
         Self::LateWriters,
         Self::DeletesFiles,
+        Self::RoundsValues,
+        Self::RepeatsKeys,
+        Self::KeepsOldValues,
     ];
+
+    /// Those that count rows, and so take a `MAX`.
+    pub(crate) const COUNTING: [Self; 3] = [Self::LosesValues, Self::RoundsValues, Self::RepeatsKeys];
 
     /// The name in `ALLOW (..)` and in a plan's `hazards` column.
     pub fn name(self) -> &'static str {
@@ -78,6 +93,9 @@ impl Hazard {
             Self::RewritesData => "rewrites_data",
             Self::LateWriters => "late_writers",
             Self::DeletesFiles => "deletes_files",
+            Self::RoundsValues => "rounds_values",
+            Self::RepeatsKeys => "repeats_keys",
+            Self::KeepsOldValues => "keeps_old_values",
         }
     }
 
@@ -92,6 +110,8 @@ impl Hazard {
                 | Self::LosesValues
                 | Self::LateWriters
                 | Self::DeletesFiles
+                | Self::RoundsValues
+                | Self::RepeatsKeys
         )
     }
 }
@@ -119,10 +139,22 @@ pub(crate) struct Allowance {
     pub hazard: Hazard,
     /// The columns it is for; none means all.
     pub paths: Vec<Path>,
+    /// The most rows that it consents to, in each step.
+    pub max: Option<u64>,
 }
 
 impl Allowance {
     pub fn everywhere(hazard: Hazard) -> Self {
-        Self { hazard, paths: vec![] }
+        Self { hazard, paths: vec![], max: None }
+    }
+}
+
+impl fmt::Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.hazard.name())?;
+        if !self.paths.is_empty() {
+            write!(f, "({})", self.paths.iter().format(", "))?;
+        }
+        self.max.map_or(Ok(()), |max| write!(f, " MAX {max}"))
     }
 }

@@ -54,7 +54,8 @@ pub(crate) use numeral::{Numeral, parse_boolean, plain_number, without_blanks};
 pub use plan::{Plan, PlannedStep, Status};
 pub(crate) use property_values::why_invalid;
 pub(crate) use rewrite::{
-    Assignment, BoundUsing, Cause, Failure, Relayout, RewriteSpec, RewriteStats, Rows, StepIndex, StepStats, Trial,
+    Assignment, BoundUsing, Cause, Failure, MOST_EXAMPLES, Relayout, RewriteSpec, RewriteStats, Rows, StepIndex,
+    StepStats, Tally, Trial,
 };
 pub(crate) use sql::quote;
 pub use step::{Expiry, PartitionRef, Position, Step};

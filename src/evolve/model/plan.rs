@@ -1,8 +1,11 @@
 //! Steps with the verdict on each.
 
+use std::cmp::Reverse;
 use std::fmt::Write;
 
-use super::{Hazard, Step};
+use itertools::Itertools;
+
+use super::{Allowance, Hazard, Step};
 
 /// What one statement does, or would do, to one table.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +43,10 @@ pub struct PlannedStep {
     pub hazards: Vec<Hazard>,
     /// The steps that undo it; `None` if none can.
     pub undo: Option<Vec<Step>>,
+    /// For each hazard that has counted rows, the consent to no more than those, or than the statement's own `MAX`.
+    pub(crate) counted: Vec<Allowance>,
+    /// The parts of the note that show values of rows.
+    pub(crate) row_values: Vec<String>,
 }
 
 /// Whether a step can run.
@@ -72,6 +79,13 @@ impl PlannedStep {
     /// Whether the step is neither blocked nor short of an `ALLOW`.
     pub fn can_run(&self) -> bool {
         self.status <= Status::Ok
+    }
+
+    /// Text that quotes the note, without any value of a row, for those who may not read the table.
+    pub(crate) fn without_row_values(&self, text: &str) -> String {
+        // One part may be the start of another.
+        let parts = self.row_values.iter().sorted_by_key(|part| Reverse(part.len()));
+        parts.fold(text.to_owned(), |text, part| text.replace(part, ""))
     }
 
     pub(crate) fn add_note(&mut self, sentence: &str) {

@@ -1,10 +1,10 @@
 //! A plan's rewrite of data files, and the result of its trial. The planner asks; the rewrite answers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Expression, Lineage};
+use super::{Column, Expression, Hazard, Lineage};
 
 /// The place of a step in its plan.
 pub(crate) type StepIndex = usize;
@@ -26,8 +26,8 @@ pub(crate) struct RewriteSpec {
     pub checks: Vec<BoundUsing>,
     /// The fields that no file may keep.
     pub purged: BTreeMap<i32, StepIndex>,
-    /// The steps that are allowed to turn a value into NULL.
-    pub may_lose: BTreeSet<StepIndex>,
+    /// The most rows that each step is allowed, for each of [`Hazard::COUNTING`].
+    pub limits: BTreeMap<StepIndex, [u64; 3]>,
     pub relayout: Option<Relayout>,
 }
 
@@ -87,28 +87,48 @@ pub(crate) struct Trial {
     pub hidden_until_ms: Option<i64>,
 }
 
-/// The counts, and the first failure, of a rewrite of some files.
+/// The most values of one kind that a note shows.
+pub(crate) const MOST_EXAMPLES: usize = 3;
+
+/// The counts, and the failures, of a rewrite of some files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RewriteStats {
     /// The counts of each step that rewrites any of the files.
     pub steps: BTreeMap<StepIndex, StepStats>,
-    pub failure: Option<Failure>,
+    /// The first of each step.
+    pub failures: Vec<Failure>,
 }
 
 /// The counts of the files that one step rewrites.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StepStats {
     pub files: u64,
     pub rows: u64,
     pub bytes: u64,
     /// The rows that get a value.
     pub values: u64,
-    /// The rows that had a value, and get none.
-    pub lost: u64,
+    /// The rows that had a value in a field that goes, and get none.
+    pub lost: Tally,
+    /// The other rows whose value, or a part of it, becomes NULL.
+    pub nulled: Tally,
+    pub rounded: Tally,
+    /// Whether a field that the rounded values come from is converted or dropped.
+    pub rounds_for_good: bool,
+    pub failed: Tally,
+    /// The rows whose key becomes the same as another row's.
+    pub repeated: Tally,
     /// Of the rows that get a value, those that another engine had written again without it.
     pub recovered: u64,
     /// The late values that cannot be given to their rows.
     pub unplaced: u64,
+}
+
+/// A number of rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub rows: u64,
+    /// The inputs of the first few that differ, as in `qty = 'abc'`.
+    pub examples: Vec<String>,
 }
 
 /// A row that a step cannot give a value.
@@ -140,9 +160,11 @@ impl RewriteSpec {
 
     /// Whether the plan cannot run, whatever the other files hold.
     pub fn blocks_commit(&self, stats: &RewriteStats) -> bool {
-        let loses =
-            |(step, stats): (&StepIndex, &StepStats)| stats.lost + stats.unplaced > 0 && !self.may_lose.contains(step);
-        stats.failure.is_some() || stats.steps.iter().any(loses)
+        let exceeds = |(step, stats): (&StepIndex, &StepStats)| {
+            let limits = self.limits.get(step).copied().unwrap_or_default();
+            Hazard::COUNTING.into_iter().zip(limits).any(|(hazard, limit)| stats.rows_to_allow(hazard) > limit)
+        };
+        stats.has_failed() || stats.steps.iter().any(exceeds)
     }
 }
 
@@ -161,12 +183,63 @@ impl RewriteStats {
             own.rows += more.rows;
             own.bytes += more.bytes;
             own.values += more.values;
-            own.lost += more.lost;
+            own.lost.add(&more.lost);
+            own.nulled.add(&more.nulled);
+            own.rounded.add(&more.rounded);
+            own.rounds_for_good |= more.rounds_for_good;
+            own.failed.add(&more.failed);
+            own.repeated.add(&more.repeated);
             own.recovered += more.recovered;
             own.unplaced += more.unplaced;
         }
-        if self.failure.is_none() {
-            self.failure = other.failure.clone();
+        other.failures.iter().for_each(|failure| self.fail(failure.clone()));
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        if self.failures.iter().all(|known| known.step != failure.step) {
+            self.failures.push(failure);
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        !self.failures.is_empty()
+    }
+
+    /// Leaves just the counts, which may be stored.
+    pub fn forget_examples(&mut self) {
+        for StepStats { lost, nulled, rounded, failed, repeated, .. } in self.steps.values_mut() {
+            [lost, nulled, rounded, failed, repeated].into_iter().for_each(|tally| tally.examples.clear());
+        }
+    }
+}
+
+impl From<Failure> for RewriteStats {
+    fn from(failure: Failure) -> Self {
+        Self { failures: vec![failure], ..Self::default() }
+    }
+}
+
+impl StepStats {
+    /// The rows for which the step needs consent to this hazard.
+    pub fn rows_to_allow(&self, hazard: Hazard) -> u64 {
+        match hazard {
+            Hazard::LosesValues => self.lost.rows + self.unplaced,
+            Hazard::RoundsValues if self.rounds_for_good => self.rounded.rows,
+            Hazard::RepeatsKeys => self.repeated.rows,
+            _ => 0,
+        }
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.rows += other.rows;
+        other.examples.iter().for_each(|example| self.show(example.clone()));
+    }
+
+    pub fn show(&mut self, example: String) {
+        if self.examples.len() < MOST_EXAMPLES && !example.is_empty() && !self.examples.contains(&example) {
+            self.examples.push(example);
         }
     }
 }

@@ -122,7 +122,7 @@ impl Target {
 
     /// One entry of `ALLOW (..)`: for these columns or, given none, for all.
     pub fn allow(mut self, hazard: Hazard, columns: impl IntoIterator<Item = Path>) -> Self {
-        self.allow.push(Allowance { hazard, paths: columns.into_iter().collect() });
+        self.allow.push(Allowance { hazard, paths: columns.into_iter().collect(), max: None });
         self
     }
 

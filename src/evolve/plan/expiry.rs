@@ -123,10 +123,8 @@ fn note(row: &mut Row, report: &ExpiryReport, erasure: Option<&Erasure>) {
     }
     if report.late_rows > 0 {
         let rows = number(report.late_rows, "late row");
-        row.warn(
-            Hazard::LosesValues,
-            format!("Only those snapshots lead to the values of {rows}. Run CATCH UP first."),
-        );
+        row.flag_rows(Hazard::LosesValues, report.late_rows);
+        row.remark(format!("Only those snapshots lead to the values of {rows}. Run CATCH UP first."));
     }
     if report.follows_rewrite {
         row.remark("The snapshots and files that earlier statements replace may come on top of that.");

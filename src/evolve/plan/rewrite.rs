@@ -4,9 +4,7 @@ use super::draft::Draft;
 use super::row::{Consent, Row};
 use super::tree::Node;
 use crate::error::Result;
-use crate::evolve::model::{
-    Assignment, BoundUsing, Column, Expression, Hazard, Path, RewriteSpec, Rows, Step, StepIndex, Type,
-};
+use crate::evolve::model::{Assignment, BoundUsing, Column, Expression, Hazard, Path, RewriteSpec, Rows, Step, Type};
 
 impl Draft<'_> {
     pub(super) fn fill_column(&mut self, path: &Path, using: &Expression) -> Result<Row> {
@@ -89,8 +87,9 @@ impl Draft<'_> {
         }
         rewrite.checks = self.rows.iter().filter(|row| row.rewrites()).filter_map(|row| self.bind_undo(row)).collect();
         self.plan_catch_ups(&mut rewrite);
-        let may_lose = |(_, row): &(StepIndex, &Row)| row.rewrites() && row.is_allowed(Hazard::LosesValues, consent);
-        rewrite.may_lose = self.rows.iter().enumerate().filter(may_lose).map(|(index, _)| index).collect();
+        let limits = |row: &Row| Hazard::COUNTING.map(|hazard| row.limit(hazard, consent).unwrap_or(0));
+        let rows = self.rows.iter().enumerate().filter(|(_, row)| row.rewrites());
+        rewrite.limits = rows.map(|(index, row)| (index, limits(row))).collect();
         Some(rewrite)
     }
 }

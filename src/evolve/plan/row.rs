@@ -1,6 +1,6 @@
 //! One step, what planning found out about it, and the verdict.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use itertools::Itertools;
 
@@ -22,6 +22,8 @@ pub(super) struct Row {
     pub purged: Vec<i32>,
     /// The columns that it is about, if the step does not name them.
     pub columns: Vec<Path>,
+    /// For each hazard that has counted rows, how many of them need consent.
+    counts: Vec<(Hazard, u64)>,
     /// Why the step cannot run.
     obstacles: Vec<String>,
     /// What it does if it runs.
@@ -40,6 +42,8 @@ impl Row {
             field_id: None,
             hazards: vec![],
             undo: None,
+            counted: vec![],
+            row_values: vec![],
         };
 
         Self {
@@ -51,6 +55,7 @@ impl Row {
             way_back: vec![],
             purged: vec![],
             columns: vec![],
+            counts: vec![],
             obstacles: vec![],
             consequences: vec![],
         }
@@ -91,7 +96,30 @@ impl Row {
     }
 
     pub fn is_allowed(&self, hazard: Hazard, consent: &Consent) -> bool {
-        consent.covers(hazard, &self.paths())
+        let rows = self.counts.iter().find(|(counted, _)| *counted == hazard).map(|(_, rows)| *rows);
+        rows == Some(0) || self.limit(hazard, consent).is_some_and(|limit| rows.unwrap_or(u64::MAX) <= limit)
+    }
+
+    /// The most rows for which the step is allowed the hazard, if it is allowed at all.
+    pub fn limit(&self, hazard: Hazard, consent: &Consent) -> Option<u64> {
+        consent.limit(hazard, &self.paths())
+    }
+
+    /// Flags a hazard that needs consent to so many rows. With none, it only informs.
+    pub fn flag_rows(&mut self, hazard: Hazard, rows: u64) {
+        self.flag(hazard);
+        self.counts.push((hazard, rows));
+    }
+
+    /// Marks a part of the note as one that shows values of rows.
+    pub fn row_values(&mut self, part: String) -> String {
+        self.planned.row_values.extend(Some(part.clone()).filter(|part| !part.is_empty()));
+        part
+    }
+
+    /// The entry of `ALLOW` for this step alone.
+    fn allowance(&self, hazard: Hazard, max: Option<u64>) -> Allowance {
+        Allowance { hazard, paths: self.paths().into_iter().take(1).collect(), max }
     }
 
     pub fn lead_with(&mut self, consequence: impl Into<String>) {
@@ -145,13 +173,21 @@ impl Row {
         let hazards = self.planned.hazards.iter().copied();
         let lacking: Vec<_> =
             hazards.filter(|hazard| hazard.needs_allow() && !self.is_allowed(*hazard, consent)).collect();
+        let mut entries = lacking.iter().map(|hazard| self.allowance(*hazard, None)).collect_vec();
+        for (hazard, rows) in self.counts.clone().into_iter().filter(|(_, rows)| *rows > 0) {
+            let max = self.limit(hazard, consent).filter(|limit| *limit < u64::MAX);
+            self.planned.counted.push(self.allowance(hazard, max.or(Some(rows))));
+            if let (Some(max), Some(entry)) = (max, entries.iter_mut().find(|entry| entry.hazard == hazard)) {
+                self.remark(format!("That is more than the MAX {max} of {}.", hazard.name()));
+                entry.max = Some(rows);
+            }
+        }
         let (status, sentences) = if self.is_blocked() {
             (Status::Blocked, self.obstacles)
         } else if lacking.is_empty() || self.planned.hazards.iter().any(|hazard| consent.denies(*hazard)) {
             (Status::Ok, self.consequences)
         } else {
-            let column = self.paths().first().map(|path| format!("({path})")).unwrap_or_default();
-            let entries = lacking.iter().map(|hazard| format!("{}{column}", hazard.name())).join(", ");
+            let entries = entries.iter().join(", ");
             let can_keep = consent.has_target && !self.is_displaced && lacking.contains(&Hazard::DropColumn);
             self.consequences
                 .push(format!("Add ALLOW ({entries}){}.", if can_keep { ", or KEEP OTHER COLUMNS" } else { "" }));
@@ -169,8 +205,8 @@ impl Row {
 
 /// What a statement allows, and what its session denies.
 pub(crate) struct Consent {
-    /// An empty path stands for every column.
-    entries: HashSet<(Hazard, Vec<String>)>,
+    /// The most rows that are allowed. An empty path stands for every column.
+    entries: HashMap<(Hazard, Vec<String>), u64>,
     denied: Vec<Hazard>,
     /// Whether the steps were worked out from a target, so that `KEEP OTHER COLUMNS` would avoid a drop.
     pub has_target: bool,
@@ -180,10 +216,11 @@ pub(crate) struct Consent {
 
 impl Consent {
     pub fn new(allow: &[Allowance], denied: Vec<Hazard>) -> Self {
-        let entries = allow.iter().flat_map(|Allowance { hazard, paths }| {
-            paths.iter().map(Path::folded).chain(paths.is_empty().then(Vec::new)).map(|path| (*hazard, path))
+        let entries = allow.iter().flat_map(|Allowance { hazard, paths, max }| {
+            let paths = paths.iter().map(Path::folded).chain(paths.is_empty().then(Vec::new));
+            paths.map(|path| ((*hazard, path), max.unwrap_or(u64::MAX)))
         });
-        Self { entries: entries.collect(), denied, has_target: false, has_source: false }
+        Self { entries: entries.into_grouping_map().max(), denied, has_target: false, has_source: false }
     }
 
     pub fn to_everything_but(denied: Vec<Hazard>) -> Self {
@@ -215,7 +252,9 @@ impl Consent {
         }
     }
 
-    fn covers(&self, hazard: Hazard, paths: &[Path]) -> bool {
-        [vec![]].into_iter().chain(paths.iter().map(Path::folded)).any(|path| self.entries.contains(&(hazard, path)))
+    /// An entry that names the column overrules one for every column.
+    fn limit(&self, hazard: Hazard, paths: &[Path]) -> Option<u64> {
+        let limit = |path| self.entries.get(&(hazard, path)).copied();
+        paths.iter().map(Path::folded).filter_map(limit).max().or_else(|| limit(vec![]))
     }
 }

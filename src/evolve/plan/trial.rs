@@ -1,24 +1,30 @@
 //! Adds the result of a trial to the steps of a plan.
 
+use std::collections::HashSet;
+
 use datafusion::common::human_readable_size;
+use itertools::Itertools;
 
 use super::draft::Draft;
 use super::restore::has_way_back;
 use super::row::Row;
-use crate::evolve::model::{Cause, Count, Failure, Hazard, Step, StepStats, Trial};
+use crate::evolve::model::{Cause, Count, Failure, Hazard, Step, StepStats, Tally, Trial};
 
 impl Draft<'_> {
-    /// Notes the trial's counts and failure, and takes out the steps that have no file to work on.
+    /// Notes the trial's counts and failures, and takes out the steps that have no file to work on.
     pub(super) fn note_trial(&mut self) {
         let untried = Trial::default();
         let Trial { stats, .. } = self.facts.trial.as_ref().unwrap_or(&untried);
+        let purged: HashSet<i32> = self.rows.iter().flat_map(|row| &row.purged).copied().collect();
         for (index, row) in self.rows.iter_mut().enumerate().filter(|(_, row)| row.rewrites()) {
-            match (&stats.failure, stats.steps.get(&index)) {
-                (Some(failure), _) if failure.step.is_none_or(|step| step == index) => block(row, failure),
-                // The files after the one that failed were not counted.
-                (Some(_), _) => {}
-                (None, Some(stats)) => count(row, stats),
-                (None, None) if self.facts.trial.is_some() && row.way_back.is_empty() => {
+            let failure = stats.failures.iter().find(|failure| failure.step.is_none_or(|step| step == index));
+            match (failure, stats.steps.get(&index)) {
+                (Some(failure), stats) => block(row, failure, stats.unwrap_or(&StepStats::default())),
+                (None, Some(stats)) => {
+                    count(row, stats);
+                    warn_of_old_values(row, &purged);
+                }
+                (None, None) if self.facts.trial.is_some() && !stats.has_failed() && row.way_back.is_empty() => {
                     row.lead_with("No file is rewritten.")
                 }
                 (None, None) => {}
@@ -36,10 +42,7 @@ impl Draft<'_> {
             Step::RewriteData { .. } => row.planned.hazards.is_empty() && !changes_layout,
             Step::PurgeColumn { drop: false, .. } => {
                 let follows_drop = self.rows.iter().any(|other| other.dropped().is_some());
-                is_tried
-                    && stats.failure.is_none()
-                    && !follows_drop
-                    && !row.planned.hazards.contains(&Hazard::RewritesData)
+                is_tried && !stats.has_failed() && !follows_drop && !row.planned.hazards.contains(&Hazard::RewritesData)
             }
             _ => false,
         };
@@ -66,40 +69,88 @@ fn count(row: &mut Row, stats: &StepStats) {
             _ => row.lead_with(format!("Rewrites {work}.")),
         }
     }
-    match (&row.planned.step, stats.lost) {
-        (_, 0) => {}
-        (Step::RestoreColumn { path, .. }, lost) => {
-            let lost = number(lost, "row");
-            let fix = format!("FILL COLUMN {path} USING .. in the same statement gives them values");
-            row.warn(Hazard::LosesValues, format!("It would be NULL in {lost} written since the conversion. {fix}."));
-        }
-        (_, lost) => row.warn(Hazard::LosesValues, format!("Turns {} into NULL.", number(lost, "value"))),
+    for (hazard, sentence) in outcomes(row, stats) {
+        row.remark(sentence);
+        hazard.into_iter().for_each(|hazard| row.flag_rows(hazard, stats.rows_to_allow(hazard)));
     }
     if stats.unplaced > 0 {
         let unplaced = Count::AtMost(stats.unplaced).of("late row");
-        row.warn(Hazard::LosesValues, format!(
+        if stats.lost.rows == 0 {
+            row.flag_rows(Hazard::LosesValues, stats.unplaced);
+        }
+        row.remark(format!(
             "Cannot give values to {unplaced}: their files have expired, or another engine changed them and no unchanged \
              key tells which row is which. If the table has an undeclared key, SET IDENTIFIER FIELDS (..) in this statement names it."
         ));
     }
 }
 
-fn block(row: &mut Row, Failure { inputs, cause, branch, .. }: &Failure) {
+/// What becomes of the values that are neither exact nor fail, each with its hazard.
+fn outcomes(row: &mut Row, stats: &StepStats) -> Vec<(Option<Hazard>, String)> {
+    let StepStats { lost, nulled, rounded, repeated, .. } = stats;
+    let values = |tally: &Tally| number(tally.rows, "value");
+    let loss = match &row.planned.step {
+        Step::RestoreColumn { path, .. } => format!(
+            "It would be NULL in {} written since the conversion. \
+             FILL COLUMN {path} USING .. in the same statement gives them values.",
+            number(lost.rows, "row")
+        ),
+        _ => format!("Turns {} into NULL.", values(lost)),
+    };
+    let all = [
+        (lost, Some(Hazard::LosesValues), loss),
+        (nulled, None, format!("Gives NULL for {} that it cannot convert.", values(nulled))),
+        (rounded, Some(Hazard::RoundsValues), format!("Rounds {}.", values(rounded))),
+        (
+            repeated,
+            Some(Hazard::RepeatsKeys),
+            format!("Gives {} a key that another has.", number(repeated.rows, "row")),
+        ),
+    ];
+    let found = all.into_iter().filter(|(tally, ..)| tally.rows > 0);
+    found.map(|(tally, hazard, sentence)| (hazard, sentence + &row.row_values(examples(&tally.examples)))).collect()
+}
+
+fn examples(inputs: &[String]) -> String {
+    if inputs.is_empty() { String::new() } else { format!(" For example: {}.", inputs.iter().join("; ")) }
+}
+
+/// A conversion to the same type may be meant to hide the old values.
+fn warn_of_old_values(row: &mut Row, purged: &HashSet<i32>) {
+    let replaced = row.assignment.as_ref().and_then(|assignment| assignment.bound.replaces);
+    if let Step::ConvertColumn { path, .. } = &row.planned.step
+        && row.planned.old_value == row.planned.new_value
+        && replaced.is_some_and(|id| !purged.contains(&id))
+    {
+        row.warn(Hazard::KeepsOldValues, format!("The old values stay in the files until PURGE COLUMN {path}."));
+    }
+}
+
+fn block(row: &mut Row, Failure { inputs, cause, branch, .. }: &Failure, stats: &StepStats) {
     let place = if branch == "main" { String::new() } else { format!(" on the branch {branch}") };
     let subject = if inputs.is_empty() { place } else { format!(" for {inputs}{place}") };
-    row.block(match cause {
-        // An error of two sentences has its own fix.
-        Cause::Error(error) if error.rsplit('\'').next().is_some_and(|end| end.contains(". ")) => {
-            format!("The USING fails{subject}: {error}.")
-        }
+    let why = match cause {
         Cause::Error(error) => {
-            format!("The USING fails{subject}: {error}. Mend the row, or handle such values with CASE or TRY_CAST.")
+            // An error of two sentences has its own fix.
+            let has_fix = error.rsplit('\'').next().is_some_and(|end| end.contains(". "));
+            let fix = if has_fix { "" } else { " Mend the row, or handle such values with CASE or TRY_CAST." };
+            format!("The USING fails{}.{fix}", row.row_values(format!("{subject}: {error}")))
         }
         Cause::Refused(error) => error.clone(),
-        Cause::Null(path) => format!(
-            "The USING gives NULL{subject}, but {path} is NOT NULL. Mend the row, or give it a value with coalesce(..)."
-        ),
-    });
+        Cause::Null(path) => {
+            let subject = row.row_values(subject);
+            format!(
+                "The USING gives NULL{subject}, but {path} is NOT NULL. Mend the row, or give it a value with coalesce(..)."
+            )
+        }
+    };
+    row.block(why);
+    if stats.failed.rows > 0 {
+        let others = stats.failed.examples.iter().filter(|other| *other != inputs).cloned().collect_vec();
+        let others = row.row_values(examples(&others));
+        row.block(format!("It fails for {} in all.{others}", number(stats.failed.rows, "row")));
+    }
+    outcomes(row, stats).into_iter().for_each(|(_, sentence)| row.block(sentence));
     match &row.planned.step {
         Step::CatchUp { .. } => {
             row.block("CATCH UP USING (column = expression) replaces the expression that the table remembers.")

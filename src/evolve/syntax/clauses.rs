@@ -196,14 +196,19 @@ impl Cursor<'_> {
                 let mut names = Hazard::ALL.into_iter().filter(|hazard| hazard.needs_allow()).map(Hazard::name);
                 return cursor.expected(&format!("a hazard ({})", names.join(", ")));
             };
-            if *cursor.peek() != Token::LParen {
-                return Ok(Allowance::everywhere(hazard));
+            let paths = match (cursor.peek(), cursor.ahead().peek()) {
+                // An empty list must not come to mean every column.
+                (Token::LParen, Token::RParen) => return cursor.ahead().expected("a column"),
+                (Token::LParen, _) => cursor.list(Self::path)?,
+                _ => vec![],
+            };
+            if cursor.at("MAX") && !Hazard::COUNTING.contains(&hazard) {
+                let counting = Hazard::COUNTING.map(Hazard::name).join(", ");
+                return cursor
+                    .fail(format!("{} counts no rows, so it takes no MAX. These do: {counting}.", hazard.name()));
             }
-            // An empty list must not come to mean every column.
-            if *cursor.ahead().peek() == Token::RParen {
-                return cursor.ahead().expected("a column");
-            }
-            Ok(Allowance { hazard, paths: cursor.list(Self::path)? })
+            let max = cursor.eat("MAX").then(|| cursor.number("a number of rows", |_| true)).transpose()?;
+            Ok(Allowance { hazard, paths, max })
         })
     }
 

@@ -106,11 +106,7 @@ pub(crate) fn table(name: &[Name]) -> String {
 
 /// `ALLOW (..)`.
 pub(crate) fn allow(allowances: &[Allowance]) -> String {
-    let entries = allowances.iter().map(|Allowance { hazard, paths }| match paths.as_slice() {
-        [] => hazard.name().to_owned(),
-        paths => format!("{}({})", hazard.name(), paths.iter().format(", ")),
-    });
-    format!("ALLOW ({})", entries.format(", "))
+    format!("ALLOW ({})", allowances.iter().format(", "))
 }
 
 /// The column list, and a clause on each line after it.

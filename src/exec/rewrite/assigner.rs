@@ -1,5 +1,6 @@
 //! Making a rewrite's assignments to the rows of one file.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
@@ -12,10 +13,13 @@ use super::fields::{column_at, field_at, has_value, replace, scatter};
 use super::patch::Patched;
 use super::setup::Setup;
 use super::union::{projection, reshape, route};
-use crate::error::{Error, Result};
-use crate::evolve::model::{Assignment, Cause, Column, Failure, RewriteStats, Rows, StepIndex};
+use crate::error::Result;
+use crate::evolve::model::{Assignment, Cause, Column, Failure, RewriteStats, Rows, StepStats};
 use crate::exec::values::{Outcome, Outcomes};
 use crate::table::format::{Part, Reshape, arrow_type, column_type, visit_values};
+
+/// How many of a batch's rows with one outcome are looked at for examples, which may all be the same.
+const ROWS_FOR_EXAMPLES: u64 = 8;
 
 pub(super) struct Assigner {
     setup: Arc<Setup>,
@@ -35,8 +39,25 @@ struct Binding {
     to_field: Reshape,
     /// The route to the field that it replaces.
     replaced: Option<Vec<usize>>,
+    /// For an added field, the routes to the fields that it reads and the statement drops.
+    dropped: Vec<Vec<usize>>,
+    /// Whether a field that it reads is converted or dropped.
+    loses_a_source: bool,
     /// The routes to the fields of [`Rows::WithoutValueBeside`].
     namesakes: Vec<Vec<usize>>,
+}
+
+/// What one assignment has made of a batch.
+pub(super) struct Made {
+    /// Its index among the rewrite's assignments.
+    pub index: usize,
+    pub inputs: RecordBatch,
+    /// The rows that it has worked out.
+    pub chosen: BooleanBuffer,
+    pub values: ArrayRef,
+    pub outcomes: Outcomes,
+    /// The rows that have a value in a field which it replaces, or which is dropped.
+    had_value: BooleanBuffer,
 }
 
 impl Assigner {
@@ -48,7 +69,13 @@ impl Assigner {
             let namesakes = if let Rows::WithoutValueBeside(ids) = rows { &ids[..] } else { &[] };
             let way = route(columns, bound.field.id).ok_or_else(|| internal_datafusion_err!("a field is not read"))?;
             let field = column_at(columns, &way);
+            let is_converted = |id: i32| setup.rewrite.assignments.iter().any(|own| own.bound.replaces == Some(id));
+            let gone = compiled.sources.iter().filter(|id| !setup.live.contains(id));
+            let is_added = *rows == Rows::All && bound.replaces.is_none();
+            let dropped = gone.clone().filter(|id| is_added && !is_converted(**id));
             Ok(Binding {
+                dropped: dropped.filter_map(|id| route(columns, *id)).collect(),
+                loses_a_source: gone.count() > 0,
                 index: *index,
                 inputs: projection(columns, &compiled.inputs)?,
                 to_field: reshape(&bound.field, field, if way.len() == 1 { column_type } else { arrow_type })?,
@@ -63,19 +90,19 @@ impl Assigner {
         Ok(Self { setup: setup.clone(), bindings, stats: Mutex::default() })
     }
 
-    /// The values that were given and lost so far, and the row that failed if one has.
+    /// What has become of the values so far.
     pub fn stats(&self) -> MutexGuard<'_, RewriteStats> {
         self.stats.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gives the columns as the assignments leave them, and the rows that have changed. `patched` are the rows that
-    /// have their late values already.
+    /// Gives the columns as the assignments leave them, the rows that have changed, and what each assignment has made.
+    /// `patched` are the rows that have their late values already.
     pub fn apply(
         &self,
         mut columns: Vec<ArrayRef>,
         count: usize,
         patched: &Patched,
-    ) -> Result<(Vec<ArrayRef>, BooleanBuffer)> {
+    ) -> Result<(Vec<ArrayRef>, BooleanBuffer, Vec<Made>)> {
         let mut before = columns.clone();
         let mut changed = patched.values().fold(BooleanBuffer::new_unset(count), |all, rows| &all | rows);
         let mut made = vec![];
@@ -94,61 +121,44 @@ impl Assigner {
                 chosen = &chosen & &!rows;
             }
 
-            let (new, mut outcomes) = self.evaluate(binding, &inputs, &chosen, &old)?;
-            let given = &chosen & &has_value(&new);
-            let lost = match &binding.replaced {
-                Some(route) => {
-                    let (old, has_parent) = field_at(&before, route);
-                    let had_value = &has_parent & &has_value(&old);
-                    outcomes.mark_nulled(&old, &new);
-                    outcomes
-                        .inexact()
-                        .filter(|(row, outcome)| *outcome == Outcome::Nulled && had_value.value(*row))
-                        .count()
-                }
-                None => 0,
-            };
-            self.count(assignment.step, given.count_set_bits(), lost);
+            let (values, mut outcomes) = binding.evaluate(&inputs, &chosen, &old)?;
+            let mut had_value = BooleanBuffer::new_unset(count);
+            for route in binding.replaced.iter().chain(&binding.dropped) {
+                let (source, has_parent) = field_at(&before, route);
+                had_value = &had_value | &(&has_parent & &has_value(&source));
+            }
+            (&had_value & &!&has_value(&values)).set_indices().for_each(|row| outcomes.mark(row, Outcome::Nulled));
+            if let Some(route) = binding.replaced.as_ref().filter(|_| binding.field.ty.is_nested()) {
+                outcomes.mark_nulled(&field_at(&before, route).0, &values);
+            }
 
-            changed = &changed | if is_fill { &given } else { &chosen };
-            replace(&mut columns, &binding.route, new)?;
+            changed = &changed | &if is_fill { &chosen & &has_value(&values) } else { chosen.clone() };
+            replace(&mut columns, &binding.route, values.clone())?;
             if binding.index < self.setup.rewrite.catch_ups.len() {
                 before = columns.clone();
             }
-            made.push((binding, inputs));
+            made.push(Made { index: binding.index, inputs, chosen, values, outcomes, had_value });
         }
-        // The last assignment to a field is the one to blame.
-        made.iter().rev().try_for_each(|(binding, inputs)| self.check_required(binding, inputs, &columns))?;
-        Ok((columns, changed))
-    }
 
-    /// `old`, with new values in the `chosen` rows. The expression sees no other row, so none can fail it.
-    fn evaluate(
-        &self,
-        binding: &Binding,
-        inputs: &RecordBatch,
-        chosen: &BooleanBuffer,
-        old: &ArrayRef,
-    ) -> Result<(ArrayRef, Outcomes)> {
-        let compiled = &binding.compiled;
-        let evaluate = |rows: RecordBatch| {
-            let (values, outcomes) = compiled.evaluate_rows(&rows)?;
-            match outcomes.first_failure() {
-                Some((row, error)) => Err(self.fail(binding, &rows.slice(row, 1), Cause::Error(error.into()))),
-                None => Ok((binding.to_field.apply(&values)?, outcomes)),
-            }
-        };
-        match chosen.count_set_bits() {
-            0 => Ok((old.clone(), Outcomes::default())),
-            all if all == chosen.len() => evaluate(inputs.clone()),
-            _ => {
-                let (new, outcomes) = evaluate(filter_record_batch(inputs, &BooleanArray::new(chosen.clone(), None))?)?;
-                Ok((scatter(old, chosen, &new)?, outcomes.spread(chosen)))
+        // A NULL is blamed on the assignment to its field that has failed, or else on the last one.
+        let mut blamed = HashSet::new();
+        for (binding, made) in self.bindings.iter().zip(&made) {
+            if let Some((row, error)) = made.outcomes.first_failure() {
+                self.fail(binding, &made.inputs.slice(row, 1), Cause::Error(error.into()));
+                blamed.insert(binding.field.id);
             }
         }
+        for (binding, made) in self.bindings.iter().zip(&mut made).rev() {
+            if blamed.insert(binding.field.id) || made.outcomes.first_failure().is_some() {
+                self.check_required(binding, made, &columns)?;
+            }
+        }
+        self.bindings.iter().zip(&made).for_each(|(binding, made)| self.count(binding, made));
+        Ok((columns, changed, made))
     }
 
-    fn check_required(&self, binding: &Binding, inputs: &RecordBatch, columns: &[ArrayRef]) -> Result<()> {
+    /// Fails each row that has a NULL in a `NOT NULL` field.
+    fn check_required(&self, binding: &Binding, made: &mut Made, columns: &[ArrayRef]) -> Result<()> {
         if !binding.field.walk().any(|field| field.required) {
             return Ok(());
         }
@@ -165,36 +175,65 @@ impl Assigner {
         if find_null(&filter(&values, &BooleanArray::new(has_parent.clone(), None))?)?.is_none() {
             return Ok(());
         }
+        let mut first = None;
         for row in has_parent.set_indices() {
             if let Some(path) = find_null(&values.slice(row, 1))?.and_then(|id| self.setup.union.path(id)) {
-                return Err(self.fail(binding, &inputs.slice(row, 1), Cause::Null(path.to_string())));
+                made.outcomes.fail(row, || format!("It is NULL, but {path} is NOT NULL"));
+                first.get_or_insert((row, path));
             }
+        }
+        if let Some((row, path)) = first {
+            self.fail(binding, &made.inputs.slice(row, 1), Cause::Null(path.to_string()));
         }
         Ok(())
     }
 
-    fn count(&self, step: Option<StepIndex>, values: usize, lost: usize) {
-        if let Some(step) = step
-            && values + lost > 0
-        {
-            let mut stats = self.stats();
-            let step_stats = stats.steps.entry(step).or_default();
-            step_stats.values += values as u64;
-            step_stats.lost += lost as u64;
+    fn count(&self, binding: &Binding, made: &Made) {
+        let Some(step) = self.setup.assignment(binding.index).step else { return };
+        let values = (&made.chosen & &has_value(&made.values)).count_set_bits() as u64;
+        let mut more = StepStats { values, rounds_for_good: binding.loses_a_source, ..StepStats::default() };
+        let mut has_effect = values > 0 || self.setup.assignment(binding.index).rows == Rows::All;
+        for (row, outcome) in made.outcomes.inexact() {
+            let tally = match outcome {
+                Outcome::Failed => &mut more.failed,
+                Outcome::Nulled if made.had_value.value(row) => &mut more.lost,
+                Outcome::Nulled => &mut more.nulled,
+                Outcome::Rounded | Outcome::Exact => &mut more.rounded,
+            };
+            tally.rows += 1;
+            if tally.rows <= ROWS_FOR_EXAMPLES {
+                tally.show(binding.compiled.show(&made.inputs.slice(row, 1)));
+            }
+            // A fill that gives NULL leaves its file as it is.
+            has_effect |= outcome == Outcome::Failed || made.had_value.value(row);
+        }
+        if has_effect {
+            self.stats().add(&RewriteStats { steps: [(step, more)].into(), failures: vec![] });
         }
     }
 
-    /// Records the failure in the stats. The error only ends the work on the file.
-    fn fail(&self, binding: &Binding, row: &RecordBatch, cause: Cause) -> Error {
+    fn fail(&self, binding: &Binding, row: &RecordBatch, cause: Cause) {
         let step = self.setup.assignment(binding.index).step;
         let inputs = binding.compiled.show(row);
-        self.stats().failure.get_or_insert(Failure {
-            step,
-            field_id: binding.field.id,
-            inputs,
-            cause,
-            branch: String::new(),
-        });
-        Error::Interrupted
+        self.stats().fail(Failure { step, field_id: binding.field.id, inputs, cause, branch: String::new() });
+    }
+}
+
+impl Binding {
+    /// `old`, with new values in the `chosen` rows. The expression sees no other row, so none can fail it.
+    fn evaluate(&self, inputs: &RecordBatch, chosen: &BooleanBuffer, old: &ArrayRef) -> Result<(ArrayRef, Outcomes)> {
+        let evaluate = |rows: &RecordBatch| -> Result<_> {
+            let (values, outcomes) = self.compiled.evaluate_rows(rows)?;
+            Ok((self.to_field.apply(&values)?, outcomes))
+        };
+        match chosen.count_set_bits() {
+            0 => Ok((old.clone(), Outcomes::default())),
+            all if all == chosen.len() => evaluate(inputs),
+            _ => {
+                let (new, outcomes) =
+                    evaluate(&filter_record_batch(inputs, &BooleanArray::new(chosen.clone(), None))?)?;
+                Ok((scatter(old, chosen, &new)?, outcomes.spread(chosen)))
+            }
+        }
     }
 }

@@ -74,8 +74,9 @@ impl Checkpoints {
 
     async fn write(&self, key: &str, result: &TaskResult) {
         let Some(fingerprints) = self.fingerprints(result).await else { return };
-        let checkpoint =
-            Checkpoint { written_at_ms: Utc::now().timestamp_millis(), result: result.clone(), fingerprints };
+        let mut result = result.clone();
+        result.stats.forget_examples();
+        let checkpoint = Checkpoint { written_at_ms: Utc::now().timestamp_millis(), result, fingerprints };
         let json = serde_json::to_vec(&checkpoint).expect("a checkpoint has only strings and numbers as keys");
         let _ = self.files.write_unsynced(&format!("{}/{key}.json", self.folder), json.into()).await;
     }

@@ -4,7 +4,7 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::common::config::SqlParserOptions;
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result as DataFusionResult, SchemaError, plan_err};
 use datafusion::error::DataFusionError;
 use datafusion::execution::SessionState;
@@ -24,6 +24,8 @@ const NAMES_RULE: &str =
 pub(super) struct CompiledUsing {
     /// The top-level columns that it reads.
     pub inputs: Vec<Column>,
+    /// The IDs of the fields that it names. For `s.x`, that is `x` and not `s`.
+    pub sources: Vec<i32>,
     schema: SchemaRef,
     evaluator: Evaluator,
 }
@@ -66,8 +68,14 @@ impl CompiledUsing {
         let is_read = |column: &&Column| expr.column_refs().iter().any(|read| read.name == column.name);
         let inputs = bound.reads.iter().filter(is_read).cloned().collect_vec();
         let schema = nullable_schema(&inputs);
+        let mut sources = vec![];
+        expr.apply(|part| {
+            let field = field_named(part, &inputs);
+            sources.extend(field.map(|field| field.id).filter(|id| !sources.contains(id)));
+            Ok(if field.is_some() { TreeNodeRecursion::Jump } else { TreeNodeRecursion::Continue })
+        })?;
         let evaluator = Rules::new(state.execution_props()).reading(&inputs).evaluator(expr, &schema, &bound.field)?;
-        Ok(Self { inputs, schema, evaluator })
+        Ok(Self { inputs, sources, schema, evaluator })
     }
 
     /// The rows that `columns`, the values of [`Self::inputs`], make.
@@ -93,5 +101,22 @@ impl CompiledUsing {
             format!("{} = {value}", Name::exact(&column.name))
         };
         self.inputs.iter().zip(rows.columns()).map(show).join(" and ")
+    }
+}
+
+/// The column, or field of a struct, that the expression is.
+fn field_named<'a>(expr: &Expr, columns: &'a [Column]) -> Option<&'a Column> {
+    let child = |parent: &'a Column, name: &Expr| {
+        let (Type::Struct(fields), Some(Some(name))) = (&parent.ty, name.as_literal()?.try_as_str()) else {
+            return None;
+        };
+        fields.iter().find(|field| field.name == name)
+    };
+    match expr {
+        Expr::Column(read) => columns.iter().find(|column| column.name == read.name),
+        Expr::ScalarFunction(call) if call.name() == "get_field" => {
+            call.args[1..].iter().try_fold(field_named(&call.args[0], columns)?, child)
+        }
+        _ => None,
     }
 }

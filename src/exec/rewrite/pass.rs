@@ -10,11 +10,11 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use itertools::Itertools;
 
-use super::assigner::Assigner;
+use super::assigner::{Assigner, Made};
 use super::input::InputFile;
 use super::row_lineage::RowLineage;
 use super::union::{projection, retain};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evolve::model::{Column, Definition, Schema};
 use crate::exec::scan::{ScanRequest, position_column};
 use crate::exec::write::Layout;
@@ -39,6 +39,20 @@ pub(super) enum Output<'a> {
     All,
     /// Just these, which are not for a file. A trial has none.
     Only(&'a [Column]),
+}
+
+/// One batch, after its assignments.
+pub(super) struct Transformed {
+    /// A value that has failed is NULL.
+    pub columns: Vec<ArrayRef>,
+    pub made: Vec<Made>,
+}
+
+impl Transformed {
+    fn unless_failed(self) -> Result<Vec<ArrayRef>> {
+        let has_failed = self.made.iter().any(|made| made.outcomes.first_failure().is_some());
+        if has_failed { Err(Error::Interrupted) } else { Ok(self.columns) }
+    }
 }
 
 impl Pass {
@@ -83,8 +97,13 @@ impl Pass {
         }))
     }
 
-    /// The columns to write, for the live rows of these row groups.
+    /// The columns to write, for the live rows of these row groups. A row that fails ends them, and is in the stats.
     pub async fn rows(self: &Arc<Self>, groups: Range<usize>) -> Result<BoxStream<'static, Result<Vec<ArrayRef>>>> {
+        Ok(self.outcomes(groups).await?.map(|batch| batch?.unless_failed()).boxed())
+    }
+
+    /// The same, with what became of each value. It goes on after a row that fails.
+    pub async fn outcomes(self: &Arc<Self>, groups: Range<usize>) -> Result<BoxStream<'static, Result<Transformed>>> {
         let pass = self.clone();
         let batches = self.source.read(&self.request, groups).await?;
         let rows = batches.map(move |batch| pass.transform(&batch?)).then(async |rows| {
@@ -107,16 +126,17 @@ impl Pass {
         self.request.columns.iter().flat_map(Column::walk).any(|field| field.id == id)
     }
 
-    fn transform(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    fn transform(&self, batch: &RecordBatch) -> Result<Transformed> {
         let mut columns = batch.columns().to_vec();
         let patched = self.source.recovered.apply(&self.request.columns, &mut columns)?;
-        let (mut columns, changed) = self.assigner.apply(columns, batch.num_rows(), &patched)?;
+        let (mut columns, changed, made) = self.assigner.apply(columns, batch.num_rows(), &patched)?;
         if let Some(row_lineage) = self.row_lineage {
             row_lineage.inherit(&mut columns, &changed)?;
         }
         self.rows_read.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
         self.progress.finish_rows(batch.num_rows() as u64);
-        Ok(self.to_written.iter().map(|part| part.build(&columns, batch.num_rows())).collect::<Result<_, _>>()?)
+        let columns = self.to_written.iter().map(|part| part.build(&columns, batch.num_rows())).try_collect()?;
+        Ok(Transformed { columns, made })
     }
 
     /// The layout of the new files: in the table's new partitions and order, or else just as they come.

@@ -96,7 +96,7 @@ impl Recovered {
         for donation in &donations {
             recovered.stats.add(&donation.stats);
         }
-        if recovered.stats.failure.is_none() {
+        if !recovered.stats.has_failed() {
             recovered.place(&file.setup, &donations, &placements);
         }
         Ok(recovered)
@@ -182,8 +182,8 @@ async fn donate(setup: &Arc<Setup>, donor: &Donor, usable: &HashSet<i32>, rows: 
     source.only = Some(rows.clone().into());
     // Its rows get the statement's own assignments where they are now.
     source.assignments.retain(|index| *index < setup.rewrite.catch_ups.len());
-    let mut stats = RewriteStats { failure: source.refusal(), ..RewriteStats::default() };
-    if stats.failure.is_some() {
+    let mut stats = source.refusal().map(RewriteStats::from).unwrap_or_default();
+    if stats.has_failed() {
         return Ok(Donation { stats, ..Donation::default() });
     }
     if let (true, Some(step)) = (source.is_forgotten, setup.rewrite.catch_up_step) {
@@ -197,7 +197,7 @@ async fn donate(setup: &Arc<Setup>, donor: &Donor, usable: &HashSet<i32>, rows: 
     let pass = Pass::new(&source, Output::Only(&columns), FileProgress::default())?;
     let batches = async { pass.rows(source.row_groups()).await?.try_collect::<Vec<_>>().await }.await;
     stats.add(&pass.assigner.stats());
-    let mut batches = if stats.failure.is_some() { vec![] } else { batches? };
+    let mut batches = if stats.has_failed() { vec![] } else { batches? };
     batches.retain(|batch| !positions(batch).is_empty());
     Ok(Donation { fields, batches, stats })
 }

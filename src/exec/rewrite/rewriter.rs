@@ -1,5 +1,6 @@
 //! Running the tasks of one statement, and keeping their results for its next attempt.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -10,11 +11,12 @@ use itertools::Itertools;
 use super::branches::{BranchHead, Known, Results};
 use super::checkpoints::Checkpoints;
 use super::job::RewriteJob;
+use super::keys::KeyChange;
 use super::relayout::{RelayoutJob, groups};
 use super::setup::Setup;
 use super::task::{RewriteTask, TaskResult};
 use crate::error::Result;
-use crate::evolve::model::{Definition, RewriteSpec, RewriteStats, Trial};
+use crate::evolve::model::{Definition, RewriteSpec, RewriteStats, Tally, Trial};
 use crate::exec::workers::Workers;
 use crate::table::catalog::Table;
 use crate::table::transaction::SnapshotUpdate;
@@ -33,6 +35,8 @@ pub(crate) struct Rewriter {
     checkpoints: Option<Checkpoints>,
     /// The ID of each head's new snapshot, by the first of its branches.
     snapshot_ids: HashMap<String, i64>,
+    /// The rows whose keys would repeat, by the ID of a head.
+    repeats: HashMap<i64, Tally>,
 }
 
 pub(crate) struct Rewritten {
@@ -72,8 +76,13 @@ impl Rewriter {
 
         let is_small = tasks.iter().map(|(_, task, _)| task.scan.file.file_size_in_bytes).sum::<u64>() < SMALL_BYTES;
         let unplaced = heads.iter().map(|head| head.owed.unplaced).max().unwrap_or(0);
+        let key_change = KeyChange::of(&setup);
         let stats = |rewriter: &Self| {
             let mut stats = rewriter.stats(&tasks);
+            let repeats = heads.iter().filter_map(|head| rewriter.repeats.get(&head.snapshot_id));
+            if let (Some(change), Some(most)) = (&key_change, repeats.max_by_key(|tally| tally.rows)) {
+                stats.steps.entry(change.step).and_modify(|stats| stats.repeated = most.clone());
+            }
             if let (Some(step), 1..) = (rewrite.catch_up_step, unplaced) {
                 stats.steps.entry(step).or_default().unplaced += unplaced;
             }
@@ -82,14 +91,25 @@ impl Rewriter {
             }
             stats
         };
-        if !writes || is_small || rewrite.blocks_commit(&stats(self)) {
+        if !writes || is_small || key_change.is_some() || rewrite.blocks_commit(&stats(self)) {
             self.run_tasks(&setup, &tasks, false, workers).await?;
+        }
+        if let Some(change) = key_change.as_ref().filter(|_| !stats(self).has_failed()) {
+            for head in &heads {
+                if let Entry::Vacant(unknown) = self.repeats.entry(head.snapshot_id) {
+                    unknown.insert(Box::pin(change.repeats(head)).await?);
+                }
+            }
         }
         if writes && !rewrite.blocks_commit(&stats(self)) {
             self.run_tasks(&setup, &tasks, true, workers).await?;
         }
         if writes && !rewrite.blocks_commit(&stats(self)) {
             self.run_groups(&setup, &tasks, workers).await?;
+        }
+        // The notes also count the files that were still to move.
+        if writes && rewrite.blocks_commit(&stats(self)) {
+            self.run_tasks(&setup, &tasks, false, workers).await?;
         }
 
         let stats = stats(self);
@@ -156,7 +176,7 @@ impl Rewriter {
         while let Some((place, mut result)) = results.try_next().await? {
             let keys = groups[place].iter().map(|(key, ..)| key.clone()).collect_vec();
             let is_blocked = setup.rewrite.blocks_commit(&result.stats);
-            if let Some(failure) = &mut result.stats.failure {
+            for failure in &mut result.stats.failures {
                 failure.branch = "main".into();
             }
             let merged = TaskResult { files: result.files.as_ref().map(|_| vec![]), ..TaskResult::default() };
@@ -170,7 +190,7 @@ impl Rewriter {
         Ok(())
     }
 
-    /// Runs the tasks that are not done, up to the first that fails.
+    /// Runs the tasks that are not done.
     async fn run_tasks(&mut self, setup: &Arc<Setup>, tasks: &[Task], writes: bool, workers: &Workers) -> Result<()> {
         let is_due = |(key, ..): &&Task| self.results.get(key).is_none_or(|result| writes && result.is_pending());
         let due = tasks.iter().filter(|(_, task, _)| !(writes && task.moves)).filter(is_due).collect_vec();
@@ -181,20 +201,16 @@ impl Rewriter {
         let files = due.iter().map(|task| task.1.clone());
         let activity = if writes { "Rewriting data files" } else { "Checking data files" };
         let mut results = workers.run(activity, job.clone(), files.collect());
+        let mut so_far = RewriteStats::default();
         while let Some((place, mut result)) = results.try_next().await? {
             let (key, _, branch) = due[place];
+            result.stats.failures.iter_mut().for_each(|failure| failure.branch = branch.clone());
+            so_far.add(&result.stats);
             // Once the plan cannot run, the remaining files are only counted for its notes.
-            if setup.rewrite.blocks_commit(&result.stats) {
+            if setup.rewrite.blocks_commit(&so_far) {
                 job.stop_writing();
             }
-            if let Some(failure) = &mut result.stats.failure {
-                failure.branch = branch.clone();
-            }
-            let has_failed = result.stats.failure.is_some();
             self.results.insert(key.clone(), result);
-            if has_failed {
-                break;
-            }
         }
         Ok(())
     }

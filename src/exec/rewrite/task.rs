@@ -13,7 +13,7 @@ use super::patch::{Patch, Recovered};
 use super::setup::{Setup, short_hash};
 use super::{copy, decode};
 use crate::error::Result;
-use crate::evolve::model::{Assignment, Column, RewriteStats, Rows, StepIndex, StepStats};
+use crate::evolve::model::{Assignment, Column, RewriteStats, Rows, StepIndex};
 use crate::exec::scan::FileScanTask;
 use crate::progress::FileProgress;
 use crate::table::format::ContentFile;
@@ -89,16 +89,9 @@ pub(super) async fn run(
     // Either only its rows can tell whether it changes, or it is certain to and is only being tried.
     let needs_trial = if certain.is_empty() { source.has_assignments() } else { !writes };
     if needs_trial {
-        let pass =
-            Pass::new(&source, Output::Only(&[]), if writes { FileProgress::default() } else { progress.clone() })?;
-        let counted = count_rows(&pass).await;
-        result.stats = pass.assigner.stats().clone();
-        if result.stats.failure.is_some() {
-            return Ok(result);
-        }
-        rows = counted?;
+        (result.stats, rows) = trial(&source, if writes { FileProgress::default() } else { progress.clone() }).await?;
     }
-    if writes && !(certain.is_empty() && result.stats.steps.is_empty()) {
+    if writes && !result.stats.has_failed() && !(certain.is_empty() && result.stats.steps.is_empty()) {
         let can_copy = source.can_be_copied().await?;
         let pass = Pass::new(&source, if can_copy { Output::Changed } else { Output::All }, progress)?;
         let files = if can_copy {
@@ -107,10 +100,14 @@ pub(super) async fn run(
             decode::rewrite(&source, &pass).await
         };
         result.stats = pass.assigner.stats().clone();
-        if result.stats.failure.is_some() {
-            return Ok(result);
+        if result.stats.has_failed() {
+            // The writing has stopped at the failure, and the notes count all rows.
+            let failures = result.stats.failures;
+            (result.stats, rows) = trial(&source, FileProgress::default()).await?;
+            failures.into_iter().for_each(|failure| result.stats.fail(failure));
+        } else {
+            rows = result.files.insert(files?).iter().map(|file| file.record_count).sum();
         }
-        rows = result.files.insert(files?).iter().map(|file| file.record_count).sum();
     }
 
     complete(&mut result.stats, &source, certain, rows);
@@ -127,8 +124,8 @@ pub(super) async fn open(setup: &Arc<Setup>, task: &RewriteTask) -> Result<Arc<I
 
 /// The result of a file that fails before any of its own rows is read.
 pub(super) fn refusal(source: &InputFile) -> Option<TaskResult> {
-    let failure = source.refusal().or_else(|| source.recovered.stats.failure.clone())?;
-    Some(TaskResult { stats: RewriteStats { failure: Some(failure), ..RewriteStats::default() }, files: None })
+    let failure = source.refusal().or_else(|| source.recovered.stats.failures.first().cloned())?;
+    Some(TaskResult { stats: failure.into(), files: None })
 }
 
 /// The steps that rewrite the file whatever its rows are.
@@ -148,12 +145,14 @@ pub(super) fn complete(stats: &mut RewriteStats, source: &InputFile, certain: BT
     for step in certain {
         stats.steps.entry(step).or_default();
     }
-    for step_stats in stats.steps.values_mut() {
-        *step_stats = StepStats { files: 1, rows, bytes: source.file().file_size_in_bytes, ..*step_stats };
+    for stats in stats.steps.values_mut() {
+        (stats.files, stats.rows, stats.bytes) = (1, rows, source.file().file_size_in_bytes);
     }
 }
 
-async fn count_rows(pass: &Arc<Pass>) -> Result<u64> {
-    pass.all_rows().await?.try_for_each(async |_| Ok(())).await?;
-    Ok(pass.rows_read())
+/// What the assignments make of all the file's rows, and the number of those.
+async fn trial(source: &Arc<InputFile>, progress: FileProgress) -> Result<(RewriteStats, u64)> {
+    let pass = Pass::new(source, Output::Only(&[]), progress)?;
+    pass.outcomes(source.row_groups()).await?.try_for_each(async |_| Ok(())).await?;
+    Ok((pass.assigner.stats().clone(), pass.rows_read()))
 }

@@ -22,6 +22,17 @@ pub(crate) enum Outcome {
     Failed,
 }
 
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Rounded => "rounded",
+            Self::Nulled => "nulled",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 /// The outcomes of the rows of one batch. They take no memory while all are exact.
 #[derive(Debug, Default)]
 pub(crate) struct Outcomes {
@@ -74,7 +85,7 @@ impl Outcomes {
         }
     }
 
-    pub(super) fn mark(&mut self, row: usize, outcome: Outcome) {
+    pub fn mark(&mut self, row: usize, outcome: Outcome) {
         if outcome == Outcome::Rounded && self.ignores_rounding {
             return;
         }
@@ -85,7 +96,7 @@ impl Outcomes {
     }
 
     /// A row keeps its first error, which has no full stop.
-    pub(super) fn fail(&mut self, row: usize, error: impl FnOnce() -> String) {
+    pub fn fail(&mut self, row: usize, error: impl FnOnce() -> String) {
         self.mark(row, Outcome::Failed);
         self.errors.entry(row).or_insert_with(error);
     }

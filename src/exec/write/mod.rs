@@ -16,7 +16,7 @@ mod stored_schema;
 
 pub(crate) use append::Append;
 pub(crate) use layout::Layout;
-pub(crate) use once::plan_of;
+pub(crate) use once::{plan_of, table_of};
 pub(crate) use parquet::ParquetWriter;
 pub(crate) use plan::WritePlan;
 pub(crate) use properties::WriteProperties;

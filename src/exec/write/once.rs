@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
+use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::{Result, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
@@ -15,6 +17,11 @@ pub(crate) fn plan_of(rows: SendableRecordBatchStream) -> Result<Arc<dyn Executi
     let schema = rows.schema();
     let partition = Arc::new(Once(schema.clone(), Mutex::new(Some(rows))));
     Ok(Arc::new(StreamingTableExec::try_new(schema, vec![partition], None, [], false, None)?))
+}
+
+pub(crate) fn table_of(rows: SendableRecordBatchStream) -> Result<Arc<dyn TableProvider>> {
+    let schema = rows.schema();
+    Ok(Arc::new(StreamingTable::try_new(schema.clone(), vec![Arc::new(Once(schema, Mutex::new(Some(rows))))])?))
 }
 
 struct Once(SchemaRef, Mutex<Option<SendableRecordBatchStream>>);

@@ -199,10 +199,18 @@ impl TrackedTables {
 }
 
 impl Alter {
-    /// Keeps only the consent that the reviewer saw a need for, so that a hazard which arises later stops the plan.
+    /// Keeps only the consent that the reviewer saw a need for, so that a hazard which arises later stops the plan, and
+    /// so does a larger count.
     pub(super) fn new(rows: Vec<PlannedStep>, allow: &[Allowance]) -> Self {
-        let is_needed = |hazard: Hazard| hazard.needs_allow() && rows.iter().any(|row| row.hazards.contains(&hazard));
-        Self { allow: allow.iter().filter(|entry| is_needed(entry.hazard)).cloned().collect(), rows }
+        let is_uncounted = |row: &PlannedStep, hazard: Hazard| {
+            // Rounding that has no count only informs.
+            hazard != Hazard::RoundsValues
+                && row.hazards.contains(&hazard)
+                && row.counted.iter().all(|entry| entry.hazard != hazard)
+        };
+        let is_needed = |hazard: Hazard| hazard.needs_allow() && rows.iter().any(|row| is_uncounted(row, hazard));
+        let counted = rows.iter().flat_map(|row| &row.counted);
+        Self { allow: allow.iter().filter(|entry| is_needed(entry.hazard)).chain(counted).cloned().collect(), rows }
     }
 
     /// The steps to save. A restore names its field, and the drop of a reference its snapshot: no version covers those.

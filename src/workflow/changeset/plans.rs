@@ -9,7 +9,7 @@ use super::effect::{Effect, Spelling};
 use super::net::NetChange;
 use super::{markdown, saved, undo};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::model::Plan;
+use crate::evolve::model::{Plan, PlannedStep};
 
 /// What a run of statements does, or would do, to all its tables.
 ///
@@ -22,6 +22,8 @@ pub struct Changeset {
     pub(crate) notices: Vec<String>,
     /// The errors of statements that have no plan for that reason.
     pub(crate) failures: Vec<String>,
+    /// The steps whose notes those errors quote.
+    pub(super) refused: Vec<PlannedStep>,
     pub(crate) unmanaged: Vec<String>,
     /// Whether its statements were committed, and not just planned.
     pub(crate) is_applied: bool,
@@ -29,7 +31,24 @@ pub struct Changeset {
 
 impl Changeset {
     pub(crate) fn new(names: Spelling, is_applied: bool) -> Self {
-        Self { plans: vec![], effects: vec![], names, notices: vec![], failures: vec![], unmanaged: vec![], is_applied }
+        Self {
+            plans: vec![],
+            effects: vec![],
+            names,
+            notices: vec![],
+            failures: vec![],
+            refused: vec![],
+            unmanaged: vec![],
+            is_applied,
+        }
+    }
+
+    /// Keeps the steps of a refusal, so that the report can leave their rows' values out of its text.
+    #[cfg(feature = "cli")]
+    pub(crate) fn note_refusal(&mut self, error: &Error) {
+        if let Error::Blocked(plan) = error {
+            self.refused.extend(plan.steps.iter().cloned());
+        }
     }
 
     /// A plan for each statement on a table, in order. One without steps found no difference.

@@ -4,6 +4,7 @@ use datafusion_evolve::{Error, Hazard};
 
 use super::{apply, dump, on_catalogs, plan, session_with, steps, try_apply};
 use crate::lake::Lake;
+use crate::shell::Home;
 use crate::support::{assert_has, rows, try_rows};
 
 const TABLES: &str = "
@@ -83,4 +84,41 @@ async fn a_denied_rewrite_writes_no_file() {
     let refusal = try_rows(&session, &format!("MIGRATE UP FROM '{folder}/m'")).await.unwrap_err();
     assert_has(&refusal.to_string(), "denies rewrites_data");
     assert_eq!(std::fs::read_dir(format!("{}/{}/b/data", lake.warehouse(), lake.namespace)).unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn a_saved_plan_allows_no_more_rows_than_were_reviewed() {
+    let lake = Lake::disk();
+    let session = session_with(&lake, &format!("{TABLES}; INSERT INTO b VALUES (2, 'n/a'), (3, '0.004')")).await;
+    let change = "ALTER TABLE b ALTER COLUMN code TYPE DECIMAL(9, 2) USING TRY_CAST(code AS DECIMAL(9, 2))";
+    let saved = plan(&session, &format!("{change} ALLOW (loses_values, rounds_values MAX 5)")).await.to_sql().unwrap();
+    assert_has(&saved, "ALLOW (loses_values(code) MAX 1, rounds_values(code) MAX 5)");
+    assert!(!saved.contains("n/a"));
+
+    rows(&session, "INSERT INTO b VALUES (4, 'none'), (5, '0.006')").await;
+    assert_has(&try_apply(&session, &saved).await.unwrap_err().to_string(), "more than the MAX 1 of loses_values");
+    apply(&session, &saved.replace("MAX 1", "MAX 2")).await;
+    assert_eq!(rows(&session, "SELECT code FROM b ORDER BY id").await, ["42.00", "NULL", "0.00", "NULL", "0.01"]);
+}
+
+#[test]
+fn the_report_has_the_counts_and_no_value_of_any_row() {
+    let home = Home::new();
+    home.csv(
+        "CREATE TABLE t (k STRING NOT NULL, a STRING, b STRING, c STRING, PRIMARY KEY (k));
+         INSERT INTO t VALUES ('04242', 'secret1', 'secret2', '4242.5'), ('4242', 'secret3', '1', '1')",
+    );
+    let failing = "ALTER TABLE t ALTER COLUMN a TYPE INT USING a, ADD COLUMN n INT NOT NULL USING TRY_CAST(b AS INT)";
+    let losing = "ALTER TABLE t ALTER COLUMN k TYPE INT USING k, ALTER COLUMN b TYPE INT USING TRY_CAST(b AS INT),
+                  ALTER COLUMN c TYPE DECIMAL(9, 0) USING c";
+    let cases = [
+        (failing, &["It fails for 2 rows in all.", "It fails for 1 row in all."][..]),
+        (losing, &["Gives 2 rows a key", "Turns 1 value into NULL.", "Rounds 1 value."]),
+    ];
+    for ((change, counts), mode) in itertools::iproduct!(cases, [&["--dry-run", "-f"][..], &["--apply"], &["-f"]]) {
+        home.write("change.sql", change);
+        let report = home.run(&[&["--format", "markdown"], mode, &["change.sql"]].concat()).out;
+        counts.iter().for_each(|count| assert_has(&report, count));
+        assert!(!report.contains("secret") && !report.contains("4242"), "{report}");
+    }
 }

@@ -28,6 +28,8 @@ async fn every_kind_of_work_gives_the_same_plans_errors_and_rows_as_one_machine(
         "ALTER TABLE t DROP PARTITION FIELD id, WRITE ORDERED BY qty DESC, REWRITE DATA",
         "ALTER TABLE t CATCH UP, REWRITE DATA",
         "SELECT * FROM t ORDER BY id",
+        "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty / 2 ALLOW (rounds_values MAX 1)",
+        "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty / 2 ALLOW (rounds_values MAX 2)",
     ];
     let (lakes, mut answers) = ([Lake::disk(), Lake::disk()], [vec![], vec![]]);
     let cluster = Cluster::start(2, &Default::default());
@@ -48,6 +50,8 @@ async fn every_kind_of_work_gives_the_same_plans_errors_and_rows_as_one_machine(
     assert_has(&answers[1][12], "Rewrites 5 rows in 5 files");
     assert_eq!(answers[1][13], "");
     assert_eq!(answers[1][14], "1 1 NULL\n2 2 NULL\n3 3 NULL\n4 4 NULL\n7 70 {a: NULL, b: x}");
+    assert_has(&answers[1][15], "Add ALLOW (rounds_values(qty) MAX 2)");
+    assert_has(&answers[1][16], "applied");
     assert!(
         cluster.stop()[1..].iter().all(|log| log.contains("IcebergFileTasksExec") || log.contains("Finished task"))
     );

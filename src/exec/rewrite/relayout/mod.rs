@@ -79,7 +79,7 @@ impl RelayoutJob {
             task::complete(&mut own, source, task::certain_steps(source, task), pass.rows_read());
             stats.add(&own);
         }
-        let files = if stats.failure.is_some() { None } else { Some(written?) };
+        let files = if stats.has_failed() { None } else { Some(written?) };
         Ok(TaskResult { stats, files })
     }
 

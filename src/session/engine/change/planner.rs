@@ -88,7 +88,8 @@ impl<'a> ChangePlanner<'a> {
         self.describe(None, planned)
     }
 
-    async fn plan_change(&mut self, target: &ResolvedTarget<'a>, base: &Table) -> Result<PlannedChange> {
+    /// The plan before the statement's own `USING`s are tried.
+    pub(super) async fn plan_untried(&mut self, target: &ResolvedTarget<'a>, base: &Table) -> Result<Planned> {
         let Job { table, change, record, .. } = self.job;
         self.steps = match (change.if_present, record) {
             // A migration that finds its table made still leaves its record.
@@ -105,18 +106,19 @@ impl<'a> ChangePlanner<'a> {
         self.snapshots.clear();
         self.heads.clear();
         self.expiration = None;
+        let planned = self.find_facts(base).await?;
+        if self.facts.is_probing { Box::pin(self.probe(base, planned)).await } else { Ok(planned) }
+    }
 
-        let mut planned = self.find_facts(base).await?;
-        if self.facts.is_probing {
-            planned = Box::pin(self.probe(base, planned)).await?;
-        }
+    async fn plan_change(&mut self, target: &ResolvedTarget<'a>, base: &Table) -> Result<PlannedChange> {
+        let mut planned = Box::pin(self.plan_untried(target, base)).await?;
         if let Some(spec) = &planned.expiry {
             let expiration = Box::pin(expiry::choose(self.cx, base, spec, &planned.dropped_refs)).await?;
             self.facts.expiry = Some(expiration.report.clone());
             self.expiration = Some(expiration);
             planned = self.find_facts(base).await?;
         }
-        let refusal = catalog_limits::refusal(table, base, &planned.after).await;
+        let refusal = catalog_limits::refusal(&self.job.table, base, &planned.after).await;
         if self.needs_trial(&planned, refusal.is_some()) {
             planned = self.run_rewrite(base, planned, false).await?;
         }
@@ -169,7 +171,10 @@ impl<'a> ChangePlanner<'a> {
         let is_legal = planned.steps.iter().all(|row| row.status != Status::Blocked);
         let is_set_to_commit =
             self.job.mode == Mode::Commit && !is_refused && planned.steps.iter().all(|row| row.can_run());
-        let may_be_denied = [Hazard::RewritesData, Hazard::LosesValues].into_iter().any(|it| self.consent.denies(it));
+        let may_be_denied = [Hazard::RewritesData, Hazard::KeepsOldValues]
+            .into_iter()
+            .chain(Hazard::COUNTING)
+            .any(|it| self.consent.denies(it));
         planned.rewrite.is_some() && is_legal && (!is_set_to_commit || may_be_denied)
     }
 
@@ -177,7 +182,7 @@ impl<'a> ChangePlanner<'a> {
     async fn probe(&mut self, base: &Table, planned: Planned) -> Result<Planned> {
         if let Some(rewrite) = &planned.rewrite {
             let done = self.rewriter.run(base, &planned.after, rewrite, false, &self.cx.state, &self.workers).await?;
-            self.facts.failed_fields.extend(done.trial.stats.failure.map(|failure| failure.field_id));
+            self.facts.failed_fields.extend(done.trial.stats.failures.iter().map(|failure| failure.field_id));
         }
         self.facts.is_probing = false;
         self.find_facts(base).await

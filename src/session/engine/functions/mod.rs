@@ -17,6 +17,7 @@ use super::policy::Policy;
 
 pub(super) fn register(context: &SessionContext, catalogs: &Catalogs, policy: &Policy) {
     register_table_function(context, catalogs, policy, Function::ExplainMigration);
+    register_table_function(context, catalogs, policy, Function::ConversionReport);
     register_table_function(context, catalogs, policy, Function::SchemaHistory);
     register_table_function(context, catalogs, policy, Function::TableHistory);
     register_table_function(context, catalogs, policy, Function::ColumnResidue);

@@ -13,14 +13,17 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::prelude::{SQLOptions, SessionContext};
 use futures::future::{BoxFuture, Shared};
-use futures::{FutureExt, TryFutureExt};
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 
 use super::history::history_rows;
 use super::{residue, table_history};
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::Path;
-use crate::evolve::syntax::{Command, Statement, Subject, TypedName, column_path, table_name};
+use crate::evolve::syntax::{Change, Command, Statement, Subject, TypedName, column_path, table_name};
+use crate::exec::rewrite::report_schema;
 use crate::session::engine::catalogs::Catalogs;
+use crate::session::engine::change::report;
 use crate::session::engine::context::Environment;
 use crate::session::engine::dispatch::dispatch;
 use crate::session::engine::permission::Write;
@@ -30,6 +33,7 @@ use crate::session::engine::rows::plan_rows;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Function {
     ExplainMigration,
+    ConversionReport,
     EvolveTable,
     SchemaHistory,
     TableHistory,
@@ -52,13 +56,14 @@ struct Call {
     work: Work,
     schema: SchemaRef,
     /// The commit of `evolve_table`, which is made once however often the plan runs.
-    commit: std::sync::OnceLock<Shared<BoxFuture<'static, Result<RecordBatch>>>>,
+    commit: std::sync::OnceLock<Shared<BoxFuture<'static, Result<Vec<RecordBatch>>>>>,
 }
 
 #[derive(Clone)]
 enum Work {
     Explain(Command),
     Evolve(Command),
+    Report(Box<Change>),
     History(TypedName),
     TableHistory(TypedName),
     Residue(TypedName, Path),
@@ -68,6 +73,7 @@ impl Function {
     pub fn name(self) -> &'static str {
         match self {
             Self::ExplainMigration => "explain_migration",
+            Self::ConversionReport => "conversion_report",
             Self::EvolveTable => "evolve_table",
             Self::SchemaHistory => "schema_history",
             Self::TableHistory => "table_history",
@@ -78,7 +84,9 @@ impl Function {
     /// What it takes, and an example of that.
     fn arguments(self) -> (&'static str, &'static [&'static str]) {
         match self {
-            Self::ExplainMigration | Self::EvolveTable => ("one string", &["ALTER TABLE orders .."]),
+            Self::ExplainMigration | Self::ConversionReport | Self::EvolveTable => {
+                ("one string", &["ALTER TABLE orders .."])
+            }
             Self::SchemaHistory | Self::TableHistory => ("one string", &["orders"]),
             Self::ColumnResidue => ("two strings", &["payments", "card"]),
         }
@@ -103,18 +111,21 @@ impl TableFunction {
         let Some(state) = args.session().as_any().downcast_ref::<SessionState>().cloned().or_else(&self.home) else {
             invalid!("The session that {name} belongs to is closed.");
         };
-        let (work, example) = match self.kind {
-            Function::SchemaHistory => (Work::History(table_name(text)?), history_rows(None)?),
-            Function::TableHistory => (Work::TableHistory(table_name(text)?), table_history::rows(&[])),
-            Function::ColumnResidue => (Work::Residue(table_name(text)?, column_path(texts[1])?), residue::rows(&[])),
-            _ => (self.statement(text, &state)?, plan_rows(&[], true)),
+        let (work, schema) = match self.kind {
+            Function::SchemaHistory => (Work::History(table_name(text)?), history_rows(None)?.schema()),
+            Function::TableHistory => (Work::TableHistory(table_name(text)?), table_history::rows(&[]).schema()),
+            Function::ConversionReport => (self.statement(text, &state)?, report_schema()),
+            Function::ColumnResidue => {
+                (Work::Residue(table_name(text)?, column_path(texts[1])?), residue::rows(&[]).schema())
+            }
+            _ => (self.statement(text, &state)?, plan_rows(&[], true).schema()),
         };
         Ok(Call {
             catalogs: self.catalogs.clone(),
             policy: self.policy.clone(),
             state,
             work,
-            schema: example.schema(),
+            schema,
             commit: Default::default(),
         })
     }
@@ -129,6 +140,10 @@ impl TableFunction {
         let explain = |subject| Work::Explain(Command::ExplainMigration { verbose: true, subject, into: None });
         Ok(match (session.begin().parse(&statement)?, self.kind) {
             (command @ (Command::Change(_) | Command::Migrate(_)), Function::EvolveTable) => Work::Evolve(command),
+            (Command::Change(change), Function::ConversionReport) => Work::Report(change.into()),
+            (_, Function::ConversionReport) => {
+                invalid!("{name} takes ALTER TABLE or CREATE OR EVOLVE TABLE on an Iceberg table.")
+            }
             (Command::Change(change), _) => explain(Subject::Change(change)),
             (Command::Migrate(migrate), _) => explain(Subject::Migrate(migrate)),
             _ => invalid!(
@@ -146,27 +161,27 @@ impl TableFunctionImpl for TableFunction {
 }
 
 impl Call {
-    fn start(&self, options: SQLOptions) -> BoxFuture<'static, Result<RecordBatch>> {
+    fn start(&self, options: SQLOptions) -> BoxFuture<'static, Result<BoxStream<'static, Result<RecordBatch>>>> {
         let context = SessionContext::new_with_state(self.state.clone());
         let session = Environment { options, ..Environment::new(context, self.catalogs.clone(), self.policy.clone()) };
         let work = self.work.clone();
         Box::pin(async move {
             let cx = session.begin();
-            match work {
+            let rows = match work {
+                Work::Report(change) => return report(&cx, &change).await,
                 Work::History(table) => {
-                    history_rows(Some(cx.resolver().table(&table)?.require().await?.metadata.definition()))
+                    history_rows(Some(cx.resolver().table(&table)?.require().await?.metadata.definition()))?
                 }
                 Work::TableHistory(table) => {
                     let table = cx.resolver().table(&table)?.require().await?;
-                    Ok(table_history::rows(&table_history::changes(&table).await?))
+                    table_history::rows(&table_history::changes(&table).await?)
                 }
                 Work::Residue(table, column) => {
-                    residue::find(&cx.resolver().table(&table)?.require().await?, &column, &session.progress).await
+                    residue::find(&cx.resolver().table(&table)?.require().await?, &column, &session.progress).await?
                 }
-                Work::Explain(command) | Work::Evolve(command) => {
-                    Ok(plan_rows(&dispatch(&cx, command).await?.plans, true))
-                }
-            }
+                Work::Explain(command) | Work::Evolve(command) => plan_rows(&dispatch(&cx, command).await?.plans, true),
+            };
+            Ok(stream::iter([Ok(rows)]).boxed())
         })
     }
 }
@@ -178,13 +193,16 @@ impl PartitionStream for Call {
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let options = *context.session_config().get_extension::<SQLOptions>().unwrap_or_default();
-        let start = || self.start(options);
+        let start = || self.start(options).try_flatten_stream();
         let may_commit = Write::Definition.is_allowed(&options);
         let rows = match self.work {
-            Work::Evolve(_) if may_commit => self.commit.get_or_init(|| start().shared()).clone().boxed(),
-            _ => start(),
+            Work::Evolve(_) if may_commit => {
+                let commit = self.commit.get_or_init(|| start().try_collect().boxed().shared()).clone();
+                commit.map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten_stream().boxed()
+            }
+            _ => start().boxed(),
         };
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows.map_err(Error::into).into_stream()))
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows.map_err(Error::into)))
     }
 }
 

@@ -76,8 +76,11 @@ fn lists(run: &Changeset) -> String {
         Effect::DropSchema(schema) => Some(format!("drop {}", code(&run.names.schema(schema), NAME_LENGTH))),
         _ => None,
     });
+    let steps = || run.plans.iter().flat_map(|plan| &plan.steps).chain(&run.refused);
+    let failures =
+        run.failures.iter().map(|error| steps().fold(error.clone(), |text, row| row.without_row_values(&text)));
     [
-        list("❌ Failed", run.failures.iter().map(|failure| code(&failure.replace('\n', " "), ERROR_LENGTH)).collect()),
+        list("❌ Failed", failures.map(|failure| code(&failure.replace('\n', " "), ERROR_LENGTH)).collect()),
         list("Unmanaged tables", run.unmanaged.iter().map(|table| code(table, NAME_LENGTH)).collect()),
         list("Schemas", schemas.collect()),
         list("Notices", run.notices.iter().unique().map(|notice| prose(notice, ERROR_LENGTH)).collect()),

@@ -130,6 +130,6 @@ fn note(row: &PlannedStep) -> String {
     };
     let hazards = row.hazards.iter().map(|hazard| format!("**`{}`**", hazard.name()));
     let head = verdict.map(String::from).into_iter().chain(hazards).join(" ");
-    let words = row.note.as_deref().map(|note| prose(note, NOTE_LENGTH));
+    let words = row.note.as_deref().map(|note| prose(&row.without_row_values(note), NOTE_LENGTH));
     (!head.is_empty()).then_some(head).into_iter().chain(words).join("<br>")
 }
