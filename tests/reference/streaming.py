@@ -15,6 +15,8 @@ from collections import Counter
 
 import spark_lake
 
+EVERY_FILE = "map('rewrite-all', 'true')"
+
 shell, uri = sys.argv[1:]
 namespace = f"n{uuid.uuid4().hex}"
 table = f"{namespace}.events"
@@ -55,7 +57,7 @@ def start_stream(price):
 def compact():
     while not is_over.wait(3):
         try:
-            spark.sql(f"CALL system.rewrite_data_files('{table}', options => map('rewrite-all', 'true'))").collect()
+            spark.sql(f"CALL system.rewrite_data_files(table => '{table}', options => {EVERY_FILE})").collect()
             compactions["committed"] += 1
         except Exception:
             # One that has lost its files to a rewrite fails, as it should.

@@ -6,8 +6,8 @@ use super::{SHELL, run_histories};
 use crate::lake::{Lake, variable};
 use crate::support::{assert_has, insert_late, python, spark};
 
-const COMPACT: &str = "CALL system.rewrite_data_files('@', options => map('rewrite-all', 'true'))";
-const EXPIRE: &str = "CALL system.expire_snapshots('@', older_than => TIMESTAMP '2999-01-01')";
+const COMPACT: &str = "CALL system.rewrite_data_files(table => '@', options => map('rewrite-all', 'true'))";
+const EXPIRE: &str = "CALL system.expire_snapshots(table => '@', older_than => TIMESTAMP '2999-01-01')";
 const ALL_BACK: &str = "1 a 10; 2 a NULL; 3 a 30; 4 b 40; 5 b NULL; 6 c 60";
 
 /// What Spark does to a table whose rows 3 to 6 are late, and the rows that `CATCH UP` then leaves.
@@ -245,7 +245,7 @@ async fn imported_and_staged_files_get_their_values() {
 #[ignore = "needs Spark"]
 async fn matching_spills_under_a_limit_on_memory() {
     let lake = Lake::after("CREATE TABLE t (id BIGINT, qty STRING); INSERT INTO t VALUES (0, '0')").await;
-    let late = "INSERT INTO t SELECT value, CAST(value AS STRING) FROM generate_series(1, 300000)";
+    let late = "INSERT INTO t SELECT value, CAST(value AS STRING) AS qty FROM generate_series(1, 300000)";
     insert_late(lake.shared_session().await, late, "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty").await.unwrap();
     run_spark(&lake, [("t".to_owned(), COMPACT)]);
     // The digests and positions of both sides take 14 MB.
