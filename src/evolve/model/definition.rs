@@ -12,6 +12,8 @@ use super::{
 pub(crate) const FORMAT_VERSION: &str = "format-version";
 /// The property that gives field IDs to the columns of imported files.
 pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
+/// The property that starts each data file's path with a hash, which spreads requests over a store's servers.
+pub(crate) const HASHED_PATHS: &str = "write.object-storage.enabled";
 /// The prefix of the properties that this crate keeps for itself.
 pub(crate) const OWN_PREFIX: &str = "evolve.";
 
@@ -74,6 +76,11 @@ impl Definition {
             id
         });
         self
+    }
+
+    /// A property as a boolean. As in Java, any word but `true` is false.
+    pub(crate) fn flag(&self, key: &str) -> Option<bool> {
+        self.properties.get(key).map(|value| value.trim().eq_ignore_ascii_case("true"))
     }
 
     /// The partition fields that still partition.

@@ -35,7 +35,9 @@ pub use constant::Constant;
 pub(crate) use constant::ticks;
 pub(crate) use deep_json::from_deep_json;
 pub use definition::Definition;
-pub(crate) use definition::{CREATION, FORMAT_VERSION, NAME_MAPPING, OWN_PREFIX, STAND_IN, SWEEP, is_versioned};
+pub(crate) use definition::{
+    CREATION, FORMAT_VERSION, HASHED_PATHS, NAME_MAPPING, OWN_PREFIX, STAND_IN, SWEEP, is_versioned,
+};
 pub(crate) use dropped::Dropped;
 pub use expiry::RefKind;
 pub(crate) use expiry::{Erasure, ExpiryReport, ExpirySpec, snapshot_age_ms};

@@ -10,10 +10,11 @@ use crate::table::io::{FileAccess, is_relative, redact};
 use crate::table::metadata::TableMetadata;
 
 /// The prefixes of the properties that reading or writing a data file needs. Any other may hold a secret.
-const NEEDED: [&str; 7] = [
+const NEEDED: [&str; 8] = [
     "write.data.path",
     "write.folder-storage.path",
     "write.metadata.",
+    "write.object-storage.",
     "write.parquet.",
     "write.target-file-size-bytes",
     NAME_MAPPING,
@@ -30,7 +31,7 @@ pub(super) struct Outline {
 
 impl Outline {
     pub fn new(table: &Table, after: &Definition) -> Result<Self> {
-        check_reachable(table)?;
+        check_reachable(table, after)?;
         let metadata = |definition: &Definition| {
             let mut definition = definition.clone();
             definition.properties.retain(|key, _| NEEDED.iter().any(|start| key.starts_with(start)));
@@ -49,7 +50,7 @@ impl Outline {
 
 /// Refuses a table whose location is relative or rebased. An executor takes locations as they are stored, and must
 /// never work on the original of a copy.
-fn check_reachable(table: &Table) -> Result<()> {
+fn check_reachable(table: &Table, after: &Definition) -> Result<()> {
     let metadata = &table.metadata;
     let unmoved = FileAccess::default().with_table_location(metadata.location());
     let refuse = |location: &str, fault: &str| {
@@ -63,7 +64,8 @@ fn check_reachable(table: &Table) -> Result<()> {
     if is_relative(metadata.location()) {
         return refuse(metadata.location(), "is relative");
     }
-    for location in [metadata.location().into(), metadata.data_folder(), metadata.metadata_folder()] {
+    let new_data = metadata.data_folder_under(after);
+    for location in [metadata.location().into(), metadata.data_folder(), new_data, metadata.metadata_folder()] {
         if table.files.absolute(&location)? != unmoved.absolute(&location)? {
             return refuse(&location, "is rebased");
         }

@@ -1,11 +1,13 @@
 //! The `write.*` properties that shape a data file.
 
 use datafusion::parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
-use datafusion::parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use datafusion::parquet::file::properties::{
+    BloomFilterPosition, EnabledStatistics, WriterProperties, WriterPropertiesPtr,
+};
 use datafusion::parquet::schema::types::ColumnPath;
 
 use crate::error::{Error, Result};
-use crate::evolve::model::{Definition, quote};
+use crate::evolve::model::{Column, Definition, Type, quote};
 
 const CODEC: &str = "write.parquet.compression-codec";
 const LEVEL: &str = "write.parquet.compression-level";
@@ -31,13 +33,33 @@ impl WriteProperties {
         };
         let mut parquet = WriterProperties::builder()
             .set_compression(compression(definition)?)
+            // As in Java. Between row groups they would break up the ranges that a later rewrite copies.
+            .set_bloom_filter_position(BloomFilterPosition::End)
             .set_data_page_size_limit(size("write.parquet.page-size-bytes", 1 << 20)?)
             .set_data_page_row_count_limit(size("write.parquet.page-row-limit", 20_000)?)
             .set_dictionary_page_size_limit(size("write.parquet.dict-size-bytes", 2 << 20)?);
-        for (key, value) in &definition.properties {
-            if let Some(column) = key.strip_prefix("write.parquet.bloom-filter-enabled.column.") {
-                let path = ColumnPath::new(column.split('.').map(String::from).collect());
-                parquet = parquet.set_column_bloom_filter_enabled(path, value.eq_ignore_ascii_case("true"));
+        let has_column_settings =
+            definition.properties.keys().any(|key| key.starts_with("write.parquet.") && key.contains(".column."));
+        let columns = if has_column_settings { &definition.schema.columns[..] } else { &[] };
+        for (name, path) in columns.iter().flat_map(leaves) {
+            let key = |kind: &str| format!("write.parquet.{kind}.column.{name}");
+            let setting = |kind| definition.properties.get(&key(kind));
+            let flag = |kind| definition.flag(&key(kind));
+            let path = ColumnPath::new(path);
+            if flag("stats-enabled") == Some(false) {
+                parquet = parquet.set_column_statistics_enabled(path.clone(), EnabledStatistics::None);
+            }
+            if flag("dict-encoding-enabled") == Some(false) {
+                parquet = parquet.set_column_dictionary_enabled(path.clone(), false);
+            }
+            if flag("bloom-filter-enabled") == Some(true) {
+                let chance = setting("bloom-filter-fpp").and_then(|text| text.trim().parse().ok());
+                let chance = chance.filter(|chance| *chance > 0.0 && *chance < 1.0).unwrap_or(0.01);
+                let most = bloom_filter_capacity(size("write.parquet.bloom-filter-max-bytes", 1 << 20)?, chance);
+                let distinct = setting("bloom-filter-ndv").and_then(|text| text.trim().parse().ok());
+                parquet = parquet
+                    .set_column_bloom_filter_fpp(path.clone(), chance)
+                    .set_column_bloom_filter_ndv(path, distinct.unwrap_or(most).min(most));
             }
         }
         Ok(Self {
@@ -47,6 +69,25 @@ impl WriteProperties {
             file_bytes: size("write.target-file-size-bytes", 512 << 20)?,
         })
     }
+}
+
+/// The primitive fields of `column`, each with its dotted name in Iceberg and its path in Parquet.
+fn leaves(column: &Column) -> Vec<(String, Vec<String>)> {
+    let levels = match &column.ty {
+        Type::Struct(_) => vec![column.name.clone()],
+        Type::List(_) => vec![column.name.clone(), "list".into()],
+        Type::Map(_) => vec![column.name.clone(), "key_value".into()],
+        _ => return vec![(column.name.clone(), vec![column.name.clone()])],
+    };
+    let below = column.ty.children().iter().flat_map(leaves);
+    below.map(|(name, path)| (format!("{}.{name}", column.name), [levels.clone(), path].concat())).collect()
+}
+
+/// The distinct values for which a bloom filter stays within `bytes`. Parquet sizes one as a power of two, and sets
+/// eight bits for each value.
+fn bloom_filter_capacity(bytes: usize, false_positive_chance: f64) -> u64 {
+    let bytes = 1u64 << bytes.ilog2();
+    (-(bytes as f64) * (1.0 - false_positive_chance.powf(1.0 / 8.0)).ln()) as u64
 }
 
 fn compression(definition: &Definition) -> Result<Compression> {

@@ -117,11 +117,16 @@ impl OpenFile {
         for (column, array) in layout.stored_columns.iter().zip(rows.columns()) {
             self.nans.add(column, array)?;
         }
-        self.row_group.encode(rows.columns()).await?;
         let limits = &layout.properties;
-        if self.row_group.size() >= limits.row_group_bytes || self.row_group.rows >= limits.row_group_rows {
-            let full = std::mem::replace(&mut self.row_group, layout.encoding.start());
-            self.writer.write_row_group(vec![], full.finish()?).await?;
+        let mut done = 0;
+        while done < rows.num_rows() {
+            let part = rows.slice(done, (rows.num_rows() - done).min(limits.row_group_rows - self.row_group.rows));
+            done += part.num_rows();
+            self.row_group.encode(part.columns()).await?;
+            if self.row_group.size() >= limits.row_group_bytes || self.row_group.rows >= limits.row_group_rows {
+                let full = std::mem::replace(&mut self.row_group, layout.encoding.start());
+                self.writer.write_row_group(vec![], full.finish()?).await?;
+            }
         }
         Ok(())
     }

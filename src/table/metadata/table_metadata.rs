@@ -15,7 +15,8 @@ use super::entries::{Entries, missing, parse, to_json};
 use super::snapshot::Snapshots;
 use crate::error::{Error, Result};
 use crate::evolve::model::{
-    Definition, History, NO_PARTITION_ID, Point, SortField, Spec, StoredSchema, Transform, is_versioned, next_id,
+    Definition, HASHED_PATHS, History, NO_PARTITION_ID, Point, SortField, Spec, StoredSchema, Transform, is_versioned,
+    next_id,
 };
 
 /// One version of a table's metadata.
@@ -152,12 +153,22 @@ impl TableMetadata {
 
     /// Where new metadata files and manifests go.
     pub fn metadata_folder(&self) -> String {
-        self.folder(&["write.metadata.path"], "metadata")
+        self.folder(&self.definition, &["write.metadata.path"], "metadata")
     }
 
     /// Where new data files go.
     pub fn data_folder(&self) -> String {
-        self.folder(&["write.data.path", "write.folder-storage.path"], "data")
+        self.data_folder_under(&self.definition)
+    }
+
+    /// Where the data files go that are written under `definition`, which a commit is yet to make the table's.
+    pub fn data_folder_under(&self, definition: &Definition) -> String {
+        let keys: &[&str] = if definition.flag(HASHED_PATHS) == Some(true) {
+            &["write.data.path", "write.object-storage.path", "write.folder-storage.path"]
+        } else {
+            &["write.data.path", "write.folder-storage.path"]
+        };
+        self.folder(definition, keys, "data")
     }
 
     /// The text in the name of every data file and manifest that we write for this table. It proves that an orphan is
@@ -171,8 +182,8 @@ impl TableMetadata {
         format!("{}-{}{ending}", uuid::Uuid::now_v7(), self.own_mark())
     }
 
-    fn folder(&self, keys: &[&str], default: &str) -> String {
-        match keys.iter().find_map(|key| self.definition.properties.get(*key)) {
+    fn folder(&self, definition: &Definition, keys: &[&str], default: &str) -> String {
+        match keys.iter().find_map(|key| definition.properties.get(*key)) {
             Some(folder) => folder.trim_end_matches('/').into(),
             None => format!("{}/{default}", self.location()),
         }

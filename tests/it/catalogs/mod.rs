@@ -25,6 +25,7 @@ pub mod server;
 mod settings;
 mod sql;
 mod stores;
+mod table_properties;
 pub mod thrift;
 mod versions;
 

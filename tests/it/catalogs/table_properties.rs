@@ -1,0 +1,69 @@
+//! The table's properties that shape a data file hold for `INSERT` and for each kind of rewrite.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::PathBuf;
+
+use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use itertools::Itertools;
+
+use crate::lake::Lake;
+use crate::support::files_under;
+
+const CONVERT: &str = "ALTER TABLE t ALTER COLUMN qty TYPE INT USING qty";
+
+/// The data file that each statement writes.
+async fn written(lake: &Lake, statements: &[&str]) -> Vec<PathBuf> {
+    let all = || BTreeSet::from_iter(files_under(lake.folder(), ".parquet"));
+    let mut files = vec![];
+    for sql in statements {
+        let before = all();
+        lake.run(sql).await;
+        files.push((&all() - &before).into_iter().exactly_one().expect(sql));
+    }
+    files
+}
+
+fn footer(file: &PathBuf) -> ParquetMetaData {
+    ParquetMetaDataReader::new().parse_and_finish(&File::open(file).unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn a_column_without_statistics_shows_its_values_in_no_footer_and_no_manifest() {
+    let lake = Lake::new();
+    let off = ["qty", "a.b", "l.element.x", "m.value"];
+    let off = off.map(|name| format!("'write.parquet.stats-enabled.column.{name}' = 'false'")).join(", ");
+    let insert = format!(
+        "CREATE TABLE t (id INT, qty STRING, \"a.b\" INT, l ARRAY<STRUCT<x INT, y INT>>, m MAP<INT, INT>)
+         TBLPROPERTIES ({off}); INSERT INTO t SELECT 1, '7', 3, [{{x: 1, y: 2}}], MAP {{1: 2}}"
+    );
+    for file in written(&lake, &[&insert, CONVERT]).await {
+        let footer = footer(&file);
+        let with_statistics = footer.row_group(0).columns().iter().filter(|chunk| chunk.statistics().is_some());
+        let names = with_statistics.map(|chunk| chunk.column_descr().name()).join(" ");
+        assert_eq!(names, "id y key");
+    }
+    assert_eq!(lake.rows("SELECT map_keys(lower_bounds) FROM \"t$files\"").await, "[1]");
+}
+
+#[tokio::test]
+async fn a_bloom_filter_has_the_size_that_its_properties_ask_for() {
+    let mut sizes = vec![];
+    for setting in ["max-bytes' = '3000", "fpp.column.id' = '0.5", "fpp.column.id' = '0.0001"] {
+        let insert = format!(
+            "CREATE TABLE t (id BIGINT) TBLPROPERTIES ('write.parquet.bloom-filter-enabled.column.id' = 'true',
+               'write.parquet.bloom-filter-{setting}'); INSERT INTO t SELECT * FROM range(20000)"
+        );
+        let lake = Lake::new();
+        sizes.extend(footer(&written(&lake, &[&insert]).await[0]).row_group(0).column(0).bloom_filter_length());
+    }
+    assert!(sizes[0] <= 3000 && sizes[0] < sizes[1] && sizes[1] < sizes[2], "{sizes:?}");
+}
+
+#[tokio::test]
+async fn a_row_group_has_no_more_rows_than_its_limit() {
+    let lake = Lake::new();
+    let insert = "CREATE TABLE t TBLPROPERTIES ('write.parquet.row-group-limit' = '4') AS SELECT * FROM range(10)";
+    let footer = footer(&written(&lake, &[insert]).await[0]);
+    assert_eq!(footer.row_groups().iter().map(|group| group.num_rows()).collect_vec(), [4, 4, 2]);
+}
