@@ -25,6 +25,7 @@ pub(super) fn diff(current: &BTreeMap<String, String>, target: &Target) -> Vec<S
             && !target.properties.contains_key(*key)
             && *key != NAME_MAPPING
             && !key.starts_with(OWN_PREFIX)
+            && !key.starts_with("encryption.")
     };
     let removals = current.keys().filter(is_unwanted).map(|key| Step::RemoveProperty(key.clone()));
     let changed =

@@ -12,6 +12,8 @@ use super::{
 pub(crate) const FORMAT_VERSION: &str = "format-version";
 /// The property that gives field IDs to the columns of imported files.
 pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
+/// The property that names the master key of an encrypted table.
+pub(crate) const ENCRYPTION_KEY: &str = "encryption.key-id";
 /// The property that starts each data file's path with a hash, which spreads requests over a store's servers.
 pub(crate) const HASHED_PATHS: &str = "write.object-storage.enabled";
 /// The prefix of the properties that this crate keeps for itself.

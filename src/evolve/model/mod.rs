@@ -21,6 +21,7 @@ mod plan;
 mod property_values;
 mod rewrite;
 mod schema_json;
+pub(crate) mod secret;
 mod sql;
 mod step;
 mod target;
@@ -36,7 +37,7 @@ pub(crate) use constant::ticks;
 pub(crate) use deep_json::from_deep_json;
 pub use definition::Definition;
 pub(crate) use definition::{
-    CREATION, FORMAT_VERSION, HASHED_PATHS, NAME_MAPPING, OWN_PREFIX, STAND_IN, SWEEP, is_versioned,
+    CREATION, ENCRYPTION_KEY, FORMAT_VERSION, HASHED_PATHS, NAME_MAPPING, OWN_PREFIX, STAND_IN, SWEEP, is_versioned,
 };
 pub(crate) use dropped::Dropped;
 pub use expiry::RefKind;

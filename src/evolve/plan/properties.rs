@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::row::Row;
 use super::tree::{Node, ROOT};
 use crate::evolve::model::MappedField;
-use crate::evolve::model::{NAME_MAPPING, Step, why_invalid};
+use crate::evolve::model::{ENCRYPTION_KEY, NAME_MAPPING, Step, secret, why_invalid};
 
 const METRICS: &str = "write.metadata.metrics.column.";
 
@@ -52,9 +52,17 @@ impl Draft<'_> {
             Some(value) => Step::SetProperty { key: key.into(), value: value.clone() },
             None => Step::RemoveProperty(key.into()),
         };
-        let mut row = Row::new(step(value)).named(key).undone_by([step(old.as_ref())]).values(old, value.cloned());
+        let shown = |value: Option<&String>| Some(secret::masked(key, value?));
+        let row = Row::new(step(value)).named(key).undone_by([step(old.as_ref())]);
+        let mut row = row.values(shown(old.as_ref()), shown(value));
         if let Some(why) = value.and_then(|value| why_not_storable(key, value)) {
             row.block(why);
+        }
+        if key == ENCRYPTION_KEY && !self.is_new {
+            row.block(
+                "A table's encryption is fixed when it is created. For another key, or none, copy its rows into a new \
+                 table with Spark.",
+            );
         }
         let codec = if key.ends_with("parquet.compression-codec") { value } else { None };
         match codec.map(|codec| codec.to_lowercase()).as_deref() {

@@ -8,36 +8,18 @@ use itertools::Itertools;
 
 use super::{ParseOptions, Statement};
 use crate::error::Error;
-
-/// Parts of the names under which secrets are given.
-const KEYS: [&str; 14] = [
-    "secret",
-    "password",
-    "passwd",
-    "token",
-    "credential",
-    "authorization",
-    "bearer",
-    "accesskey",
-    "accountkey",
-    "apikey",
-    "privatekey",
-    "ssekey",
-    "serviceaccount",
-    "connectionstring",
-];
+use crate::evolve::model::secret::{MASK, in_url, is_named_in};
 
 /// The length of the shortest secret to mask. A shorter text would be found in the message's own words.
 const SHORTEST: usize = 4;
-const MASK: &str = "***";
 
 /// Whether `text` may hold a secret. It goes by the text and not its syntax tree, since a mistyped statement holds the
 /// same secret.
 #[cfg(feature = "cli")]
 pub(crate) fn may_hold_secret(text: &str) -> bool {
-    let letters = letters(text);
+    let letters = crate::evolve::model::secret::letters(text);
     // These two cover keys that no list could know.
-    let has_key = KEYS.iter().chain(&["catalog", "options"]).any(|key| letters.contains(key));
+    let has_key = is_named_in(text) || ["catalog", "options"].iter().any(|key| letters.contains(key));
     let is_setting = ["set", "attach"].iter().any(|start| letters.starts_with(start)) || text.contains('(');
     let has_value = text.contains(['\'', '"', '=', '$']) || (is_setting && !letters.starts_with("select"));
     let mut urls = text.split(":/").skip(1).filter_map(|rest| rest.lines().next());
@@ -77,8 +59,9 @@ impl Statement {
         let is_ours = cursor.at("ALTER TABLE") || cursor.at("CREATE TABLE") || cursor.at("CREATE OR EVOLVE");
         let is_query = cursor.at("SELECT") || cursor.at("WITH") || cursor.at("INSERT") || cursor.at("EXPLAIN");
         // Elsewhere a name such as `token` is a column, and what follows it is no secret.
-        let takes_keys = !is_ours && !is_query;
+        let mut takes_keys = !is_ours && !is_query;
         while !cursor.at_end() {
+            takes_keys |= cursor.at("TBLPROPERTIES");
             let quoted = cursor.peek_string().or_else(|| match cursor.peek() {
                 Token::Word(word) if word.quote_style.is_some() => Some(word.value.clone()),
                 _ => None,
@@ -92,7 +75,7 @@ impl Statement {
                 && !cursor.at("TO")
             {
                 secrets.extend(in_url(&text).map(String::from));
-                let is_key = takes_keys && KEYS.iter().any(|key| letters(&text).contains(key));
+                let is_key = takes_keys && is_named_in(&text);
                 // A connection string holds its key and its value.
                 if follows_key || is_quoted && (is_all_secret || is_key && text.contains('=')) {
                     secrets.extend([text.replace('\'', "''"), text]);
@@ -106,15 +89,4 @@ impl Statement {
         }
         secrets
     }
-}
-
-/// The password and the query of a URL.
-fn in_url(text: &str) -> impl Iterator<Item = &str> {
-    let rest = text.split_once(":/").map_or("", |(_, rest)| rest.trim_start_matches('/'));
-    let password = rest.rsplit_once('@').and_then(|(user, _)| user.split_once(':'));
-    password.into_iter().chain(rest.split_once('?')).map(|(_, secret)| secret)
-}
-
-fn letters(text: &str) -> String {
-    text.chars().filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).collect()
 }

@@ -7,6 +7,7 @@ use super::avro::{AvroFile, Decoded, Value};
 use super::literal::Literal;
 use super::manifest::Manifest;
 use crate::error::{Error, Result};
+use crate::evolve::model::ENCRYPTION_KEY;
 use crate::table::catalog::Table;
 use crate::table::metadata::Snapshot;
 
@@ -18,11 +19,7 @@ const CHECK_TOTALS: &str = "evolve.check-totals";
 
 /// Fails if the table's files are encrypted.
 pub(crate) fn refuse_encrypted(table: &Table) -> Result<()> {
-    if table.metadata.definition().properties.contains_key("encryption.key-id") {
-        Err(encrypted(table))
-    } else {
-        Ok(())
-    }
+    if table.metadata.definition().properties.contains_key(ENCRYPTION_KEY) { Err(encrypted(table)) } else { Ok(()) }
 }
 
 pub(crate) fn encrypted(table: &Table) -> Error {

@@ -119,3 +119,24 @@ fn standard_output_holds_the_report_alone() {
     let failed = run("ALTER TABLE t ADD COLUMN b INT; ALTER TABLE absent ADD COLUMN b INT").ends(1, "absent").out;
     assert_has(&failed, "**1 table changed, in 1 step; 1 statement failed.**");
 }
+
+#[test]
+fn a_property_shows_no_secret_whether_it_is_created_changed_removed_or_mistyped() {
+    let home = Home::new();
+    let run = |script: &str| home.run(&["--format", "markdown", "-c", script]);
+    let properties = |secret: &str| {
+        format!(
+            "TBLPROPERTIES ('s3.secret-access-key' = '{secret}', 'apiKey' = '{secret}', 'owner' = 'ann',
+               'source' = 'postgresql://me:{secret}@db/shop', 'odbc' = 'Server=db;Password={secret}')"
+        )
+    };
+    let (first, second) = (properties("hunter2"), properties("hunter3"));
+    let script = format!("CREATE TABLE t (a INT) {first}; ALTER TABLE t SET {second}");
+    let report = run(&format!("{script}; ALTER TABLE t EVOLVE TO (a INT) DROP OTHER PROPERTIES")).succeeds().out;
+    assert!(!report.contains("hunter"), "{report}");
+    ["'apiKey' = '***'", "`***` → `***`", "was `postgresql://me:***@db/shop`", "was `ann`"]
+        .iter()
+        .for_each(|part| assert_has(&report, part));
+    let failed = run("ALTER TABLE t SET TBLPROPERTIES ('owner' = 'ann', 'token' = 'x' 'hunter2')");
+    assert!(failed.code == 1 && !(failed.out + &failed.err).contains("hunter"));
+}

@@ -39,7 +39,13 @@ pub(super) fn check(
         }
         again => again?,
     };
-    let identity = |row: &PlannedStep| (row.step.to_string(), row.old_value.clone());
+    let identity = |row: &PlannedStep| match (&row.step, row.undo.as_deref()) {
+        // Its old value may be masked.
+        (Step::SetProperty { .. } | Step::RemoveProperty(_), Some([undo])) => {
+            (row.step.to_string(), Some(undo.to_string()))
+        }
+        _ => (row.step.to_string(), row.old_value.clone()),
+    };
     let reviewed: HashSet<_> = first.plan.steps.iter().map(identity).collect();
     // The winner may have written files that these steps are for.
     let is_new = |row: &PlannedStep| {

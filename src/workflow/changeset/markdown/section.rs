@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{NAME_LENGTH, count};
-use crate::evolve::model::{Plan, PlannedStep, Status, Step};
+use crate::evolve::model::{Plan, PlannedStep, Status, Step, secret};
 use crate::evolve::syntax::render;
 use crate::workflow::changeset::text::{block, cell, code, prose};
 
@@ -79,10 +79,12 @@ impl<'a> Section<'a> {
         let mut text = format!("\n### {}{}\n", self.severity.sign(), code(self.table, NAME_LENGTH));
         let mut rows = (1..).zip(self.rows.iter().copied()).collect_vec();
         let mut shown = 0;
-        if let [(_, PlannedStep { step: step @ Step::CreateTable(_), status: Status::Ok | Status::Applied, .. }), ..] =
+        if let [(_, PlannedStep { step: Step::CreateTable(target), status: Status::Ok | Status::Applied, .. }), ..] =
             rows[..]
         {
-            let sql = render::statement(self.table, std::slice::from_ref(step));
+            let mut shown = target.clone();
+            shown.properties.iter_mut().for_each(|(key, value)| *value = secret::masked(key, value));
+            let sql = render::statement(self.table, &[Step::CreateTable(shown)]);
             text += &format!("\n{}", block(&sql, CREATE_LINES, VALUE_LENGTH));
             rows.remove(0);
         }
