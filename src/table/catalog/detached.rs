@@ -88,6 +88,10 @@ impl CatalogOps for Detached {
         forward!(self.validate_schema(base, after))
     }
 
+    async fn validate_rename(&self, name: &TableName) -> Result<Option<String>> {
+        forward!(self.validate_rename(name))
+    }
+
     async fn check_writable(&self) -> Result<()> {
         forward!(self.check_writable())
     }

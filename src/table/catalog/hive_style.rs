@@ -2,12 +2,14 @@
 //!
 //! That list is only shown to people and to other tools. Engines read the metadata file.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use super::names::check_folder_name;
 use super::{Namespace, TableName, spell};
 use crate::error::{Error, Result, invalid};
-use crate::evolve::model::Type;
+use crate::evolve::model::{Column, Definition, Lineage, Type};
 
 pub(super) const TABLE_TYPE: &str = "table_type";
 pub(super) const METADATA_LOCATION: &str = "metadata_location";
@@ -61,6 +63,34 @@ pub(super) fn database_location(namespace: &Namespace, warehouse: &str) -> Resul
     Ok(format!("{warehouse}/{database}.db"))
 }
 
+/// For the ID of each column of `after`, the column of `before` that it continues. A conversion, and its undo, give a
+/// column another ID.
+pub(super) fn predecessors<'a>(before: Option<&'a Definition>, after: &Definition) -> HashMap<i32, &'a Column> {
+    let old_columns = before.iter().flat_map(|before| &before.schema.columns);
+    let mut unclaimed: HashMap<_, _> = old_columns.map(|column| (column.id, column)).collect();
+    let mut found = HashMap::new();
+    for column in &after.schema.columns {
+        found.extend(unclaimed.remove_entry(&column.id));
+    }
+    let families =
+        if unclaimed.is_empty() { HashMap::new() } else { Lineage::of(after).unwrap_or_default().families() };
+    let by_family: HashMap<_, _> = unclaimed.values().filter_map(|old| Some((families.get(&old.id)?, *old))).collect();
+    let by_name: HashMap<_, _> = unclaimed.values().map(|old| (&old.name, *old)).collect();
+    for column in &after.schema.columns {
+        let of_family = families.get(&column.id).and_then(|family| by_family.get(family));
+        if let Some(old) = of_family.or(by_name.get(&column.name)) {
+            found.entry(column.id).or_insert(*old);
+        }
+    }
+    found
+}
+
+/// The comment that the catalog lists for `column`. One that was written in the catalog alone stays.
+pub(super) fn listed_comment(column: &Column, old: Option<&Column>, listed: Option<&str>) -> Option<String> {
+    let of_catalog = listed.filter(|_| old.is_some_and(|old| old.comment.is_none()));
+    column.comment.as_deref().map(short_comment).or(of_catalog.map(String::from))
+}
+
 /// The nearest type that every version of Hive knows.
 pub(super) fn hive_type(ty: &Type) -> String {
     match ty {
@@ -89,7 +119,7 @@ pub(super) fn hive_type(ty: &Type) -> String {
 }
 
 /// A comment on one line and cut to fit, as a longer one would fail the commit. Java counts its length in UTF-16.
-pub(super) fn short_comment(comment: &str) -> String {
+fn short_comment(comment: &str) -> String {
     let mut length = 0;
     let fits = |c: &char| {
         length += c.len_utf16();

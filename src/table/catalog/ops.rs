@@ -24,6 +24,8 @@ pub(crate) struct Capabilities {
     pub purge: bool,
     /// Why it cannot rename a table, if it cannot.
     pub rename_obstacle: Option<&'static str>,
+    /// What a renamed table does not take along.
+    pub rename_note: Option<&'static str>,
     /// Whether it commits our snapshots as they are. If not, it can only append, under snapshots of its own making.
     pub keeps_snapshots: bool,
     /// Whether it applies a commit to whichever version meets the requirements, and numbers schemas and specs itself.
@@ -38,6 +40,7 @@ impl Default for Capabilities {
             views: false,
             purge: false,
             rename_obstacle: None,
+            rename_note: None,
             keeps_snapshots: true,
             assigns_ids: false,
         }
@@ -99,6 +102,11 @@ pub(crate) trait CatalogOps: TableOps + Debug {
     /// Gives the reason why the catalog would refuse `base` the columns of `after`, if it tells beforehand.
     async fn validate_schema(&self, _base: &Table, _after: &Definition) -> Option<String> {
         None
+    }
+
+    /// Gives the reason why this one table cannot be renamed.
+    async fn validate_rename(&self, _name: &TableName) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Fails if the catalog is known to take no commit, so that no rows are written in vain.

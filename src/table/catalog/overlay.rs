@@ -133,6 +133,14 @@ impl CatalogOps for Overlay {
         Ok(merge(real, changed.map(|(name, table)| (&name.name, table.is_some()))))
     }
 
+    fn validate_table(&self, name: &TableName, definition: &Definition, location: Option<&str>) -> Result<()> {
+        self.real.validate_table(name, definition, location)
+    }
+
+    async fn validate_rename(&self, name: &TableName) -> Result<Option<String>> {
+        self.real.validate_rename(name).await
+    }
+
     async fn validate_schema(&self, base: &Table, after: &Definition) -> Option<String> {
         self.real.validate_schema(base, after).await
     }

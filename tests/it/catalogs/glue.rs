@@ -9,6 +9,7 @@ use super::fake::{header, reply};
 use super::server::{HANG_UP, Server, closed_port};
 use super::{SECRET, assert_says, columns, failure, run, try_run};
 use crate::lake::Lake;
+use crate::support::assert_has;
 
 async fn with_table() -> (Lake, Server<Glue>, Session) {
     let server = Server::glue();
@@ -190,4 +191,52 @@ async fn a_failure_names_the_setting_to_look_at() {
     let error = failure(&down, "CREATE SCHEMA s").await;
     assert!(matches!(error, Error::Storage { .. }), "{error:?}");
     assert_says(&error, &["refused", "glue.endpoint"]);
+}
+
+#[tokio::test]
+async fn a_converted_column_keeps_what_others_stored_on_it() {
+    let (_lake, server, session) = with_table().await;
+    server.with(|glue| {
+        let column = &mut entry(glue)["StorageDescriptor"]["Columns"][0];
+        (column["Comment"], column["Parameters"]["pii"]) = (json!("typed in the console"), json!("yes"));
+    });
+    run(&session, "ALTER TABLE t RENAME COLUMN a TO b, ALTER COLUMN b TYPE STRING USING CAST(a AS STRING)").await;
+    let column = server.with(|glue| entry(glue)["StorageDescriptor"]["Columns"][0].clone());
+    assert_eq!(
+        [&column["Type"], &column["Comment"], &column["Parameters"]["pii"], &column["Parameters"]["iceberg.field.id"]],
+        ["string", "typed in the console", "yes", "2"]
+    );
+}
+
+#[tokio::test]
+async fn a_rename_says_what_stays_behind_and_is_blocked_on_a_resource_link() {
+    let (_lake, server, session) = with_table().await;
+    let rename = "ALTER TABLE t RENAME TO u";
+    assert_has(&run(&session, &format!("EXPLAIN MIGRATION {rename}")).await, "grants and the table's optimizers");
+    server.with(|glue| entry(glue)["TargetTable"] = json!({"CatalogId": "1", "DatabaseName": "theirs", "Name": "x"}));
+    let refusal = failure(&session, rename).await;
+    assert!(matches!(refusal, Error::Blocked(_)), "{refusal:?}");
+    assert_says(&refusal, &["resource link to theirs.x"]);
+    assert!(operations(&server).split(' ').all(|operation| operation.starts_with("Get")));
+}
+
+#[tokio::test]
+async fn a_name_that_glue_would_not_take_is_refused_by_the_plan() {
+    let (_lake, _server, session) = with_table().await;
+    let (longest, long) = ("n".repeat(255), "n".repeat(300));
+    for change in [
+        format!("ALTER TABLE t ADD COLUMN {long} INT"),
+        format!("ALTER TABLE t RENAME COLUMN a TO {long}"),
+        format!("ALTER TABLE t RENAME TO {long}"),
+    ] {
+        assert_has(&run(&session, &format!("EXPLAIN MIGRATION {change}")).await, ",blocked,The name that starts with");
+    }
+    for sql in [
+        format!("EXPLAIN MIGRATION CREATE TABLE {long} (a INT)"),
+        format!("EXPLAIN MIGRATION CREATE TABLE u ({long} INT)"),
+        format!("CREATE SCHEMA {long}"),
+    ] {
+        assert_says(&failure(&session, &sql).await, &["has 300 characters, and Glue takes at most 255"]);
+    }
+    run(&session, &format!("ALTER TABLE t ADD COLUMN {longest} INT")).await;
 }

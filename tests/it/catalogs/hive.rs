@@ -240,3 +240,65 @@ async fn a_failure_to_connect_names_the_setting_to_look_at() {
         assert_says(&failure(&session, "SELECT * FROM t").await, &[&uri, words]);
     }
 }
+
+#[tokio::test]
+async fn a_conversion_keeps_a_comment_of_hives_and_takes_back_the_claim_of_accurate_statistics() {
+    let hive = Arc::new(Mutex::new(Hive::default()));
+    let shared = hive.clone();
+    let lake = Lake::hive_at(&serve(move |message| Some(shared.lock().unwrap().answer(message))));
+    let session = lake.with_table().await;
+    if let Some(entry) = hive.lock().unwrap().tables.get_mut("t") {
+        entry.parameters.as_mut().unwrap().insert("COLUMN_STATS_ACCURATE".into(), "{}".into());
+        entry.sd.as_mut().unwrap().cols.as_mut().unwrap()[0].comment = Some("theirs".into());
+    }
+    run(&session, "ALTER TABLE t ALTER COLUMN a TYPE STRING USING CAST(a AS STRING)").await;
+    let entry = hive.lock().unwrap().tables["t"].clone();
+    assert!(!entry.parameters.unwrap().contains_key("COLUMN_STATS_ACCURATE"));
+    let column = &entry.sd.unwrap().cols.unwrap()[0];
+    assert_eq!([column.r#type.as_deref(), column.comment.as_deref()], [Some("string"), Some("theirs")]);
+}
+
+#[tokio::test]
+async fn the_fields_of_a_later_hive_go_back_to_it() {
+    // A field is its type, its ID and its value. These are a table's `ownerType` and a SerDe's `description`.
+    const OWNER_TYPE: &[u8] = b"\x08\0\x12\0\0\0\x02";
+    const DESCRIPTION: &[u8] = b"\x0b\0\x04\0\0\0\x06theirs";
+    let find = |message: &[u8], part: &[u8]| message.windows(part.len()).position(|window| window == part);
+    let (hive, altered) = (Mutex::new(Hive::default()), Arc::new(Mutex::new(vec![])));
+    let shared = altered.clone();
+    let lake = Lake::hive_at(&serve(move |message| {
+        shared.lock().unwrap().extend((method(message) == ALTER).then(|| message.clone()));
+        let mut reply = hive.lock().unwrap().answer(message).to_vec();
+        for (after, field) in [(&b"EXTERNAL_TABLE"[..], OWNER_TYPE), (b"LazySimpleSerDe", DESCRIPTION)] {
+            if let Some(end) = find(&reply, after).map(|start| start + after.len()) {
+                reply.splice(end..end, field.iter().copied());
+            }
+        }
+        Some(reply.into())
+    }));
+    let session = lake.with_table().await;
+    assert_eq!(run(&session, "ALTER TABLE t ADD COLUMN b INT; SELECT * FROM t").await, "1,");
+    let altered = altered.lock().unwrap();
+    assert_eq!(altered.len(), 2);
+    assert!(altered.iter().all(|message| find(message, OWNER_TYPE).and(find(message, DESCRIPTION)).is_some()));
+}
+
+#[tokio::test]
+async fn a_metastore_that_cannot_compare_takes_a_commit_only_under_a_lock() {
+    use hms::ThriftHiveMetastoreAlterTableWithEnvironmentContextArgsSend as Call;
+    use hms::ThriftHiveMetastoreAlterTableWithEnvironmentContextResultRecv as Reply;
+    const COMPLAINT: &str = "Cannot update parameter with JDO, make sure direct SQL is enabled";
+    let hive = Mutex::new(Hive::default());
+    let lake = Lake::hive_at(&serve(move |message| {
+        let context = (method(message) == ALTER).then(|| decode::<Call>(message).environment_context.properties);
+        Some(if context.flatten().is_some_and(|context| context.contains_key("expected_parameter_key")) {
+            encode("", TMessageType::Reply, &Reply::O2(hms::MetaException { message: Some(COMPLAINT.into()) }))
+        } else {
+            hive.lock().unwrap().answer(message)
+        })
+    }));
+    lake.with_table().await;
+    let unlocked = lake.clone().with("iceberg.engine.hive.lock-enabled", "false").session().await;
+    assert_says(&failure(&unlocked, "INSERT INTO t VALUES (2)").await, &[COMPLAINT]);
+    assert_eq!(run(&unlocked, "SELECT * FROM t").await, "1");
+}

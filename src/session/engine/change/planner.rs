@@ -84,7 +84,9 @@ impl<'a> ChangePlanner<'a> {
 
     async fn plan_creation(&mut self, target: &ResolvedTarget<'a>) -> Result<PlannedChange> {
         let planned = creation(target.for_new_table()?)?;
-        self.job.table.check_is_no_view().await?;
+        let table = &self.job.table;
+        table.check_is_no_view().await?;
+        table.ops.validate_table(&table.name, &planned.after, target.location())?;
         self.describe(None, planned)
     }
 
@@ -297,7 +299,6 @@ impl Planner for ChangePlanner<'_> {
         let Some(mut base) = base.clone() else {
             let table = &self.job.table;
             let location = self.target.as_ref().and_then(ResolvedTarget::location);
-            table.ops.validate_table(&table.name, after, location)?;
             table.namespace().prepare().await?;
             return Ok(Transaction::Create { definition: after.clone().stored(), location: location.map(Into::into) });
         };

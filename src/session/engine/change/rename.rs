@@ -41,7 +41,11 @@ impl Planner for RenamePlanner<'_> {
         let from = table_name(&self.from.title)?;
         let to = table_name(&self.to.title)?;
         let mut steps = self.earlier.clone();
-        steps.push(plan_rename(from, to, obstacle(self.to).await?, &consent));
+        let mut step = plan_rename(from, to, obstacle(&base, self.to).await?, &consent);
+        if let Some(note) = self.to.ops.capabilities().rename_note.filter(|_| step.can_run()) {
+            step.add_note(note);
+        }
+        steps.push(step);
         let plan = self.from.plan(Some(self.table.metadata.version()), steps);
         self.table = base;
         Ok(Some(plan))
@@ -111,10 +115,14 @@ fn beside(cx: &StatementContext<'_>, table: &ResolvedTable, name: &[Name]) -> Re
     Ok(other)
 }
 
-async fn obstacle(to: &ResolvedTable) -> Result<Option<String>> {
+async fn obstacle(table: &Table, to: &ResolvedTable) -> Result<Option<String>> {
     let TableName { namespace, .. } = &to.name;
     Ok(if let Some(why) = to.ops.capabilities().rename_obstacle {
         Some(why.into())
+    } else if let Some(why) = to.ops.validate_rename(&table.name).await? {
+        Some(why)
+    } else if let Err(refusal) = to.ops.validate_table(&to.name, table.metadata.definition(), None) {
+        Some(refusal.to_string())
     } else if !to.namespace().exists().await? {
         Some(format!("Schema {0} does not exist. CREATE SCHEMA {0} makes it.", spell(namespace)))
     } else if to.load().await?.is_some() {

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use super::super::hive_style::{METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, TABLE_TYPE, hive_type, short_comment};
+use super::super::hive_style::{
+    METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, TABLE_TYPE, hive_type, listed_comment, predecessors,
+};
 use super::super::{Table, TableName};
-use crate::evolve::model::Schema;
+use crate::evolve::model::{Definition, Schema};
 
 /// What a `TableInput` takes over from a `Table`. An update clears whatever it leaves out.
 const KEPT: [&str; 9] = [
@@ -22,6 +24,33 @@ const KEPT: [&str; 9] = [
 ];
 
 const LONGEST_DESCRIPTION: usize = 2048;
+const LONGEST_NAME: usize = 255;
+const LONGEST_TYPE: usize = 131_072;
+
+/// Why Glue would refuse this name for a database, a table or a column.
+pub(super) fn why_unfit_name(name: &str) -> Option<String> {
+    let fault = match name.chars().count() {
+        length if length > LONGEST_NAME => format!("has {length} characters, and Glue takes at most {LONGEST_NAME}"),
+        _ if name.contains(|c| c < ' ' && c != '\t') => "has a control character, which Glue does not take".into(),
+        _ => return None,
+    };
+    Some(format!("The name that starts with {:?} {fault}. Choose another.", String::from_iter(name.chars().take(40))))
+}
+
+/// Why Glue would refuse to list these columns.
+pub(super) fn why_unfit_columns(schema: &Schema) -> Option<String> {
+    schema.columns.iter().find_map(|column| {
+        let is_too_wide = hive_type(&column.ty).chars().count() > LONGEST_TYPE;
+        let name = &column.name;
+        why_unfit_name(name).or_else(|| {
+            is_too_wide.then(|| {
+                format!(
+                    "The type of {name} is longer than the {LONGEST_TYPE} characters that Glue takes. Split the column."
+                )
+            })
+        })
+    })
+}
 
 /// The `TableInput` that stores `entry`, as `GetTable` gave it, under `name`.
 pub(super) fn input(name: &TableName, entry: &Value) -> Value {
@@ -45,7 +74,7 @@ pub(super) fn updated(entry: &Value, base: Option<&Table>, next: &Table) -> Valu
     let before = base.map(|base| base.metadata.definition());
     let after = next.metadata.definition();
 
-    let columns = columns(&after.schema, before.map(|before| &*before.schema), &entry["StorageDescriptor"]["Columns"]);
+    let columns = columns(after, before, &entry["StorageDescriptor"]["Columns"]);
     storage.extend([("Columns".into(), columns), ("Location".into(), next.metadata.location().into())]);
 
     // PyIceberg and Athena copy properties into the parameters. Those copies must not go stale.
@@ -70,14 +99,13 @@ pub(super) fn updated(entry: &Value, base: Option<&Table>, next: &Table) -> Valu
 }
 
 /// The current columns, as Glue lists them. Java lists dropped ones too, which then show in Athena and the console.
-fn columns(schema: &Schema, before: Option<&Schema>, stored: &Value) -> Value {
+fn columns(after: &Definition, before: Option<&Definition>, stored: &Value) -> Value {
     let stored = stored.as_array().into_iter().flatten();
     let stored: HashMap<_, _> =
         stored.filter_map(|column| Some((column["Name"].as_str()?.to_lowercase(), column))).collect();
-    let before: HashMap<_, _> =
-        before.iter().flat_map(|schema| &schema.columns).map(|column| (column.id, column)).collect();
-    let columns = schema.columns.iter().map(|column| {
-        let old = before.get(&column.id);
+    let predecessors = predecessors(before, after);
+    let columns = after.schema.columns.iter().map(|column| {
+        let old = predecessors.get(&column.id).copied();
         let listed = old.and_then(|old| stored.get(&old.name.to_lowercase())).map_or(&Value::Null, |listed| listed);
         let mut parameters = listed["Parameters"].as_object().cloned().unwrap_or_default();
         parameters.extend([
@@ -86,10 +114,8 @@ fn columns(schema: &Schema, before: Option<&Schema>, stored: &Value) -> Value {
             ("iceberg.field.current".into(), "true".into()),
         ]);
         let mut entry = json!({"Name": column.name, "Type": hive_type(&column.ty), "Parameters": parameters});
-        // A comment that was written in Glue alone stays.
-        let of_glue = listed["Comment"].as_str().filter(|_| old.is_some_and(|old| old.comment.is_none()));
-        if let Some(comment) = column.comment.as_deref().or(of_glue) {
-            entry["Comment"] = short_comment(comment).into();
+        if let Some(comment) = listed_comment(column, old, listed["Comment"].as_str()) {
+            entry["Comment"] = comment.into();
         }
         entry
     });

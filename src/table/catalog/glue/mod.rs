@@ -17,6 +17,7 @@ use super::ops::check_namespace_status;
 use super::table::stored_form;
 use super::{Capabilities, CatalogOps, Namespace, Table, TableName, spell};
 use crate::error::{Error, Result, invalid};
+use crate::evolve::model::Definition;
 use crate::table::io::{FileAccess, Properties};
 use client::{ALREADY_EXISTS, CONCURRENT_MODIFICATION, Client, NOT_FOUND};
 
@@ -139,7 +140,7 @@ impl Metastore for Glue {
 #[async_trait]
 impl CatalogOps for Glue {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default()
+        Capabilities { rename_note: Some(rename::NOTE), ..Capabilities::default() }
     }
 
     async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
@@ -152,6 +153,7 @@ impl CatalogOps for Glue {
 
     async fn create_namespace(&self, namespace: &Namespace) -> Result<()> {
         check_is_flat(namespace, "Glue")?;
+        entry::why_unfit_name(&database(namespace)).map_or(Ok(()), |why| Err(Error::Invalid(why)))?;
         let body = json!({"DatabaseInput": {"Name": database(namespace)}});
         let attempt = self.change("CreateDatabase", body, &[(ALREADY_EXISTS, namespace_taken(namespace))]).await;
         check_namespace_status(self, namespace, true, attempt).await
@@ -173,6 +175,19 @@ impl CatalogOps for Glue {
     async fn list_tables(&self, namespace: &Namespace) -> Result<Vec<String>> {
         let entries = self.entries(namespace).await?;
         Ok(names(entries.iter().filter(|entry| is_iceberg(entry["Parameters"][TABLE_TYPE].as_str()))).collect())
+    }
+
+    fn validate_table(&self, name: &TableName, definition: &Definition, _: Option<&str>) -> Result<()> {
+        let why = entry::why_unfit_name(&name.name).or_else(|| entry::why_unfit_columns(&definition.schema));
+        why.map_or(Ok(()), |why| Err(Error::Invalid(why)))
+    }
+
+    async fn validate_schema(&self, _: &Table, after: &Definition) -> Option<String> {
+        entry::why_unfit_columns(&after.schema)
+    }
+
+    async fn validate_rename(&self, name: &TableName) -> Result<Option<String>> {
+        Ok(self.entry(name).await?.and_then(|(entry, _)| rename::obstacle(name, &entry)))
     }
 
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {

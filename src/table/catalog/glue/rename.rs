@@ -10,12 +10,25 @@ use super::super::{Table, TableName};
 use super::{Glue, entry, key};
 use crate::error::{Error, Result};
 
+pub(super) const NOTE: &str = "Glue gets a new entry: Lake Formation's grants and the table's optimizers stay behind.";
+
+/// Why this entry cannot be renamed. Glue passes an update of a link on, so retiring one would retire its owner's table.
+pub(super) fn obstacle(name: &TableName, entry: &Value) -> Option<String> {
+    let target = entry.get("TargetTable").filter(|target| target.is_object())?;
+    let [database, table] = ["DatabaseName", "Name"].map(|key| target[key].as_str().unwrap_or_default());
+    Some(format!("{name} is a resource link to {database}.{table}. Create a link of the new name in Glue instead."))
+}
+
 impl Glue {
     pub(super) async fn rename_entry(&self, table: &Table, to: &TableName) -> Result<()> {
         let from = &table.name;
         let copy = Table { name: to.clone(), ..table.clone() };
         let current = self.entry(from).await?.filter(|(_, file)| *file == table.metadata_location);
-        let input = entry::input(to, &current.ok_or_else(|| from.conflict())?.0);
+        let (current, _) = current.ok_or_else(|| from.conflict())?;
+        if let Some(why) = obstacle(from, &current) {
+            return Err(Error::Unsupported(why));
+        }
+        let input = entry::input(to, &current);
         let find_copy = || async {
             Ok(match self.parameters(to).await? {
                 Some(found) if found[METADATA_LOCATION] == table.metadata_location.as_str() => ReadBack::Done(()),

@@ -8,10 +8,16 @@ use super::super::names::{namespace_absent, namespace_not_empty, namespace_taken
 use super::super::{Namespace, TableName};
 use super::columns;
 use super::thrift::{Client, Failure};
+use super::verbatim::Verbatim;
 use crate::error::{Error, Result};
 
 /// How many tables one request asks for.
 const BATCH: usize = 100;
+
+/// The IDs of the Thrift fields through which a table's entry comes and goes.
+const SUCCESS: i16 = 0;
+const TABLE_OF_RESULT: i16 = 1;
+const TABLE_OF_ALTER: i16 = 3;
 
 /// A table's database and name, as the metastore keeps them.
 pub(super) fn key(name: &TableName) -> (FastStr, FastStr) {
@@ -120,13 +126,22 @@ impl Client {
         Ok(tables)
     }
 
-    /// A table's entry. It is not fetched by `get_table`, which Hive 4.0.1 no longer has.
     pub async fn table(&self, name: &TableName) -> Result<Option<hms::Table>> {
+        Ok(self.table_verbatim(name).await?.map(|(entry, _)| entry))
+    }
+
+    /// A table's entry, also as it came. It is not fetched by `get_table`, which Hive 4.0.1 no longer has.
+    pub async fn table_verbatim(&self, name: &TableName) -> Result<Option<(hms::Table, Verbatim)>> {
         use hms::ThriftHiveMetastoreGetTableReqResultRecv as Reply;
         let (db_name, tbl_name) = key(name);
         let req = hms::GetTableRequest { db_name, tbl_name, capabilities: capabilities() };
-        match self.ask("get_table_req", &hms::ThriftHiveMetastoreGetTableReqArgsSend { req }).await? {
-            Reply::Ok(found) => Ok(Some(found.table)),
+        let arguments = hms::ThriftHiveMetastoreGetTableReqArgsSend { req };
+        let (reply, verbatim) = self.ask_verbatim("get_table_req", &arguments).await?;
+        match reply {
+            Reply::Ok(found) => {
+                let stored = verbatim.field(SUCCESS).and_then(|result| result.field(TABLE_OF_RESULT));
+                Ok(Some((found.table, stored.ok_or_else(|| self.error("get_table_req gave a malformed table"))?)))
+            }
             Reply::O1(error) => Err(self.failed(error.message).into()),
             Reply::O2(_) => Ok(None),
         }
@@ -144,15 +159,20 @@ impl Client {
         }
     }
 
-    /// From Hive 2.3.10 and 4.0 on, it fails unless the table's metadata is still at `expected`.
-    pub async fn alter_table(&self, name: &TableName, new_tbl: hms::Table, expected: &str) -> Result<(), Failure> {
+    /// Replaces the entry `stored`, of which it keeps the fields that `new_tbl` lacks. From Hive 2.3.10 and 4.0 on, it
+    /// fails unless the table's metadata is still at `expected`.
+    pub async fn alter_table(
+        &self,
+        name: &TableName,
+        (new_tbl, stored): (hms::Table, Verbatim),
+        expected: Option<&str>,
+    ) -> Result<(), Failure> {
         use hms::ThriftHiveMetastoreAlterTableWithEnvironmentContextResultRecv as Reply;
-        let context = [
-            // Or the metastore would list every file of the table.
-            ("DO_NOT_UPDATE_STATS", "true"),
-            ("expected_parameter_key", METADATA_LOCATION),
-            ("expected_parameter_value", expected),
-        ];
+        // Or the metastore would list every file of the table.
+        let mut context = vec![("DO_NOT_UPDATE_STATS", "true")];
+        if let Some(file) = expected {
+            context.extend([("expected_parameter_key", METADATA_LOCATION), ("expected_parameter_value", file)]);
+        }
         let properties = Some(context.into_iter().map(|(key, value)| (key.into(), FastStr::new(value))).collect());
         let (dbname, tbl_name) = key(name);
         let environment_context = hms::EnvironmentContext { properties };
@@ -162,7 +182,9 @@ impl Client {
             new_tbl,
             environment_context,
         };
-        match self.call("alter_table_with_environment_context", &arguments).await? {
+        let arguments = Verbatim::of(&arguments).and_then(|known| known.filled_from(&stored.within(TABLE_OF_ALTER)));
+        let arguments = arguments.map_err(|error| self.unsent(error))?;
+        match self.call_verbatim("alter_table_with_environment_context", &arguments).await?.0 {
             Reply::Ok(()) => Ok(()),
             Reply::O1(error) => Err(match error.message.as_deref().and_then(columns::explain) {
                 Some(why) => Failure::Refused(Error::Invalid(why)),

@@ -6,28 +6,26 @@ use hive_metastore::FieldSchema;
 use itertools::Itertools;
 use pilota::FastStr;
 
-use super::super::hive_style::{hive_type, short_comment};
-use crate::evolve::model::Schema;
+use super::super::hive_style::{hive_type, listed_comment, predecessors};
+use crate::evolve::model::Definition;
 
 pub(super) const GUARD: &str = "hive.metastore.disallow.incompatible.col.type.changes";
 
-/// The columns of `schema`. Those that have not changed since `before` keep their type as `stored` spells it,
+/// The columns of `after`. Those that have not changed since `before` keep their type as `stored` spells it,
 /// for writers differ in that, and the guard would take another spelling for a change.
-pub(super) fn of(schema: &Schema, before: Option<&Schema>, stored: &[FieldSchema]) -> Vec<FieldSchema> {
-    let stored: HashMap<_, _> = stored
-        .iter()
-        .filter_map(|column| Some((column.name.as_ref()?.to_lowercase(), column.r#type.as_ref()?)))
-        .collect();
-    let before: HashMap<_, _> =
-        before.iter().flat_map(|schema| &schema.columns).map(|column| (column.id, column)).collect();
-    let columns = schema.columns.iter().map(|column| {
+pub(super) fn of(after: &Definition, before: Option<&Definition>, stored: &[FieldSchema]) -> Vec<FieldSchema> {
+    let stored: HashMap<_, _> =
+        stored.iter().filter_map(|column| Some((column.name.as_ref()?.to_lowercase(), column))).collect();
+    let predecessors = predecessors(before, after);
+    let columns = after.schema.columns.iter().map(|column| {
         let ty = hive_type(&column.ty);
-        let unchanged = before.get(&column.id).filter(|old| hive_type(&old.ty) == ty);
-        let kept = unchanged.and_then(|old| stored.get(&old.name.to_lowercase()));
+        let old = predecessors.get(&column.id).copied();
+        let listed = old.and_then(|old| stored.get(&old.name.to_lowercase()));
+        let unchanged = listed.filter(|_| old.is_some_and(|old| hive_type(&old.ty) == ty));
         FieldSchema {
             name: Some(FastStr::new(&column.name)),
-            r#type: Some(kept.map_or(ty.into(), |kept| (*kept).clone())),
-            comment: column.comment.as_deref().map(|comment| short_comment(comment).into()),
+            r#type: unchanged.and_then(|listed| listed.r#type.clone()).or(Some(ty.into())),
+            comment: listed_comment(column, old, listed.and_then(|listed| listed.comment.as_deref())).map(Into::into),
         }
     });
     columns.collect()

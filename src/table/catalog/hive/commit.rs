@@ -4,9 +4,11 @@ use hive_metastore as hms;
 
 use super::super::commit_status::{ReadBack, RequestOutcome};
 use super::super::evidence::find_rename;
+use super::super::hive_style::METADATA_LOCATION;
 use super::super::{Table, TableName};
 use super::lock::Lock;
 use super::thrift::Failure;
+use super::verbatim::Verbatim;
 use super::{Hive, entry};
 use crate::error::{Error, Result};
 
@@ -15,7 +17,7 @@ impl Hive {
     pub(super) async fn alter<F: Future<Output = Result<ReadBack<()>>>>(
         &self,
         base: &Table,
-        change: impl FnOnce(hms::Table) -> Result<hms::Table>,
+        change: impl Fn(hms::Table) -> Result<hms::Table>,
         read_back: impl Fn() -> F,
     ) -> Result<()> {
         let name = &base.name;
@@ -24,10 +26,17 @@ impl Hive {
         } else {
             None
         };
-        let sent = match self.prepare(base, change, lock.as_ref()).await {
-            Ok(entry) => self.client.alter_table(name, entry, &base.metadata_location).await,
+        let mut sent = match self.prepare(base, &change, lock.as_ref()).await {
+            Ok(entry) => self.client.alter_table(name, entry, Some(&base.metadata_location)).await,
             Err(error) => Err(Failure::Refused(error)),
         };
+        // The lock alone then decides a race, as it does for Java.
+        if lock.is_some()
+            && matches!(&sent, Err(Failure::Failed(cause)) if cannot_compare(cause))
+            && let Ok(entry) = self.prepare(base, &change, lock.as_ref()).await
+        {
+            sent = self.client.alter_table(name, entry, None).await;
+        }
         let is_lost = matches!(sent, Err(Failure::Lost(_)));
         let outcome = self.send_and_check_status(name, sent, read_back).await;
         let Some(lock) = lock else { return outcome };
@@ -55,14 +64,16 @@ impl Hive {
     async fn prepare(
         &self,
         base: &Table,
-        change: impl FnOnce(hms::Table) -> Result<hms::Table>,
+        change: impl Fn(hms::Table) -> Result<hms::Table>,
         lock: Option<&Lock<'_>>,
-    ) -> Result<hms::Table> {
-        let current = self.entry(&base.name).await?.filter(|(_, file)| *file == base.metadata_location);
-        let changed = change(current.ok_or_else(|| base.name.conflict())?.0)?;
+    ) -> Result<(hms::Table, Verbatim)> {
+        let is_base = |entry: &hms::Table| entry::parameter(entry, METADATA_LOCATION) == Some(&base.metadata_location);
+        let current = self.client.table_verbatim(&base.name).await?.filter(|(entry, _)| is_base(entry));
+        let (current, stored) = current.ok_or_else(|| base.name.conflict())?;
+        let changed = change(current)?;
         match lock {
             Some(lock) if !lock.heartbeat().await? => Err(lock.expired()),
-            _ => Ok(changed),
+            _ => Ok((changed, stored)),
         }
     }
 
@@ -91,4 +102,10 @@ impl Hive {
         };
         self.client.retry.send_and_check_status(name, attempt, read_back).await
     }
+}
+
+/// Whether the metastore failed to compare the table's location with the expected one. It can only do so in direct SQL,
+/// and without that falls back on JDO.
+fn cannot_compare(cause: &Error) -> bool {
+    matches!(cause, Error::Storage { message, .. } if message.contains("JDO"))
 }

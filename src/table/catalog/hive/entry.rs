@@ -71,8 +71,7 @@ pub(super) fn updated(mut entry: hms::Table, base: Option<&Table>, next: &Table)
         )));
     }
     let before = base.map(|base| base.metadata.definition());
-    let schema = &next.metadata.definition().schema;
-    let columns = columns::of(schema, before.map(|before| &*before.schema), stored_columns(&entry));
+    let columns = columns::of(next.metadata.definition(), before, stored_columns(&entry));
     let storage = entry.sd.get_or_insert_default();
     let parameters = entry.parameters.get_or_insert_default();
     if next.metadata.property("engine.hive.enabled") == Some(true) {
@@ -97,17 +96,27 @@ pub(super) fn updated(mut entry: hms::Table, base: Option<&Table>, next: &Table)
     for (key, value) in summary(&next.metadata)? {
         show(parameters, key, value);
     }
+    // With it, Hive answers queries from statistics that this commit may have outdated.
+    parameters.remove("COLUMN_STATS_ACCURATE");
     parameters.insert(TABLE_TYPE.into(), "ICEBERG".into());
     parameters.insert(METADATA_LOCATION.into(), FastStr::new(&next.metadata_location));
     parameters.extend(base.map(|base| (PREVIOUS_METADATA_LOCATION.into(), FastStr::new(&base.metadata_location))));
     Ok(entry)
 }
 
+pub(super) fn rename_obstacle(name: &TableName, entry: &hms::Table) -> Option<String> {
+    let is_external = parameter(entry, "EXTERNAL").is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+    (!is_external).then(|| {
+        format!(
+            "{name} is a managed table. The metastore would move its folder, and Iceberg would no longer find its \
+             files. First set its parameter EXTERNAL to TRUE in the metastore."
+        )
+    })
+}
+
 pub(super) fn renamed(entry: hms::Table, from: &TableName, to: &TableName) -> Result<hms::Table> {
-    if !parameter(&entry, "EXTERNAL").is_some_and(|flag| flag.eq_ignore_ascii_case("true")) {
-        return Err(Error::Unsupported(format!(
-            "{from} is a managed table. The metastore would move its folder, and Iceberg would no longer find its files. First set its parameter EXTERNAL to TRUE in the metastore."
-        )));
+    if let Some(why) = rename_obstacle(from, &entry) {
+        return Err(Error::Unsupported(why));
     }
     let (database, name) = key(to);
     Ok(hms::Table { db_name: Some(database), table_name: Some(name), ..entry })

@@ -6,6 +6,7 @@ mod commit;
 mod entry;
 mod lock;
 mod thrift;
+mod verbatim;
 
 use async_trait::async_trait;
 use hive_metastore as hms;
@@ -145,10 +146,9 @@ impl CatalogOps for Hive {
     }
 
     async fn validate_schema(&self, base: &Table, after: &Definition) -> Option<String> {
-        let before = &base.metadata.definition().schema;
         // From `base`, not from the entry: in a dry run the table may have changed in memory alone.
-        let old = columns::of(before, None, &[]);
-        let new = columns::of(&after.schema, None, &[]);
+        let old = columns::of(base.metadata.definition(), None, &[]);
+        let new = columns::of(after, None, &[]);
         columns::incompatibility(&old, &new, true)?;
         self.client.setting(columns::GUARD).await.filter(|guard| guard.eq_ignore_ascii_case("true"))?;
         // Hive 3 brought catalogs. Hive 4 exempts the tables that its own engine can read.
@@ -156,6 +156,10 @@ impl CatalogOps for Hive {
         let serde = self.client.table(&base.name).await.ok()?.and_then(|entry| entry.sd?.serde_info?.serialization_lib);
         columns::incompatibility(&old, &new, is_hive_2)
             .filter(|_| is_hive_2 || serde.as_deref() != Some(entry::ICEBERG_SERDE))
+    }
+
+    async fn validate_rename(&self, name: &TableName) -> Result<Option<String>> {
+        Ok(self.entry(name).await?.and_then(|(entry, _)| entry::rename_obstacle(name, &entry)))
     }
 
     async fn rename(&self, table: &Table, to: &TableName) -> Result<()> {

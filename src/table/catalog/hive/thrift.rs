@@ -22,6 +22,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::super::commit_status::RetryPolicy;
+use super::verbatim::{Recorder, Verbatim};
 use crate::error::{Error, Result, invalid};
 use crate::table::io::{Properties, Timeouts};
 
@@ -79,6 +80,15 @@ impl Client {
 
     /// Sends a request once.
     pub async fn call<R: Message>(&self, method: &'static str, arguments: &impl Message) -> Result<R, Failure> {
+        Ok(self.call_verbatim(method, &Verbatim::of(arguments).map_err(|error| self.unsent(error))?).await?.0)
+    }
+
+    /// As [`Self::call`], and also gives the reply as it came.
+    pub async fn call_verbatim<R: Message>(
+        &self,
+        method: &'static str,
+        arguments: &Verbatim,
+    ) -> Result<(R, Verbatim), Failure> {
         let idle = locked(&self.idle).take().filter(|(since, _)| since.elapsed() < LONGEST_IDLE);
         let mut connection = match idle {
             Some((_, connection)) => connection,
@@ -93,9 +103,19 @@ impl Client {
 
     /// Sends a request that does no harm twice, and again if it gets no reply.
     pub async fn ask<R: Message>(&self, method: &'static str, arguments: &impl Message) -> Result<R> {
+        Ok(self.ask_verbatim(method, arguments).await?.0)
+    }
+
+    /// As [`Self::ask`], and also gives the reply as it came.
+    pub async fn ask_verbatim<R: Message>(
+        &self,
+        method: &'static str,
+        arguments: &impl Message,
+    ) -> Result<(R, Verbatim)> {
+        let arguments = &Verbatim::of(arguments).map_err(|error| self.unsent(error))?;
         let call = || async {
             let asked = Instant::now();
-            self.call(method, arguments).await.map_err(|failure| (failure, asked.elapsed()))
+            self.call_verbatim(method, arguments).await.map_err(|failure| (failure, asked.elapsed()))
         };
         // A server that is down or silent is reported at once.
         let was_cut_off = |(failure, waited): &(Failure, Duration)| {
@@ -129,7 +149,8 @@ impl Client {
         use hms::ThriftHiveMetastoreSetUgiResultRecv as Reply;
         let Some((user, groups)) = self.ugi.split_first() else { return Ok(connection) };
         let arguments = hms::ThriftHiveMetastoreSetUgiArgsSend { user_name: user.clone(), group_names: groups.into() };
-        match self.exchange(&mut connection, "set_ugi", &arguments).await? {
+        let arguments = Verbatim::of(&arguments).map_err(|error| self.unsent(error))?;
+        match self.exchange(&mut connection, "set_ugi", &arguments).await?.0 {
             Reply::Ok(_) => Ok(connection),
             Reply::O1(error) => {
                 Err(self.error(format!("{}. Check the property ugi.", error.message.unwrap_or_default())))
@@ -141,16 +162,19 @@ impl Client {
         &self,
         connection: &mut Connection,
         method: &'static str,
-        arguments: &impl Message,
-    ) -> Result<R, Failure> {
-        let request = encode(method, arguments).map_err(|error| Failure::Refused(self.error(error.message())))?;
+        arguments: &Verbatim,
+    ) -> Result<(R, Verbatim), Failure> {
+        let request = encode(method, arguments).map_err(|error| self.unsent(error))?;
         let reply = async {
             connection.write_all(&request).await?;
-            let mut protocol = TAsyncBinaryProtocol::new(connection);
-            Ok::<_, ThriftException>(match protocol.read_message_begin().await?.message_type {
+            let kind = TAsyncBinaryProtocol::new(&mut *connection).read_message_begin().await?.message_type;
+            let mut recorder = Recorder { source: connection, seen: vec![] };
+            let mut protocol = TAsyncBinaryProtocol::new(&mut recorder);
+            let reply = match kind {
                 TMessageType::Exception => Err(ApplicationException::decode_async(&mut protocol).await?),
                 _ => Ok(R::decode_async(&mut protocol).await?),
-            })
+            };
+            Ok::<_, ThriftException>(reply.map(|reply| (reply, Verbatim(recorder.seen.into()))))
         };
         let cause = match timeout(self.timeouts.read, reply).await {
             Ok(Ok(Ok(reply))) => return Ok(reply),
@@ -167,6 +191,10 @@ impl Client {
         Err(Failure::Lost(error))
     }
 
+    pub fn unsent(&self, error: ThriftException) -> Failure {
+        Failure::Refused(self.error(error.message()))
+    }
+
     pub fn error(&self, message: impl ToString) -> Error {
         let location = format!("thrift://{}", locked(&self.servers)[0]);
         // What follows may be a stack trace.
@@ -177,12 +205,11 @@ impl Client {
     }
 }
 
-fn encode(method: &'static str, arguments: &impl Message) -> Result<BytesMut, ThriftException> {
+fn encode(method: &'static str, arguments: &Verbatim) -> Result<BytesMut, ThriftException> {
     let mut bytes = BytesMut::new();
     let mut protocol = TBinaryProtocol::new(&mut bytes, false);
     protocol.write_message_begin(&TMessageIdentifier::new(method.into(), TMessageType::Call, 0))?;
-    arguments.encode(&mut protocol)?;
-    protocol.write_message_end()?;
+    bytes.extend_from_slice(&arguments.0);
     Ok(bytes)
 }
 

@@ -95,8 +95,8 @@ impl Hive {
         use hms::ThriftHiveMetastoreAlterTableWithEnvironmentContextResultRecv as Reply;
         let (context, table) =
             (call.environment_context.properties.unwrap(), self.tables.get_mut(&call.tbl_name).unwrap());
-        let current = &table.parameters.as_ref().unwrap()[&context["expected_parameter_key"]];
-        if self.compares && *current != context["expected_parameter_value"] {
+        let current = context.get("expected_parameter_key").map(|key| &table.parameters.as_ref().unwrap()[key]);
+        if self.compares && current != context.get("expected_parameter_value") {
             return Reply::O2(hms::MetaException { message: Some("The table has been modified.".into()) });
         }
         *table = call.new_tbl;
