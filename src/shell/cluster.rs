@@ -14,6 +14,7 @@ use super::args::pairs;
 use super::{BAD_USAGE, FAILED, STACK_BYTES};
 use crate::FileAccess;
 use crate::exec::cluster::{Address, executor, scheduler};
+use crate::table::settings;
 
 const AFTER_HELP: &str = "\
 Example:
@@ -91,6 +92,7 @@ impl Command {
                 }
                 let threads = threads.map_or_else(available_parallelism, Ok)?;
                 let files = FileAccess::new(pairs(&property));
+                settings::check_given(&files.properties(""), None)?;
                 let work = Builder::new_multi_thread()
                     .worker_threads(threads.get())
                     .thread_stack_size(STACK_BYTES)

@@ -4,4 +4,5 @@ pub(crate) mod catalog;
 pub(crate) mod format;
 pub(crate) mod io;
 pub(crate) mod metadata;
+pub(crate) mod settings;
 pub(crate) mod transaction;

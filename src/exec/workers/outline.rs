@@ -6,16 +6,18 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, invalid};
 use crate::evolve::model::{Definition, NAME_MAPPING, OWN_PREFIX};
 use crate::table::catalog::{Table, TableName};
-use crate::table::io::{FileAccess, is_relative, redact};
+use crate::table::io::{FileAccess, WriteSettings, is_relative, redact};
 use crate::table::metadata::TableMetadata;
 
 /// The prefixes of the properties that reading or writing a data file needs. Any other may hold a secret.
-const NEEDED: [&str; 8] = [
+const NEEDED: [&str; 10] = [
     "write.data.path",
     "write.folder-storage.path",
+    "write.location-provider.impl",
     "write.metadata.",
     "write.object-storage.",
     "write.parquet.",
+    "write.py-location-provider.impl",
     "write.target-file-size-bytes",
     NAME_MAPPING,
     OWN_PREFIX,
@@ -27,6 +29,7 @@ pub(super) struct Outline {
     /// The table's metadata before and after the plan, as JSON.
     before: String,
     after: String,
+    write_settings: WriteSettings,
 }
 
 impl Outline {
@@ -37,11 +40,17 @@ impl Outline {
             definition.properties.retain(|key, _| NEEDED.iter().any(|start| key.starts_with(start)));
             table.metadata.without_data(definition)
         };
-        Ok(Self { name: table.name.clone(), before: metadata(table.metadata.definition()), after: metadata(after) })
+        Ok(Self {
+            name: table.name.clone(),
+            before: metadata(table.metadata.definition()),
+            after: metadata(after),
+            write_settings: WriteSettings::of(&table.files, &table.metadata.data_folder_under(after))?,
+        })
     }
 
     /// The table, reached through an executor's own `files`, and its definition after the plan.
     pub fn open(self, files: &FileAccess) -> Result<(Table, Definition)> {
+        let files = &self.write_settings.applied_to(files)?;
         let parse = |json: String| TableMetadata::parse(&format!("the metadata of {}", self.name), json.into());
         let table = Table::new(&self.name, parse(self.before)?, String::new(), files);
         Ok((table, parse(self.after)?.definition().clone()))

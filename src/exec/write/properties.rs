@@ -8,6 +8,7 @@ use datafusion::parquet::schema::types::ColumnPath;
 
 use crate::error::{Error, Result};
 use crate::evolve::model::{Column, Definition, Type, quote};
+use crate::table::settings::{self, Scope};
 
 const CODEC: &str = "write.parquet.compression-codec";
 const LEVEL: &str = "write.parquet.compression-level";
@@ -22,6 +23,7 @@ pub(crate) struct WriteProperties {
 
 impl WriteProperties {
     pub fn of(definition: &Definition) -> Result<Self> {
+        settings::check_honoured(&definition.properties, &[Scope::Table])?;
         let size = |key: &str, default: usize| match definition.properties.get(key) {
             None => Ok(default),
             Some(text) => text

@@ -10,9 +10,10 @@ use super::hive::Hive;
 use super::rest::Rest;
 #[cfg(feature = "sql-catalog")]
 use super::sql::Sql;
-use super::{Catalog, Filesystem, unsupported, user_config};
+use super::{Catalog, Filesystem, user_config};
 use crate::error::{Error, Result, invalid};
 use crate::table::io::{FileAccess, Properties, Redirects, detach, http_client, redact};
+use crate::table::settings::{self, Scope};
 
 /// Describes a catalog by the properties that Iceberg's other clients use.
 ///
@@ -94,7 +95,7 @@ impl CatalogBuilder {
             ["uri", "glue.id", "warehouse"].iter().filter_map(|key| properties.get(key)).map(redact).join(" ");
         let kind = CatalogType::of(&properties)?;
         properties.number::<std::num::NonZeroUsize>(super::CONCURRENT_REQUESTS)?;
-        unsupported::refuse(&properties, matches!(kind, CatalogType::Rest))?;
+        settings::check_given(&properties.0, Some(kind.scope()))?;
         let http = |family| self.http.map_or_else(|| http_client(&properties, family, Redirects::Refuse), Ok);
         match kind {
             #[cfg(not(feature = "sql-catalog"))]
@@ -139,6 +140,16 @@ enum CatalogType {
 }
 
 impl CatalogType {
+    fn scope(&self) -> Scope {
+        match self {
+            Self::Filesystem => Scope::Filesystem,
+            Self::Rest => Scope::Rest,
+            Self::Sql => Scope::Sql,
+            Self::Glue => Scope::Glue,
+            Self::Hive => Scope::Hive,
+        }
+    }
+
     fn of(properties: &Properties) -> Result<Self> {
         const KINDS: &str = "filesystem, rest, sql, glue or hive";
         let scheme = properties.get("uri").and_then(|uri| uri.split([':', '+']).next()).map(str::to_lowercase);

@@ -24,7 +24,6 @@ mod sigv4;
 #[cfg(feature = "sql-catalog")]
 mod sql;
 mod table;
-mod unsupported;
 mod user_config;
 mod view;
 

@@ -169,8 +169,12 @@ impl FileAccess {
         self.writable(location)?.either(move |path| local(path, &bytes), remote).await
     }
 
-    /// Removes the file, if there is one.
+    /// Removes the file, if there is one. It fails for an object under `s3.delete-enabled=false`.
     pub async fn delete(&self, location: &str) -> Result<()> {
+        if !self.may_delete(location)? {
+            let message = "s3.delete-enabled=false forbids deleting it. Leave that to the bucket's owner.".into();
+            return Err(Error::Storage { location: super::redact(location), message });
+        }
         let remote = |store: Store, path| async move { store.delete(&path).await };
         found(self.writable(location)?.either(|path| fs::remove_file(path), remote).await).map(drop)
     }
@@ -233,6 +237,9 @@ impl FileAccess {
 
     /// Removes the folder, unless files are in it at some depth.
     pub(crate) async fn prune_folder(&self, folder: &str) -> Result<()> {
+        if !self.may_delete(folder)? {
+            return Ok(());
+        }
         let remote = |store: Store, path: Path| async move { store.delete(&path.join(KEEP)).await };
         found(self.writable(folder)?.either(disk::prune, remote).await).map(drop)
     }

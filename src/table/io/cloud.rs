@@ -13,9 +13,11 @@ use object_store::{BackoffConfig, CredentialProvider, ObjectStore, RetryConfig};
 use url::{Host, Url};
 
 use super::location::{Root, redact};
+use super::s3_writes::{self, ObjectHeaders};
 use super::vended::Vended;
 use super::{Aws, Properties, Redirects, RequestSigner, Transport, google, http_client};
 use crate::error::{Error, Result, invalid};
+use crate::table::settings::{self, Scope};
 
 /// The settings from which one store is built. What it leaves open comes from the environment.
 pub(super) struct Settings {
@@ -32,13 +34,20 @@ type Store = Arc<dyn ObjectStore>;
 impl Settings {
     pub fn build(&self, root: &Root) -> Result<Store> {
         let properties = self.own.with(&self.vended_properties);
+        let scopes: &[Scope] = match root {
+            Root::S3 { .. } => &[Scope::Storage, Scope::Aws, Scope::S3],
+            Root::Gcs { .. } => &[Scope::Storage, Scope::Gcs],
+            Root::Azure { .. } => &[Scope::Storage, Scope::Azure],
+            Root::Web { .. } => &[],
+        };
+        settings::check_honoured(&properties.0, scopes)?;
         match root {
             Root::S3 { bucket } => self.s3(&properties, bucket),
             Root::Gcs { bucket } => self.gcs(&properties, bucket),
             Root::Azure { container, host } => self.azure(&properties, container, host.as_deref()),
             Root::Web { origin, query } => {
-                let (transport, retry) = self.connection(&properties, "http")?;
-                let transport = Transport { query: query.clone(), ..transport };
+                let (mut transport, retry) = self.connection(&properties, "http")?;
+                transport.query = query.clone();
                 built(HttpBuilder::new().with_url(origin).with_http_connector(transport).with_retry(retry).build())
             }
         }
@@ -50,8 +59,13 @@ impl Settings {
         let regions = ["s3.region", "client.region", "rest.signing-region", "glue.region", "client.assume-role.region"];
         let region = aws(properties).region(&regions)?.unwrap_or("us-east-1".into());
         transport.signer = self.signer.clone().map(|signer| (signer, region.clone()));
+        let credentials = match self.vended(|properties| aws(properties).keys())? {
+            Some(vended) => vended,
+            None => aws(&self.own).credentials(&region)?,
+        };
+        transport.object_headers = ObjectHeaders::of(properties, &credentials, &region)?;
         let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_region(&region);
-        let mut builder = builder.with_http_connector(transport).with_retry(retry);
+        let mut builder = builder.with_credentials(credentials).with_http_connector(transport).with_retry(retry);
         let mut virtual_host = properties.flag("s3.path-style-access")? == Some(false)
             || properties.flag("s3.force-virtual-addressing")? == Some(true);
         let from_environment = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
@@ -64,15 +78,11 @@ impl Settings {
             builder = builder.with_config(AmazonS3ConfigKey::S3Endpoint, url.as_str().trim_end_matches('/'));
         }
         builder = builder.with_virtual_hosted_style_request(virtual_host);
-        builder = builder.with_credentials(match self.vended(|properties| aws(properties).keys())? {
-            Some(vended) => vended,
-            None => aws(&self.own).credentials(&region)?,
-        });
         let is_anonymous = properties.flag("s3.anonymous")?.or(properties.flag("s3.allow-anonymous")?) == Some(true);
         if is_anonymous || self.signer.is_some() {
             builder = builder.with_skip_signature(true);
         }
-        built(encrypted(builder, properties)?.build())
+        built(s3_writes::configure(builder, properties)?.build())
     }
 
     fn gcs(&self, properties: &Properties, bucket: &str) -> Result<Store> {
@@ -117,8 +127,9 @@ impl Settings {
         let host = host.filter(|host| host.contains('.'));
         let host = host.map_or_else(|| format!("{account}.dfs.core.windows.net"), Into::into);
         let keys = [format!("adls.connection-string.{host}"), format!("adls.connection-string.{account}")];
-        let url = match properties.first(&["adls.endpoint", &keys[0], &keys[1]]) {
-            Some(text) => Some(endpoint("adls.endpoint", text)?.into()),
+        let named = properties.first(&["adls.endpoint", &keys[0], &keys[1]]).map(String::from);
+        let url = match named.or_else(|| pyicebergs_endpoint(properties, &account)) {
+            Some(text) => Some(endpoint("adls.endpoint", &text)?.into()),
             None => builder.get_config_value(&AzureConfigKey::Endpoint),
         };
         builder = builder
@@ -147,12 +158,15 @@ impl Settings {
     fn connection(&self, properties: &Properties, family: &str) -> Result<(Transport, RetryConfig)> {
         let client = self.client.clone().map_or_else(|| http_client(properties, family, Redirects::Follow), Ok)?;
         let first_wait: u64 = properties.number(&format!("{family}.retry.min-wait-ms"))?.unwrap_or(100);
+        let longest_wait: u64 = properties.number(&format!("{family}.retry.max-wait-ms"))?.unwrap_or(15_000);
+        let first_wait = first_wait.clamp(1, 10_000);
         let retry = RetryConfig {
             max_retries: properties.number(&format!("{family}.retry.num-retries"))?.unwrap_or(4),
             // Below the default request timeout, so that a silent server costs one wait and not five.
             retry_timeout: Duration::from_secs(15),
             backoff: BackoffConfig {
-                init_backoff: Duration::from_millis(first_wait.clamp(1, 10_000)),
+                init_backoff: Duration::from_millis(first_wait),
+                max_backoff: Duration::from_millis(longest_wait.max(first_wait)),
                 ..Default::default()
             },
         };
@@ -199,26 +213,6 @@ pub(crate) fn endpoint(key: &str, text: &str) -> Result<Url> {
     }
 }
 
-fn encrypted(builder: AmazonS3Builder, properties: &Properties) -> Result<AmazonS3Builder> {
-    let key = properties.first(&["s3.sse.key", "s3.sse-kms-key-id"]);
-    let kind = |builder: AmazonS3Builder, kind: &str| match "server_side_encryption".parse() {
-        Ok(setting) => Ok(builder.with_config(setting, kind)),
-        Err(error) => invalid!("The property s3.sse.type cannot be applied: {error}"),
-    };
-    // Java's names, and PyIceberg's, which are those of S3's header.
-    let named = properties.first(&["s3.sse.type", "s3.server-side-encryption"]).map(str::to_lowercase);
-    match (named.as_deref(), key) {
-        (None | Some("none"), _) => Ok(builder),
-        (Some("s3" | "aes256"), _) => kind(builder, "AES256"),
-        (Some("kms" | "aws:kms"), None) => kind(builder, "aws:kms"),
-        (Some("dsse-kms" | "aws:kms:dsse"), None) => kind(builder, "aws:kms:dsse"),
-        (Some("kms" | "aws:kms"), Some(key)) => Ok(builder.with_sse_kms_encryption(key)),
-        (Some("dsse-kms" | "aws:kms:dsse"), Some(key)) => Ok(builder.with_dsse_kms_encryption(key)),
-        (Some("custom"), Some(key)) => Ok(builder.with_ssec_encryption(key)),
-        _ => invalid!("The property s3.sse.type must be none, s3, kms, dsse-kms, or custom with an s3.sse.key."),
-    }
-}
-
 /// The properties, with the parts of an `adls.connection-string` spelled out. Properties of their own win.
 fn with_connection_string(properties: &Properties) -> Properties {
     let parts = properties.get("adls.connection-string").unwrap_or_default().split(';');
@@ -230,6 +224,16 @@ fn with_connection_string(properties: &Properties) -> Properties {
         _ => None,
     });
     spelled.collect::<Properties>().with(properties)
+}
+
+/// The address of an Azure account, as PyIceberg's properties spell it.
+fn pyicebergs_endpoint(properties: &Properties, account: &str) -> Option<String> {
+    let scheme = properties.get("adls.blob-storage-scheme").unwrap_or("https");
+    Some(match properties.get("adls.blob-storage-authority") {
+        Some(domain) if domain.starts_with('.') => format!("{scheme}://{account}{domain}"),
+        Some(server) => format!("{scheme}://{server}/{account}"),
+        None => format!("{scheme}://{}", properties.get("adls.account-host")?.replacen(".dfs.", ".blob.", 1)),
+    })
 }
 
 fn azure_credential(properties: &Properties, account: &str, host: &str) -> Result<Option<AzureCredential>> {

@@ -14,6 +14,7 @@ use object_store::client::{
 };
 use reqwest::redirect::Policy;
 
+use super::s3_writes::ObjectHeaders;
 use super::{Properties, Tls, runtime};
 use crate::error::{Error, Result, chain, invalid};
 
@@ -59,11 +60,12 @@ struct ClientSettings {
 /// Clients are shared, because a new one reads the system's certificates and has no open connection.
 pub(crate) fn http_client(properties: &Properties, family: &str, redirects: Redirects) -> Result<HttpClient> {
     static CLIENTS: LazyLock<Mutex<HashMap<ClientSettings, HttpClient>>> = LazyLock::new(Mutex::default);
+    let javas_proxy = properties.get("http-client.proxy-endpoint").filter(|_| ["s3", "glue"].contains(&family));
     let settings = ClientSettings {
         timeouts: Timeouts::of(properties, family)?,
         redirects,
         tls: if family == "rest" { Tls::of(properties)? } else { Tls::default() },
-        proxy: properties.get(&format!("{family}.proxy-uri")).map(Into::into),
+        proxy: properties.get(&format!("{family}.proxy-uri")).or(javas_proxy).map(Into::into),
     };
     let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(client) = clients.get(&settings) {
@@ -146,11 +148,12 @@ pub(crate) struct Transport {
     pub query: Option<String>,
     /// The signer, with the bucket's region.
     pub signer: Option<(Arc<dyn RequestSigner>, String)>,
+    pub(super) object_headers: Option<ObjectHeaders>,
 }
 
 impl Transport {
     pub fn new(client: HttpClient, secrets: &Properties) -> Self {
-        Self { client, secrets: secrets.clone(), query: None, signer: None }
+        Self { client, secrets: secrets.clone(), query: None, signer: None, object_headers: None }
     }
 
     pub fn of(properties: &Properties, family: &str) -> Result<Self> {
@@ -164,6 +167,9 @@ impl HttpService for Transport {
         if let Some(query) = &self.query {
             let signed = format!("{}?{query}", request.uri()).parse::<http::Uri>();
             *request.uri_mut() = signed.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
+        }
+        if let Some(headers) = &self.object_headers {
+            headers.add_to(&mut request).await.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
         }
         if let Some((signer, region)) = &self.signer {
             signer.sign(&mut request, region).await.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;

@@ -14,6 +14,7 @@ mod location;
 mod properties;
 mod routes;
 mod runtime;
+mod s3_writes;
 mod tls;
 mod vended;
 
@@ -30,5 +31,6 @@ pub(crate) use http::{Redirects, RequestSigner, Transport, causes, http_client, 
 pub(crate) use location::{is_relative, redact};
 pub(crate) use properties::Properties;
 pub(crate) use runtime::{detach, in_parallel, runtime, spawn};
+pub(crate) use s3_writes::WriteSettings;
 pub(crate) use tls::Tls;
 pub(crate) use vended::{StorageCredential, Vendor};

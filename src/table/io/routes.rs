@@ -14,6 +14,7 @@ use object_store::path::Path;
 use super::cloud::Settings;
 use super::host_store::HostStore;
 use super::location::{Address, Root, below, is_relative, redact, split_root, unusable};
+use super::s3_writes::DELETE_ENABLED;
 use super::vended::Vended;
 use super::{FileAccess, Properties, RequestSigner, StorageCredential, Vendor, causes, runtime};
 use crate::error::{Error, Result, chain};
@@ -38,13 +39,17 @@ pub(super) struct Routes {
     client: Option<HttpClient>,
     /// The stores built so far, by root and by the prefix of their vended credential.
     stores: Arc<Stores<(Root, Option<String>)>>,
+    /// The last [`FileAccess::variant`], with the properties that it adds.
+    variant: Arc<Mutex<Option<(Properties, FileAccess)>>>,
     /// An application's `FileIO` that serves every location, with the stores that stand for it by root.
     pub host_io: Option<(FileIO, Arc<Stores<String>>)>,
 }
 
 impl FileAccess {
     pub(super) fn change(mut self, change: impl FnOnce(&mut Routes)) -> Self {
-        change(Arc::make_mut(&mut self.routes));
+        let routes = Arc::make_mut(&mut self.routes);
+        routes.variant = Arc::default();
+        change(routes);
         self
     }
 
@@ -59,6 +64,18 @@ impl FileAccess {
     /// Puts `properties` on top of the present ones.
     pub(crate) fn with_properties(self, properties: &Properties) -> Self {
         self.reconnect(|routes| routes.properties = routes.properties.with(properties))
+    }
+
+    /// As [`Self::with_properties`], for a caller that asks again and again. It keeps the credentials that were found.
+    pub(super) fn variant(&self, properties: Properties) -> Self {
+        if properties.0.is_empty() {
+            return self.clone();
+        }
+        let mut last = self.routes.variant.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = last.take().filter(|(added, _)| *added == properties);
+        let files = kept.map_or_else(|| self.clone().with_properties(&properties), |(_, files)| files);
+        *last = Some((properties, files.clone()));
+        files
     }
 
     pub(crate) fn with_credentials(self, credentials: Vec<StorageCredential>, vendor: Arc<dyn Vendor>) -> Self {
@@ -112,6 +129,17 @@ impl FileAccess {
             }
             Address::Remote(Root::Web { .. }, _) => location,
         })
+    }
+
+    pub(super) fn is_s3(&self, location: &str) -> Result<bool> {
+        let is_hosted = self.routes.host_io.is_some();
+        Ok(!is_hosted
+            && matches!(Address::parse(&self.routes.redirect(location))?, Address::Remote(Root::S3 { .. }, _)))
+    }
+
+    /// Whether the settings let a file at `location` be deleted. Where they do not, the bucket's owner clears up.
+    pub(crate) fn may_delete(&self, location: &str) -> Result<bool> {
+        Ok(!self.is_s3(location)? || Properties(self.properties(location)).flag(DELETE_ENABLED)? != Some(false))
     }
 
     pub(crate) fn is_web(&self, location: &str) -> Result<bool> {

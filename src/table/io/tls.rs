@@ -15,8 +15,6 @@ pub(crate) struct Tls {
 }
 
 impl Tls {
-    pub const PROPERTIES: [&str; 3] = ["ssl.cabundle", "ssl.client.cert", "ssl.client.key"];
-
     pub fn of(properties: &Properties) -> Result<Self> {
         let read = |key: &str| {
             let unreadable = |file, error| Error::Invalid(format!("Cannot read {file}, which {key} names: {error}"));

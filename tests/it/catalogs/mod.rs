@@ -14,6 +14,7 @@ mod glue;
 mod hive;
 mod hosted;
 mod interrupts;
+mod known_properties;
 mod paths;
 mod peers;
 pub mod recording;

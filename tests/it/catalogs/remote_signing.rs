@@ -88,3 +88,24 @@ fn each_request_is_signed_where_the_table_says() {
     assert!(last_line(&lake, "SELECT * FROM t").contains("not your file"));
     assert_eq!(store.methods(), "");
 }
+
+#[test]
+fn a_signer_whose_address_has_expired_is_replaced() {
+    let store = Server::store();
+    let (lake, server) = signing_catalog(&store.url, "dummy-secret");
+    assert_eq!(last_line(&lake, WRITE_REWRITE_AND_READ), "42");
+    server.with(|catalog| catalog.vended["config"]["s3.signer.endpoint"] = json!("old/sign"));
+    server.intercept(|catalog, request| match request.uri().path() {
+        "/old/sign" => {
+            catalog.vended["config"]["s3.signer.endpoint"] = json!("new/sign");
+            Some(error(403, "expired"))
+        }
+        "/new/sign" => Some(signed(request, "dummy-secret")),
+        _ => None,
+    });
+    server.requests();
+    assert_eq!(last_line(&lake, "SELECT sum(qty) FROM t"), "42");
+    let requests = server.requests();
+    assert_eq!(requests.iter().filter(|request| request.uri().path() == "/old/sign").count(), 1);
+    assert_eq!(header(&requests[1], "x-iceberg-access-delegation"), Some("vended-credentials,remote-signing"));
+}

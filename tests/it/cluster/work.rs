@@ -7,6 +7,8 @@ use serde_json::json;
 
 use super::tap::Tap;
 use super::{CONVERT, Cluster, assert_converted, table};
+use crate::catalogs::fake::header;
+use crate::catalogs::server::Server;
 use crate::lake::{Lake, variable};
 use crate::support::{assert_has, rows, spark, try_rows};
 
@@ -108,4 +110,45 @@ async fn spark_reads_a_table_that_was_converted_on_s3_by_a_client_that_reads_no_
     copy(&folders[1], &folders[0]).await;
     expected[0]["type"] = json!("int");
     assert_eq!((expected[0]["n"].as_u64(), &spark(&warehouse, &[check])[0]), (Some(597), &expected));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_executor_encrypts_as_the_client_would_or_refuses() {
+    let store = Server::store();
+    let [key, other_key] = ["A", "B"].map(|letter| letter.repeat(42) + "A=");
+    let plain = Lake::s3_at(&store.url);
+    let custom = |key: &str| plain.clone().with("s3.sse.type", "custom").with("s3.sse.key", key);
+    let (alone, cluster) = (table(&plain, 2).await, Cluster::start(1, &custom(&key).properties));
+    let tap = Tap::before(&cluster.address);
+    let convert = async |lake: Lake| {
+        store.requests();
+        try_rows(&lake.session().await.with_cluster(&tap.url).unwrap(), &format!("{CONVERT} + 0")).await
+    };
+    let written_with = |name: &str| {
+        let requests = store.requests().into_iter();
+        let files = requests.filter(|request| request.method() == "PUT" && request.uri().path().ends_with(".parquet"));
+        files.map(|request| header(&request, name).unwrap_or_default().to_owned()).collect::<Vec<_>>()
+    };
+    rows(&alone, CONVERT).await;
+
+    assert_has(&convert(custom(&other_key)).await.unwrap_err().to_string(), "an executor lacks it");
+    assert_eq!(written_with("host"), [""; 0]);
+    convert(custom(&key)).await.unwrap();
+    assert_eq!(written_with("x-amz-server-side-encryption-customer-key"), [&*key; 2]);
+    for id in ["alias/lake", ""] {
+        convert(plain.clone().with("s3.sse.type", "kms").with("s3.sse.key", id)).await.unwrap();
+        assert_eq!(written_with("x-amz-server-side-encryption-aws-kms-key-id"), [id; 2]);
+    }
+    assert!(!tap.sent().contains(&key) && !tap.sent().contains(&other_key));
+    assert_converted(&alone, 2).await;
+}
+
+#[test]
+fn an_executor_does_not_start_with_a_setting_that_is_misspelt_or_cannot_be_honoured() {
+    let nobody = crate::catalogs::server::closed_port();
+    for (key, words) in [("s3.sse.typ", "Did you mean s3.sse.type?"), ("gcs.encryption-key", "cannot be honoured")] {
+        let mut executor =
+            super::Process::start(&["executor", "--scheduler", &nobody], &[(key.into(), "x".into())].into());
+        assert_has(&std::io::read_to_string(executor.0.stderr.take().unwrap()).unwrap(), words);
+    }
 }

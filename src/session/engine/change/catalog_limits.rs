@@ -1,6 +1,8 @@
 //! Where a catalog will not do what Iceberg allows, the plan says so.
 
-use crate::evolve::model::{Definition, FORMAT_VERSION, Plan, PlannedStep, Status, Step};
+use std::borrow::Cow;
+
+use crate::evolve::model::{Definition, FORMAT_VERSION, Plan, PlannedStep, Status, Step, Target};
 use crate::session::engine::context::StatementContext;
 use crate::session::engine::resolved::ResolvedTable;
 use crate::table::catalog::Table;
@@ -25,6 +27,18 @@ pub(super) fn block_refused_columns(steps: &mut [PlannedStep], refusal: &str) {
         step.status = Status::Blocked;
         step.note = Some(refusal.into());
     }
+}
+
+/// `target`, with the properties that the catalog gives to each new table.
+pub(super) fn with_catalogs_properties<'a>(table: &ResolvedTable, target: &'a Target) -> Cow<'a, Target> {
+    let mut target = Cow::Borrowed(target);
+    for (key, value) in table.catalog.files.properties("") {
+        let default = key.strip_prefix("table-default.").filter(|key| !target.properties.contains_key(*key));
+        if let Some(key) = default.or(key.strip_prefix("table-override.")) {
+            target.to_mut().properties.insert(key.into(), value);
+        }
+    }
+    target
 }
 
 /// Corrects the plan of a table that was just created, if its catalog chose another format. Nessie always chooses 2.

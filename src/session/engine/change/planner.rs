@@ -83,8 +83,8 @@ impl<'a> ChangePlanner<'a> {
     }
 
     async fn plan_creation(&mut self, target: &ResolvedTarget<'a>) -> Result<PlannedChange> {
-        let planned = creation(target.for_new_table()?)?;
         let table = &self.job.table;
+        let planned = creation(&catalog_limits::with_catalogs_properties(table, target.for_new_table()?))?;
         table.check_is_no_view().await?;
         table.ops.validate_table(&table.name, &planned.after, target.location())?;
         self.describe(None, planned)

@@ -220,6 +220,12 @@ impl CatalogOps for Filesystem {
     }
 
     async fn check_writable(&self) -> Result<()> {
+        if !self.files.may_delete(&self.warehouse)? {
+            invalid!(
+                "A filesystem catalog cannot be changed under s3.delete-enabled=false, as it must delete metadata \
+                 files. Use another kind of catalog."
+            );
+        }
         if self.files.is_local(&self.warehouse)? || self.probed.load(Ordering::Relaxed) {
             return Ok(());
         }

@@ -296,7 +296,11 @@ fn headers(properties: &Properties) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    headers.insert("x-iceberg-access-delegation", HeaderValue::from_static("vended-credentials"));
+    // Nessie signs only if it is asked to, and then also for a client that has keys.
+    let has_keys = properties.first(&["s3.access-key-id", "s3.profile-name", "s3.role-arn"]).is_some();
+    let may_sign = properties.flag("s3.remote-signing-enabled")?.unwrap_or(!has_keys);
+    let kinds = if may_sign { "vended-credentials,remote-signing" } else { "vended-credentials" };
+    headers.insert("x-iceberg-access-delegation", HeaderValue::from_static(kinds));
     own_headers(properties, headers)
 }
 

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use iceberg::TableRequirement;
+use object_store::client::HttpRequest;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use super::super::reply::Reply;
 use super::super::{Table, TableName};
@@ -15,7 +17,7 @@ use super::client::{Client, texts};
 use super::signing::{RemoteSigner, SigningConfig};
 use crate::error::{Error, Result};
 use crate::evolve::model::Definition;
-use crate::table::io::{FileAccess, StorageCredential, Vendor};
+use crate::table::io::{FileAccess, RequestSigner, StorageCredential, Vendor};
 use crate::table::metadata::{Commit, TableMetadata, Update};
 
 /// The REST crate's own type would pass the metadata through `TableMetadata`, which cannot hold every table.
@@ -74,11 +76,12 @@ pub(super) fn parse(
     let metadata_location = loaded.metadata_location.take().unwrap_or_default();
     let credentials = loaded.credentials();
     let mut files = files.clone();
+    let reload = || Reload { client: client.clone(), route: route.into() };
     if !credentials.is_empty() {
-        files = files.with_credentials(credentials, Arc::new(Reload { client: client.clone(), route: route.into() }));
+        files = files.with_credentials(credentials, Arc::new(reload()));
     }
     if let Some(signer) = RemoteSigner::new(client, route, &config, signing)? {
-        files = files.with_signer(Arc::new(signer));
+        files = files.with_signer(Arc::new(RenewedSigner { current: Mutex::new(signer.into()), reload: reload() }));
     }
     let planning = config.get("scan-planning-mode").or(client.properties.get("scan-planning-mode"));
     if planning.is_some_and(|mode| mode.eq_ignore_ascii_case("server")) {
@@ -102,13 +105,46 @@ struct Reload {
     route: String,
 }
 
+impl Reload {
+    async fn reply(&self) -> Result<Reply> {
+        let client = self.client.clone();
+        let route = self.route.clone();
+        crate::table::io::spawn(async move { client.get(&route).await }).await
+    }
+
+    async fn signer(&self) -> Result<Option<RemoteSigner>> {
+        let reply = self.reply().await?;
+        let loaded: Loaded = self.client.parse(&self.route, &reply)?;
+        RemoteSigner::new(&self.client, &self.route, &texts(loaded.config), loaded.remote_signing_config)
+    }
+}
+
 #[async_trait]
 impl Vendor for Reload {
     async fn credentials(&self) -> Result<Vec<StorageCredential>> {
-        let client = self.client.clone();
-        let route = self.route.clone();
-        let reply = crate::table::io::spawn(async move { client.get(&route).await }).await?;
+        let reply = self.reply().await?;
         Ok(self.client.parse::<Loaded>(&self.route, &reply)?.credentials())
+    }
+}
+
+/// Loads the table again when its signer refuses, as the address of Nessie's lasts for only three hours.
+struct RenewedSigner {
+    current: Mutex<Arc<RemoteSigner>>,
+    reload: Reload,
+}
+
+#[async_trait]
+impl RequestSigner for RenewedSigner {
+    async fn sign(&self, request: &mut HttpRequest, region: &str) -> Result<()> {
+        let tried = self.current.lock().await.clone();
+        let Err(refusal) = tried.sign(request, region).await else { return Ok(()) };
+        let mut current = self.current.lock().await;
+        if Arc::ptr_eq(&current, &tried) {
+            *current = self.reload.signer().await.ok().flatten().ok_or(refusal)?.into();
+        }
+        let renewed = current.clone();
+        drop(current);
+        renewed.sign(request, region).await
     }
 }
 
