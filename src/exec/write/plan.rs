@@ -1,5 +1,6 @@
 //! The plan that turns rows into data files: add keys, partition, sort, write.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use datafusion::arrow::array::AsArray;
@@ -10,6 +11,7 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
+use futures::future::select;
 use futures::{StreamExt, TryStreamExt};
 
 use super::append::Append;
@@ -19,6 +21,7 @@ use super::layout::Layout;
 use crate::error::{Error, Result};
 use crate::table::catalog::Table;
 use crate::table::format::{ContentFile, default_value, refuse_encrypted};
+use crate::table::io::{CLEANUP_TIME, spawn};
 use crate::table::transaction::{Cancellation, UncommittedFiles};
 
 /// Writes rows for one version of a table. They go by position, and are cast to its columns.
@@ -85,7 +88,9 @@ impl WritePlan {
         });
         if let Err(error) = collected.await {
             stop.send_replace(true);
-            output.count().await;
+            // A writer may be waiting for a store that stalls. Dropping it aborts its upload.
+            let patience = spawn(async { tokio::time::sleep(CLEANUP_TIME).await });
+            drop(select(output.count(), pin!(patience)).await);
             uncommitted.remove().await;
             return Err(error);
         }

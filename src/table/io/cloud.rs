@@ -1,7 +1,6 @@
 //! Iceberg's storage properties, as the settings of `object_store`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
@@ -9,10 +8,11 @@ use object_store::azure::{AzureAccessKey, AzureConfigKey, AzureCredential, Micro
 use object_store::client::HttpClient;
 use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
 use object_store::http::HttpBuilder;
-use object_store::{BackoffConfig, CredentialProvider, ObjectStore, RetryConfig};
+use object_store::{CredentialProvider, ObjectStore};
 use url::{Host, Url};
 
 use super::location::{Root, redact};
+use super::patience::{Contacts, Patient, retry_config};
 use super::s3_writes::{self, ObjectHeaders};
 use super::vended::Vended;
 use super::{Aws, Properties, Redirects, RequestSigner, Transport, google, http_client};
@@ -27,6 +27,7 @@ pub(super) struct Settings {
     pub vended: Option<(Arc<Vended>, String)>,
     pub signer: Option<Arc<dyn RequestSigner>>,
     pub client: Option<HttpClient>,
+    pub contacts: Contacts,
 }
 
 type Store = Arc<dyn ObjectStore>;
@@ -46,26 +47,33 @@ impl Settings {
             Root::Gcs { bucket } => self.gcs(&properties, bucket),
             Root::Azure { container, host } => self.azure(&properties, container, host.as_deref()),
             Root::Web { origin, query } => {
-                let (mut transport, retry) = self.connection(&properties, "http")?;
-                transport.query = query.clone();
-                built(HttpBuilder::new().with_url(origin).with_http_connector(transport).with_retry(retry).build())
+                let mut link = self.connection(&properties, "http")?;
+                link.transport.query = query.clone();
+                built(
+                    HttpBuilder::new()
+                        .with_url(origin)
+                        .with_retry(link.retry.clone())
+                        .with_http_connector(link)
+                        .build(),
+                )
             }
         }
     }
 
     fn s3(&self, properties: &Properties, bucket: &str) -> Result<Store> {
-        let (mut transport, retry) = self.connection(properties, "s3")?;
+        let mut link = self.connection(properties, "s3")?;
         // A bucket is most likely where its catalog is.
         let regions = ["s3.region", "client.region", "rest.signing-region", "glue.region", "client.assume-role.region"];
         let region = aws(properties).region(&regions)?.unwrap_or("us-east-1".into());
-        transport.signer = self.signer.clone().map(|signer| (signer, region.clone()));
+        link.transport.signer = self.signer.clone().map(|signer| (signer, region.clone()));
         let credentials = match self.vended(|properties| aws(properties).keys())? {
             Some(vended) => vended,
             None => aws(&self.own).credentials(&region)?,
         };
-        transport.object_headers = ObjectHeaders::of(properties, &credentials, &region)?;
+        link.transport.object_headers = ObjectHeaders::of(properties, &credentials, &region)?;
         let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_region(&region);
-        let mut builder = builder.with_credentials(credentials).with_http_connector(transport).with_retry(retry);
+        let mut builder =
+            builder.with_credentials(credentials).with_retry(link.retry.clone()).with_http_connector(link);
         let mut virtual_host = properties.flag("s3.path-style-access")? == Some(false)
             || properties.flag("s3.force-virtual-addressing")? == Some(true);
         let from_environment = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
@@ -86,14 +94,14 @@ impl Settings {
     }
 
     fn gcs(&self, properties: &Properties, bucket: &str) -> Result<Store> {
-        let (transport, retry) = self.connection(properties, "gcs")?;
+        let link = self.connection(properties, "gcs")?;
         let key = properties.get("gcs.credentials-json");
         let token = |properties: &Properties| {
             Ok(properties.header_value("gcs.oauth2.token")?.map(|bearer| GcpCredential { bearer }))
         };
         let is_anonymous = properties.flag("gcs.no-auth")? == Some(true);
         let credentials = match self.credentials(token)? {
-            None if !is_anonymous => google::federated(key, &transport)?,
+            None if !is_anonymous => google::federated(key, &link.transport)?,
             found => found,
         };
         let builder = match (credentials, key) {
@@ -101,7 +109,7 @@ impl Settings {
             (None, Some(key)) => GoogleCloudStorageBuilder::new().with_service_account_key(key),
             (None, None) => GoogleCloudStorageBuilder::from_env(),
         };
-        let mut builder = builder.with_bucket_name(bucket).with_http_connector(transport).with_retry(retry);
+        let mut builder = builder.with_bucket_name(bucket).with_retry(link.retry.clone()).with_http_connector(link);
         if let Some(text) = properties.get("gcs.service.host") {
             builder = builder.with_base_url(endpoint("gcs.service.host", text)?.as_str().trim_end_matches('/'));
         }
@@ -114,7 +122,7 @@ impl Settings {
     }
 
     fn azure(&self, properties: &Properties, container: &str, host: Option<&str>) -> Result<Store> {
-        let (transport, retry) = self.connection(properties, "adls")?;
+        let link = self.connection(properties, "adls")?;
         let mut builder = MicrosoftAzureBuilder::from_env();
         let properties = &with_connection_string(properties);
         let named = properties.first(&["adls.account-name", "adls.auth.shared-key.account.name"]);
@@ -152,25 +160,13 @@ impl Settings {
         if properties.flag("adls.anon")? == Some(true) {
             builder = builder.with_skip_signature(true);
         }
-        built(builder.with_http_connector(transport).with_retry(retry).build())
+        built(builder.with_retry(link.retry.clone()).with_http_connector(link).build())
     }
 
-    fn connection(&self, properties: &Properties, family: &str) -> Result<(Transport, RetryConfig)> {
+    fn connection(&self, properties: &Properties, family: &str) -> Result<Patient> {
         let client = self.client.clone().map_or_else(|| http_client(properties, family, Redirects::Follow), Ok)?;
-        let first_wait: u64 = properties.number(&format!("{family}.retry.min-wait-ms"))?.unwrap_or(100);
-        let longest_wait: u64 = properties.number(&format!("{family}.retry.max-wait-ms"))?.unwrap_or(15_000);
-        let first_wait = first_wait.clamp(1, 10_000);
-        let retry = RetryConfig {
-            max_retries: properties.number(&format!("{family}.retry.num-retries"))?.unwrap_or(4),
-            // Below the default request timeout, so that a silent server costs one wait and not five.
-            retry_timeout: Duration::from_secs(15),
-            backoff: BackoffConfig {
-                init_backoff: Duration::from_millis(first_wait),
-                max_backoff: Duration::from_millis(longest_wait.max(first_wait)),
-                ..Default::default()
-            },
-        };
-        Ok((Transport::new(client, properties), retry))
+        let transport = Transport::new(client, properties);
+        Ok(Patient { transport, retry: retry_config(properties, family)?, contacts: self.contacts.clone() })
     }
 
     /// The credential that `read` finds, taken whole from one source so that keys and tokens never mix.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::Children;
+use super::unfinished::Unfinished;
 
 /// The size of the chunks in which a long file goes to the disk, so that its sync has little left to wait for.
 const CHUNK_BYTES: usize = 512 << 10;
@@ -19,10 +20,13 @@ const NAME_ENDING: usize = 32;
 pub(super) struct Staged {
     file: NamedTempFile,
     target: PathBuf,
+    /// After `file`, so that it is dropped later.
+    _unfinished: Unfinished,
 }
 
 impl Staged {
     pub fn new(target: &Path) -> io::Result<Self> {
+        let unfinished = Unfinished::new();
         let folder = folder_of(target);
         // Made by `create_new`, since a temporary file's own mode would lock other engines out.
         // It ends like its target, by which an expiry knows one that a killed run has left.
@@ -32,7 +36,7 @@ impl Staged {
             tempfile::Builder::new().prefix(".staged-").suffix(&suffix).make_in(folder, |path| File::create_new(path))
         };
         let file = make().or_else(|_| create_folder(folder).and_then(|()| make()))?;
-        Ok(Self { file, target: target.into() })
+        Ok(Self { file, target: target.into(), _unfinished: unfinished })
     }
 
     pub fn holding(target: &Path, parts: &[impl AsRef<[u8]>]) -> io::Result<Self> {

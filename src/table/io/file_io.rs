@@ -11,12 +11,11 @@ use iceberg::io::{
     FileIO, FileIOBuilder, FileMetadata, FileRead, FileWrite, InputFile, OutputFile, Storage, StorageConfig,
     StorageFactory,
 };
-use object_store::buffered::BufWriter;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use tokio::io::AsyncWriteExt;
 
 use super::disk::Staged;
 use super::routes::{StorePath, StoreType};
+use super::upload::Upload;
 use super::{FileAccess, Properties, runtime};
 use crate::error::Error;
 
@@ -86,10 +85,7 @@ impl Storage for FileAccess {
             StoreType::Disk(path) => Sink::Disk(
                 runtime::blocking(move || Staged::new(&path)).await.map_err(|error| target.disk_error(&error))?,
             ),
-            // Each part must be sent within the request timeout, so few share the line.
-            StoreType::Remote { store, path, .. } => {
-                Sink::Store(Box::new(BufWriter::new(store, path).with_max_concurrency(2)))
-            }
+            StoreType::Remote { store, path, .. } => Sink::Store(Box::new(Upload::new(store, path))),
         };
         Ok(Box::new(Writer { target, sink: Some(sink), size: 0 }))
     }
@@ -140,7 +136,7 @@ struct Writer {
 
 enum Sink {
     Disk(Staged),
-    Store(Box<BufWriter>),
+    Store(Box<Upload>),
 }
 
 impl Writer {
@@ -157,20 +153,21 @@ impl FileWrite for Writer {
             Sink::Disk(mut file) => runtime::blocking(move || file.append(&bytes).map(|()| Sink::Disk(file)))
                 .await
                 .map_err(|error| self.target.disk_error(&error))?,
-            Sink::Store(mut upload) => runtime::spawn(async { upload.put(bytes).await.map(|()| Sink::Store(upload)) })
-                .await
-                .map_err(|error| self.target.store_error(&error))?,
+            Sink::Store(mut upload) => {
+                upload.append(bytes).await.map_err(|error| self.target.store_error(&error))?;
+                Sink::Store(upload)
+            }
         });
         Ok(())
     }
 
     async fn close(&mut self) -> iceberg::Result<FileMetadata> {
-        let closed = match self.sink()? {
-            Sink::Disk(file) => runtime::blocking(|| file.replace()).await,
-            Sink::Store(mut upload) => runtime::spawn(async move { upload.shutdown().await }).await,
-        };
-        closed
-            .map_err(|error| Error::Storage { location: self.target.shown.clone(), message: super::causes(&error) })?;
+        match self.sink()? {
+            Sink::Disk(file) => runtime::blocking(|| file.replace())
+                .await
+                .map_err(|error| Error::Storage { location: self.target.shown.clone(), message: error.to_string() })?,
+            Sink::Store(upload) => upload.finish().await.map_err(|error| self.target.store_error(&error))?,
+        }
         Ok(FileMetadata { size: self.size })
     }
 }

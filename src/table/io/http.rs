@@ -15,6 +15,7 @@ use object_store::client::{
 use reqwest::redirect::Policy;
 
 use super::s3_writes::ObjectHeaders;
+use super::uplink::UPLINK;
 use super::{Properties, Tls, runtime};
 use crate::error::{Error, Result, chain, invalid};
 
@@ -175,7 +176,7 @@ impl HttpService for Transport {
             signer.sign(&mut request, region).await.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
         }
         let delivery = request.extensions().get::<Delivery>().cloned();
-        let outcome = self.client.execute(request).await;
+        let outcome = UPLINK.send(&self.client, request).await;
         if let Some(delivery) = delivery {
             delivery.note(outcome.as_ref().map(HttpResponse::status));
         }

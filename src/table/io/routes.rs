@@ -14,6 +14,7 @@ use object_store::path::Path;
 use super::cloud::Settings;
 use super::host_store::HostStore;
 use super::location::{Address, Root, below, is_relative, redact, split_root, unusable};
+use super::patience::Contacts;
 use super::s3_writes::DELETE_ENABLED;
 use super::vended::Vended;
 use super::{FileAccess, Properties, RequestSigner, StorageCredential, Vendor, causes, runtime};
@@ -37,6 +38,7 @@ pub(super) struct Routes {
     pub write_refusal: Option<Error>,
     /// An HTTP client that replaces the network.
     client: Option<HttpClient>,
+    contacts: Contacts,
     /// The stores built so far, by root and by the prefix of their vended credential.
     stores: Arc<Stores<(Root, Option<String>)>>,
     /// The last [`FileAccess::variant`], with the properties that it adds.
@@ -210,6 +212,7 @@ impl Routes {
                     vended: self.vended.clone().map(|vended| (vended, location.clone())),
                     signer: self.signer.clone(),
                     client: self.client.clone(),
+                    contacts: self.contacts.clone(),
                 };
                 stores.entry(key.clone()).or_insert(settings.build(&key.0)?).clone()
             }

@@ -5,6 +5,7 @@ use std::pin::pin;
 use tokio::sync::watch;
 
 use crate::error::{Error, Result};
+use crate::table::io::LaterFiles;
 
 /// Carries a request to stop to one statement.
 #[derive(Debug, Default)]
@@ -18,8 +19,18 @@ struct State {
 }
 
 impl Cancellation {
-    /// Runs `work`, and abandons it at `stop` unless it has deferred that.
+    /// Runs `work`, and abandons it at `stop` unless it has deferred that. After a failure the process may well end, so
+    /// this waits for the files that the work had begun to be taken back.
     pub async fn run<T>(&self, work: impl Future<Output = Result<T>>, stop: impl Future<Output = ()>) -> Result<T> {
+        let files = LaterFiles::new();
+        let outcome = self.run_until(Box::pin(work), stop).await;
+        if outcome.is_err() {
+            files.settled().await;
+        }
+        outcome
+    }
+
+    async fn run_until<T>(&self, work: impl Future<Output = Result<T>>, stop: impl Future<Output = ()>) -> Result<T> {
         let mut work = pin!(work);
         tokio::select! {
             biased;

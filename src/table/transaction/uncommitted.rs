@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 
 use crate::table::format::CONCURRENT_READS;
-use crate::table::io::FileAccess;
+use crate::table::io::{CLEANUP_TIME, FileAccess, spawn};
 
 /// Files that no commit has named. Once one is sent they stay, whatever the reply: an orphan is harmless.
 #[derive(Clone, Debug, Default)]
@@ -21,11 +21,14 @@ impl UncommittedFiles {
         self.lock().clear();
     }
 
-    /// Removes the files. One that stays does no harm, so a failure is not reported.
+    /// Removes the files. One that stays does no harm, so a failure is not reported, and a store that
+    /// keeps one waiting is not asked for the rest.
     pub async fn remove(&self) {
         let all = std::mem::take(&mut *self.lock());
-        let remove = |(files, location): (FileAccess, String)| async move { drop(files.delete(&location).await) };
-        futures::stream::iter(all).for_each_concurrent(CONCURRENT_READS, remove).await;
+        let remove = |(files, location): (FileAccess, String)| {
+            spawn(async move { tokio::time::timeout(CLEANUP_TIME, files.delete(&location)).await.map(drop) })
+        };
+        let _ = futures::stream::iter(all).map(Ok).try_for_each_concurrent(CONCURRENT_READS, remove).await;
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<(FileAccess, String)>> {

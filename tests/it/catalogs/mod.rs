@@ -16,6 +16,7 @@ mod hosted;
 mod interrupts;
 mod known_properties;
 mod paths;
+mod patience;
 mod peers;
 pub mod recording;
 mod refusals;

@@ -12,6 +12,8 @@ const MODIFIED: &str = "Thu, 01 Jan 2026 00:00:00 GMT";
 #[derive(Clone, Default)]
 pub struct Store {
     pub objects: BTreeMap<String, Bytes>,
+    /// The parts of each open upload, by the object's key.
+    pub uploads: BTreeMap<String, BTreeMap<u32, Bytes>>,
 }
 
 impl Store {
@@ -24,6 +26,7 @@ impl Store {
         let only_if_new =
             header(request, "if-none-match") == Some("*") || header(request, "x-goog-if-generation-match") == Some("0");
         match request.method().as_str() {
+            _ if query(request, "uploads").or(query(request, "uploadId")).is_some() => self.upload(key, request),
             "GET" if query(request, "list-type").is_some() => self.list(&key, request),
             "GET" | "HEAD" => self.get(&key, header(request, "range")),
             "PUT" if only_if_new && self.objects.contains_key(&key) => reply(412, ""),
@@ -39,6 +42,26 @@ impl Store {
                 reply(200, format!("<DeleteResult><Deleted><Key>{name}</Key></Deleted></DeleteResult>"))
             }
             _ => reply(400, ""),
+        }
+    }
+
+    fn upload(&mut self, key: String, request: &Request) -> Response {
+        if query(request, "uploads").is_some() {
+            self.uploads.insert(key, BTreeMap::new());
+            return reply(200, "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>");
+        }
+        let Some(mut parts) = self.uploads.remove(&key) else { return reply(404, "") };
+        match request.method().as_str() {
+            "PUT" => {
+                parts.insert(query(request, "partNumber").unwrap().parse().unwrap(), request.body().clone());
+                self.uploads.insert(key, parts);
+                with_header(reply(200, ""), "etag", "\"1\"")
+            }
+            "POST" => {
+                self.put(key, Vec::from_iter(parts.into_values()).concat().into());
+                reply(200, "<CompleteMultipartUploadResult><ETag>1</ETag></CompleteMultipartUploadResult>")
+            }
+            _ => reply(204, ""),
         }
     }
 
