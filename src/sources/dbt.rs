@@ -167,8 +167,27 @@ impl Model {
             unstated.refusal = Some(walk.fault("is new to the table, but has no data_type. Give it one.").to_string());
             return Ok(column);
         };
-        Ok(ddl::warehouse_type(walk, text)?.unwrap_or_else(|| walk.without_counterpart(text)))
+        let mut column = ddl::warehouse_type(walk, text)?.unwrap_or_else(|| walk.without_counterpart(text));
+        if !["int2", "int4", "int16", "int32", "float32"].contains(&&*text.trim().to_lowercase()) {
+            widen_numbers(&mut column);
+        }
+        Ok(column)
     }
+}
+
+/// The file does not say whose types it has. Every integer has 64 bits in BigQuery and 38 digits in Snowflake, and every
+/// float has 64 bits in both.
+fn widen_numbers(column: &mut Column) {
+    let (wide, narrow) = match column.ty {
+        Type::Int => (Type::Long, Type::Int),
+        Type::Long => (Type::Long, Type::Long),
+        Type::Float => (Type::Double, Type::Float),
+        _ => return column.ty.children_mut().iter_mut().for_each(widen_numbers),
+    };
+    let unstated = column.unstated_mut();
+    unstated.digits = (wide == Type::Long).then_some((if narrow == Type::Int { 10 } else { 19 }, 0));
+    unstated.types.push(narrow);
+    column.ty = wide;
 }
 
 impl ModelColumn {

@@ -7,7 +7,7 @@ use json_comments::StripComments;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{Context, FileTarget, avro, contract, ddl, iceberg, json_rows, json_schema, registry, spark};
+use super::{Context, FileTarget, avro, connect, contract, ddl, iceberg, json_rows, json_schema, registry, spark};
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::from_deep_json;
 
@@ -15,6 +15,8 @@ use crate::evolve::model::from_deep_json;
 #[derive(Clone, Copy, PartialEq)]
 enum SchemaLanguage {
     Avro,
+    /// A schema of Kafka Connect's, alone or in a message.
+    Connect,
     Contract,
     IcebergMetadata,
     IcebergSchema,
@@ -32,6 +34,10 @@ pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget
     let objects: Vec<Object> = if is_list { parse(&json)? } else { vec![parse(&json)?] };
     let target = match if is_list { kind_of_list(&objects) } else { objects[0].kind() } {
         Some(SchemaLanguage::Avro) => avro::parse(&json, context)?,
+        Some(SchemaLanguage::Connect) => {
+            let schema = objects[0].0.get("schema").map_or(&*json, |schema| schema.get());
+            return context.choice.only(connect::parse(&parse(schema)?)?);
+        }
         Some(SchemaLanguage::Contract) => contract::parse(&json, context)?,
         Some(SchemaLanguage::JsonSchema) => json_schema::parse(parse(&json)?, context)?,
         Some(SchemaLanguage::Registry) => registry::parse(&json, context)?,
@@ -45,8 +51,8 @@ pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget
             return context.choice.only(json_rows::infer(&json, context.row_limit)?);
         }
         Some(SchemaLanguage::Other) | None => invalid!(
-            "It looks like a schema, but is none of Iceberg, Avro, JSON Schema, Spark's StructType, a data contract \
-             or a schema registry's reply. If it holds rows, give each a line, or use SCHEMA OF (SELECT * FROM 'file')."
+            "It looks like a schema, but is none of Iceberg, Avro, JSON Schema, Spark's StructType, Kafka Connect, \
+             a data contract or a schema registry's reply. If it holds rows, give each a line, or use SCHEMA OF (SELECT * FROM 'file')."
         ),
     };
     Ok(target.into())
@@ -58,7 +64,11 @@ pub(super) fn parse_lines(sample: &str, context: &Context) -> Result<FileTarget>
     let is_schema = |kind| {
         matches!(
             kind,
-            SchemaLanguage::Avro | SchemaLanguage::JsonSchema | SchemaLanguage::Registry | SchemaLanguage::Spark
+            SchemaLanguage::Avro
+                | SchemaLanguage::Connect
+                | SchemaLanguage::JsonSchema
+                | SchemaLanguage::Registry
+                | SchemaLanguage::Spark
         )
     };
     if parse::<Object>(first).ok().and_then(|object| object.kind()).is_some_and(is_schema) {
@@ -94,6 +104,10 @@ impl Object {
         serde_json::from_str(self.0.get(key)?.get()).ok()
     }
 
+    fn is_of_connect(&self) -> bool {
+        self.has(&["type"]) && self.has(&["optional", "fields"])
+    }
+
     fn kind(&self) -> Option<SchemaLanguage> {
         let text = |key: &str| self.get::<String>(key).unwrap_or_default();
         let are_schemas = |key: &str| {
@@ -101,11 +115,18 @@ impl Object {
                 |schema: &Self| schema.has(&["type", "$ref", "anyOf", "oneOf", "allOf", "enum", "properties"]);
             self.get::<HashMap<String, Self>>(key).is_some_and(|schemas| schemas.values().any(says_type))
         };
+        let offers_schemas = |key: &str| {
+            self.get::<Vec<Self>>(key).is_some_and(|cases| cases.iter().any(|case| case.has(&["properties", "$ref"])))
+        };
         let fields = self.get::<Vec<Self>>("fields");
         let fields_have = |key: &str| fields.iter().flatten().any(|field| field.has(&[key]));
         Some(match text("type").as_str() {
             "record" | "error" if self.has(&["fields"]) => SchemaLanguage::Avro,
             _ if self.has(&["format-version", "table-uuid"]) => SchemaLanguage::IcebergMetadata,
+            "struct" if fields_have("field") => SchemaLanguage::Connect,
+            _ if self.has(&["payload"]) && self.get("schema").is_some_and(|it: Self| it.is_of_connect()) => {
+                SchemaLanguage::Connect
+            }
             _ if text("kind") == "DataContract" => SchemaLanguage::Contract,
             _ if text("schema").trim_start().starts_with(['{', '[']) => SchemaLanguage::Registry,
             _ if self.has(&["schemaType"]) && self.has(&["schema", "subject"]) => SchemaLanguage::Registry,
@@ -119,6 +140,7 @@ impl Object {
             _ if are_schemas("properties") || are_schemas("definitions") || self.has(&["$ref", "allOf"]) => {
                 SchemaLanguage::JsonSchema
             }
+            _ if offers_schemas("oneOf") || offers_schemas("anyOf") => SchemaLanguage::JsonSchema,
             "struct" if !fields_have("id") && (fields_have("nullable") || fields_have("metadata")) => {
                 SchemaLanguage::Spark
             }
@@ -135,7 +157,9 @@ impl Object {
 fn kind_of_list(objects: &[Object]) -> Option<SchemaLanguage> {
     match objects.iter().take(100).find_map(Object::kind) {
         Some(kind @ (SchemaLanguage::Avro | SchemaLanguage::Registry)) => Some(kind),
-        Some(SchemaLanguage::JsonSchema | SchemaLanguage::Spark) => Some(SchemaLanguage::Other),
+        Some(SchemaLanguage::Connect | SchemaLanguage::JsonSchema | SchemaLanguage::Spark) => {
+            Some(SchemaLanguage::Other)
+        }
         _ => are_columns(objects).then_some(SchemaLanguage::Other),
     }
 }

@@ -3,6 +3,7 @@
 mod arrow;
 mod avro;
 mod choice;
+mod connect;
 mod contract;
 pub(crate) mod csv;
 pub(crate) mod data;

@@ -57,6 +57,12 @@ impl Walk {
         self.untyped(format_args!("is recursive: {name} contains itself, and a table needs a fixed depth."))
     }
 
+    /// `column`, the current field, whose type `name` was met again within it. Of such fields an error names the
+    /// outermost. It keeps its type, for a table that has it with text further in.
+    pub fn enclosing_itself(&self, name: &str, column: Column) -> Column {
+        Column { unstated: self.recursive(name).unstated, ..column }
+    }
+
     pub fn path(&self) -> Path {
         Path::new(&self.path)
     }

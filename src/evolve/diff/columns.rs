@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::fit::{check_is_typed, column_to_hold, decimal_to_hold, type_to_hold};
+use super::fit::{check_are_typed, column_to_hold, decimal_to_hold, keeps_untyped, type_to_hold};
 use super::matching::{Hint, Siblings};
 use super::order::stay_in_place;
 use super::using::Usings;
@@ -171,7 +171,7 @@ impl Differ<'_> {
         let path = parent.path.child(&wanted.name);
         let Some(earlier) = self.earlier_column(parent, wanted, &path)? else {
             self.check_nothing_is_hinted(&path, wanted, hints)?;
-            check_is_typed(wanted)?;
+            check_are_typed(std::slice::from_ref(wanted))?;
             let mut column = Box::new(wanted.as_declared());
             if self.target.fit == Fit::Data {
                 column_to_hold(&mut column, self.format);
@@ -310,10 +310,10 @@ impl Differ<'_> {
     }
 
     fn new_type(&self, current: &Type, wanted: &Column) -> Result<Option<Type>> {
-        if current.nests_like(&wanted.ty) || wanted.unstated().accepts(current) {
+        if current.nests_like(&wanted.ty) || wanted.unstated().accepts(current) || keeps_untyped(current, wanted) {
             return Ok(None);
         }
-        check_is_typed(wanted)?;
+        check_are_typed(std::slice::from_ref(wanted))?;
         Ok(match self.target.fit {
             Fit::Data => decimal_to_hold(current, wanted).or_else(|| type_to_hold(current, &wanted.ty)),
             _ => (*current != wanted.ty).then(|| wanted.as_declared().ty),

@@ -3,12 +3,36 @@
 use crate::error::{Error, Result};
 use crate::evolve::model::{Column, Type};
 
-/// Fails if the source has no type for the column, or for a field in it.
-pub(super) fn check_is_typed(source: &Column) -> Result<()> {
-    match source.walk().find_map(|field| field.unstated().refusal.clone()) {
-        Some(why) => Err(Error::Invalid(why)),
-        None => Ok(()),
+/// The most fields without a type that one error names.
+const NAMED_FIELDS: usize = 20;
+
+/// Fails if the source has no type for these columns, or for fields in them.
+pub(super) fn check_are_typed(source: &[Column]) -> Result<()> {
+    let all = refusals(source);
+    let more = all
+        .len()
+        .checked_sub(NAMED_FIELDS)
+        .filter(|more| *more > 0)
+        .map(|more| format!("\nAnd {more} more have no type."));
+    match &all[..all.len().min(NAMED_FIELDS)] {
+        [] => Ok(()),
+        named => Err(Error::Invalid(named.join("\n") + &more.unwrap_or_default())),
     }
+}
+
+/// The errors of the outermost fields that have one.
+fn refusals(source: &[Column]) -> Vec<&str> {
+    let of = |column| match &Column::unstated(column).refusal {
+        Some(why) => vec![why.as_str()],
+        None => refusals(column.ty.children()),
+    };
+    source.iter().flat_map(of).collect()
+}
+
+/// Whether a column of the type `current` keeps, as text or the like, a source's column that no type holds in full.
+pub(super) fn keeps_untyped(current: &Type, source: &Column) -> bool {
+    matches!(current, Type::String | Type::Binary | Type::Variant)
+        && source.walk().map(Column::unstated).any(|field| field.refusal.is_some() && field.accepts(current))
 }
 
 /// A wider decimal than `current`, if that is all it takes to hold numbers that the source has as text.

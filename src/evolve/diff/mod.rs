@@ -44,6 +44,7 @@ pub fn diff(current: &Definition, target: &Target) -> Result<Vec<Step>> {
 
 /// Plans the creation of a table.
 pub(crate) fn creation(target: &Target) -> Result<Planned> {
+    fit::check_are_typed(&target.columns)?;
     let blank = Definition::blank(properties::wanted_format(target)?.unwrap_or(DEFAULT_FORMAT));
     plan_creation(&blank, &steps(&blank, target, true)?, target)
 }

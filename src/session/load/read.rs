@@ -12,6 +12,7 @@ use datafusion::error::DataFusionError;
 use datafusion::parquet::arrow::ParquetRecordBatchStreamBuilder;
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::arrow::async_reader::ParquetObjectReader;
+use datafusion::parquet::file::metadata::ParquetMetaDataReader;
 use futures::executor::block_on;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -23,6 +24,7 @@ use crate::evolve::model::Schema;
 use crate::sources::data::{check_ipc_start, not};
 use crate::sources::file::{File, Format, MIB};
 use crate::sources::{csv, json_rows};
+use crate::table::format::mended;
 
 const BATCH_ROWS: usize = 8192;
 
@@ -45,7 +47,9 @@ pub(super) fn batches(file: File, format: Format, schema: Arc<Schema>) -> Batche
 async fn parquet(file: File) -> Result<Batches> {
     let (store, object) = file.object().await?;
     let mut reader = ParquetObjectReader::new(store, object.location).with_file_size(object.size);
-    let mut footer = ArrowReaderMetadata::load_async(&mut reader, Default::default()).await.map_err(not("Parquet"))?;
+    let footer = ParquetMetaDataReader::new().load_and_finish(&mut reader, object.size).await.and_then(mended);
+    let footer = footer.and_then(|footer| ArrowReaderMetadata::try_new(footer.into(), Default::default()));
+    let mut footer = footer.map_err(not("Parquet"))?;
     // In nanoseconds, Spark's timestamps would wrap around after 2262.
     if let Some(schema) = Int96Coercer::new(footer.parquet_schema(), footer.schema(), &TimeUnit::Microsecond).coerce() {
         let options = ArrowReaderOptions::new().with_schema(schema.into());

@@ -7,10 +7,11 @@ use std::collections::HashMap;
 use apache_avro::Schema;
 use apache_avro::schema::{DecimalSchema, EnumSchema, FixedSchema, Name, RecordSchema};
 use itertools::Itertools;
+use serde_json::Value;
 
-use self::prepare::{IS_MAP, prepare};
-use super::Context;
-use super::walk::{Walk, commented};
+use self::prepare::{CONNECT_TYPE, IS_MAP, prepare};
+use super::walk::{Walk, commented, typed};
+use super::{Context, connect};
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::{Column, Fit, Origin, Target, Type};
 
@@ -100,14 +101,27 @@ impl<'a> Converter<'a> {
 
     fn column(&mut self, walk: &mut Walk, name: &str, schema: &'a Schema) -> Result<Column> {
         let (nulls, others): (Vec<_>, Vec<_>) = variants(schema).iter().partition(|ty| matches!(ty, Schema::Null));
-        let ty = walk.enter(name, |walk| match others[..] {
-            [] => Ok(Type::Unknown),
-            [only] => self.convert(walk, only),
+        let column = walk.enter(name, |walk| match others[..] {
+            [] => Ok(typed(Type::Unknown)),
+            [only] => self.value(walk, only),
             _ => Err(walk.fault(
                 "is a union of several types, which no Iceberg type holds. Use a record with a field for each.",
             )),
         })?;
-        Ok(Column::new(name, ty).with_required(nulls.is_empty()))
+        Ok(Column { name: name.into(), ..column.with_required(nulls.is_empty()) })
+    }
+
+    /// The column for a type that is no union, and may be a logical type of Kafka Connect's.
+    fn value(&mut self, walk: &mut Walk, schema: &'a Schema) -> Result<Column> {
+        let (name, parameters, literal) = match self.defined(schema) {
+            Schema::Array(array) if let Some(ty) = array.attributes.get(CONNECT_TYPE) => {
+                (ty["name"].as_str().unwrap_or_default().to_owned(), &ty["parameters"], &*array.items)
+            }
+            Schema::Record(record) => (record.name.to_string(), &Value::Null, schema),
+            _ => return self.convert(walk, schema).map(typed),
+        };
+        let literal = typed(self.convert(walk, literal)?);
+        Ok(connect::logical(walk, &name, parameters, literal))
     }
 
     fn defined(&self, schema: &'a Schema) -> &'a Schema {
@@ -152,8 +166,8 @@ impl<'a> Converter<'a> {
             }
             Schema::Array(array) => Type::List(Box::new(self.column(walk, "element", &array.items)?)),
             Schema::Map(map) => {
-                let value = self.column(walk, "value", &map.types)?;
-                Type::map(Type::String, value.ty, value.required)
+                let key = Column::new("key", Type::String).with_required(true);
+                Type::Map(Box::new([key, self.column(walk, "value", &map.types)?]))
             }
             Schema::Ref { .. } => self.convert(walk, self.defined(schema))?,
             Schema::BigDecimal => return Err(walk.unmapped("big-decimal", "Use a decimal with a precision.")),

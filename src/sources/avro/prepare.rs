@@ -7,15 +7,19 @@
 use std::collections::{HashMap, HashSet};
 
 use apache_avro::schema::Name;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::error::{Result, invalid};
 use crate::sources::folder::Folder;
-use crate::sources::json;
 use crate::sources::walk::Walk;
+use crate::sources::{connect, json};
 
 /// Marks an array of keys and values, as which Iceberg writes a map whose keys are no strings.
 pub(super) const IS_MAP: &str = "is-map";
+
+/// Marks an array that only wraps a primitive of Kafka Connect's, as the parser forgets a primitive's attributes. Its
+/// value has the `name` and the `parameters` of the logical type.
+pub(super) const CONNECT_TYPE: &str = "connect-type";
 
 const BUILT_IN: [&str; 13] =
     ["null", "boolean", "int", "long", "float", "double", "bytes", "string", "record", "enum", "fixed", "array", "map"];
@@ -69,7 +73,7 @@ impl Preparer<'_> {
             self.defined.insert(name);
         }
         let name = |field: &Value| field["name"].as_str().unwrap_or_default().to_owned();
-        for (key, value) in object {
+        for (key, value) in object.iter_mut() {
             match (key.as_str(), value) {
                 ("type", ty) => self.schema(walk, ty, &namespace)?,
                 ("items", ty) => walk.enter("element", |walk| self.schema(walk, ty, &namespace))?,
@@ -84,6 +88,7 @@ impl Preparer<'_> {
                 _ => {}
             }
         }
+        wrap_connect_type(object);
         Ok(())
     }
 
@@ -123,6 +128,20 @@ fn respell(object: &mut Map<String, Value>) {
         _ => return,
     };
     object.insert(key.into(), value);
+}
+
+fn wrap_connect_type(object: &mut Map<String, Value>) {
+    let is_primitive = matches!(object.get("type").and_then(Value::as_str), Some("int" | "long" | "bytes" | "string"));
+    let Some(name) = object.remove("connect.name").filter(|_| is_primitive) else { return };
+    let parameters = object.remove("connect.parameters").unwrap_or_default();
+    let mut literal = object.clone();
+    object.remove("logicalType");
+    // Confluent's converter says 64 digits where it knows of no limit.
+    if name == connect::DECIMAL && parameters.get("scale").is_some() {
+        literal.remove("logicalType");
+    }
+    let wrapper = json!({"type": "array", "items": literal, CONNECT_TYPE: {"name": name, "parameters": parameters}});
+    object.insert("type".into(), wrapper);
 }
 
 /// The types at the top of a file, by their full names.

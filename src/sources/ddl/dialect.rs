@@ -1,7 +1,7 @@
 //! Tells whose DDL a file is, and tokenizes it.
 
 use datafusion::sql::sqlparser::dialect::{self as sql, GenericDialect, MySqlDialect, PostgreSqlDialect};
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use crate::error::{Error, Result, invalid};
 
@@ -41,7 +41,10 @@ impl Dialect {
     pub fn of(script: &str) -> Option<(Self, bool)> {
         let text: String = script.split_whitespace().map(str::to_ascii_uppercase).collect();
         let (dialect, is_sure, _) = SIGNS.iter().find(|(_, _, signs)| signs.iter().any(|sign| text.contains(sign)))?;
-        Some(((*dialect)?, *is_sure))
+        match ((*dialect)?, *is_sure) {
+            (Self::Other, false) if has_hash_comment(script) => Some((Self::MySql, true)),
+            found => Some(found),
+        }
     }
 
     pub(super) fn parser(self) -> &'static dyn sql::Dialect {
@@ -80,6 +83,19 @@ impl Dialect {
         });
         Ok(tokens.collect())
     }
+}
+
+/// Whether the script has a comment that starts with `#`, as only MySQL's can. PostgreSQL has the operators `#>` and `#-`.
+fn has_hash_comment(script: &str) -> bool {
+    let is_comment = |pair: &[Token]| match pair {
+        [Token::Word(_), _] => false,
+        [_, Token::Whitespace(Whitespace::SingleLineComment { prefix, comment })] => {
+            prefix == "#" && !comment.starts_with(['>', '-'])
+        }
+        _ => false,
+    };
+    let tokens = || Tokenizer::new(&MySqlDialect {}, &format!("\n{script}")).tokenize().unwrap_or_default();
+    script.contains('#') && script.len() <= MAX_DDL_MIB << 20 && tokens().windows(2).any(is_comment)
 }
 
 /// The script with empty lines in place of a dump's rows, and of psql's own commands.

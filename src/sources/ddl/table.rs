@@ -14,6 +14,10 @@ use crate::sources::walk::{Walk, commented};
 /// The most tokens in a column's options. sqlparser builds a tree of a default or a check, and drops it by recursion.
 const MAX_OPTION_TOKENS: usize = 10_000;
 
+/// The options of a column that sqlparser does not take in every dialect, and that mean nothing to a table of ours.
+const WORDS_WITHOUT_EFFECT: [&str; 6] =
+    ["METADATA", "PERSISTENT", "AUTO_INCREMENT", "NO INHERIT", "NOT ENFORCED", "ENFORCED"];
+
 pub(super) fn read(script: &Script, named: &Named, dialect: Dialect) -> Result<Target> {
     let (fit, printed_by) = match dialect {
         Dialect::Trino => (Fit::Declared, Some(Engine::Trino)),
@@ -23,14 +27,20 @@ pub(super) fn read(script: &Script, named: &Named, dialect: Dialect) -> Result<T
         Dialect::PostgreSql | Dialect::MySql | Dialect::Other => (Fit::Records, None),
     };
     let target = Target { fit, printed_by, ..Target::default() };
-    let mut table = Table { script, target, walk: Walk::default(), ancestors: 0 };
+    let mut table = Table { script, target, walk: Walk::default(), ancestors: 0, not_null: vec![] };
     table.create(&mut Reader::new(named.rest, dialect))?;
     for alteration in script.alterations.iter().filter(|it| is_same(&it.name, &named.name)) {
         table.alter(&mut Reader::new(alteration.rest, dialect))?;
     }
     table.comments(&named.name, dialect)?;
 
-    let Table { target, walk, .. } = table;
+    let Table { mut target, walk, not_null, .. } = table;
+    for name in not_null {
+        match target.columns.iter_mut().find(|column| column.name == name) {
+            Some(column) => column.required = true,
+            None => invalid!("A NOT NULL constraint names {}, which is no column of the table.", Name::exact(name)),
+        }
+    }
     walk.check_names(target.columns.iter().map(|column| column.name.as_str()))?;
     Ok(with_required_key(target))
 }
@@ -41,6 +51,8 @@ struct Table<'a> {
     walk: Walk,
     /// The number of tables that it has inherited from.
     ancestors: usize,
+    /// The columns that a constraint of the table makes `NOT NULL`. They may be listed after it, or inherited.
+    not_null: Vec<String>,
 }
 
 impl Table<'_> {
@@ -90,6 +102,14 @@ impl Table<'_> {
         if reader.eat("PRIMARY KEY") {
             return self.key(reader);
         }
+        if reader.eat("NOT NULL") {
+            let name = reader.name()?;
+            reader.eat("NO INHERIT");
+            // Older rows may then hold nulls.
+            self.not_null.extend((!reader.eat("NOT VALID")).then_some(name));
+            reader.item();
+            return Ok(());
+        }
         let mut others = vec!["FOREIGN KEY", "UNIQUE", "CHECK", "EXCLUDE USING", "WATERMARK FOR", "PERIOD FOR"];
         if reader.dialect == Dialect::MySql {
             others.extend(["KEY", "INDEX", "FULLTEXT", "SPATIAL"]);
@@ -135,7 +155,10 @@ impl Table<'_> {
                 options.parser.advance_token();
             } else if reader.dialect == Dialect::Flink && options.eat("VIRTUAL") {
                 return Ok(None);
-            } else if options.eat_any(&["METADATA", "PERSISTENT", "AUTO_INCREMENT"]).is_none() {
+            } else if *options.peek(3) == Token::LParen && options.eat("GENERATED ALWAYS AS") {
+                options.items()?;
+                options.eat_any(&["VIRTUAL", "STORED"]);
+            } else if options.eat_any(&WORDS_WITHOUT_EFFECT).is_none() {
                 match options.read(Parser::parse_optional_column_option)? {
                     Some(ColumnOption::NotNull) => column.required = true,
                     Some(ColumnOption::Comment(text)) => column = commented(column, Some(&text)),

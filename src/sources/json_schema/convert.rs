@@ -1,6 +1,6 @@
 //! The column that a schema describes.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -9,8 +9,10 @@ use serde_json::Value;
 
 use super::document::ORDER;
 use super::references::References;
+use super::union::either;
 use crate::error::Result;
 use crate::evolve::model::{Column, MAX_DEPTH, Type};
+use crate::sources::connect;
 use crate::sources::walk::{Walk, commented, typed};
 
 /// A schema, and the resolver of its references.
@@ -22,16 +24,25 @@ const SHAPES: [&str; 9] = ["type", "properties", "items", "enum", "const", "$ref
 const MAX_STEPS: usize = 1_000_000;
 const MAX_OPEN: usize = 5 * MAX_DEPTH;
 
+/// The schemas of one property: those that always apply, and those of each alternative that has some.
+#[derive(Default)]
+struct Property<'a> {
+    own: Vec<Part<'a>>,
+    alternatives: Vec<Vec<Part<'a>>>,
+}
+
 pub(super) struct Converter<'a> {
     references: &'a References<'a>,
     /// The schemas that enclose the current one.
     open: Vec<&'a Value>,
+    /// Those of them that were found within themselves.
+    met_again: Vec<&'a Value>,
     steps: usize,
 }
 
 impl<'a> Converter<'a> {
     pub fn new(references: &'a References<'a>) -> Self {
-        Self { references, open: vec![], steps: 0 }
+        Self { references, open: vec![], met_again: vec![], steps: 0 }
     }
 
     /// The column for a schema. It is `NOT NULL` unless the schema allows `null`.
@@ -48,13 +59,21 @@ impl<'a> Converter<'a> {
         let first =
             parts.iter().map(|(part, _)| *part).find(|part| has(part, &["properties", "items", "anyOf", "oneOf"]));
         let first = first.or(parts.first().map(|(part, _)| *part)).unwrap_or(&Value::Null);
+        let title = first["title"].as_str().unwrap_or("its schema");
         if self.open.iter().any(|open| std::ptr::eq(*open, first)) {
-            return Ok(walk.recursive(first["title"].as_str().unwrap_or("its schema")));
+            self.met_again.push(first);
+            return Ok(walk.recursive(title));
         }
         self.open.push(first);
         let column = self.convert(walk, &parts);
         self.open.pop();
         let mut column = column?;
+        if self.met_again.extract_if(.., |met| std::ptr::eq(*met, first)).count() > 0 {
+            column = walk.enclosing_itself(title, column);
+        }
+        // Confluent's converter gives the name of a logical type as the title.
+        let logical = keyword(&parts, "connect.name").as_str().or(keyword(&parts, "title").as_str());
+        column = connect::logical(walk, logical.unwrap_or_default(), keyword(&parts, "connect.parameters"), column);
         let comment = keyword(&parts, "description").as_str();
         column.required &= keyword(&parts, "nullable") != true;
         // A class's docstring says nothing of the field that has that class.
@@ -88,13 +107,41 @@ impl<'a> Converter<'a> {
         Ok(())
     }
 
+    /// The schemas that may apply to a value besides `parts`, each with those that it adds, at any depth of choices.
+    fn alternatives(&mut self, walk: &Walk, parts: &[Part<'a>]) -> Result<Vec<Vec<Part<'a>>>> {
+        // A case may extend the very schema that offers it.
+        let mut seen: HashSet<*const Value> = parts.iter().map(|(part, _)| std::ptr::from_ref(*part)).collect();
+        let mut pending: VecDeque<Part> = parts.iter().cloned().collect();
+        let mut found = vec![];
+        while let Some((part, resolver)) = pending.pop_front() {
+            for case in choices(part).chain(conditionals(part)) {
+                let (case, resolver) = within(&resolver, case);
+                let mut added = vec![];
+                self.expand(walk, case, resolver, 0, &mut added)?;
+                added.retain(|(part, _)| seen.insert(std::ptr::from_ref(*part)));
+                pending.extend(added.iter().cloned());
+                found.push(added);
+            }
+        }
+        Ok(found)
+    }
+
     fn convert(&mut self, walk: &mut Walk, parts: &[Part<'a>]) -> Result<Column> {
-        let types = types(parts);
-        let has_choice = |(part, _): &&Part| choices(part).next().is_some();
-        let is_vague = types.iter().all(|ty| matches!(*ty, "null" | "object" | "array"))
-            && !parts.iter().any(|(part, _)| has(part, &["properties", "items"]));
+        let mut types = types(parts);
+        let choosing = parts.iter().filter(|(part, _)| choices(part).next().is_some()).collect_vec();
+        let mut is_vague = types.iter().all(|ty| matches!(*ty, "null" | "object" | "array"))
+            && !parts.iter().any(|(part, _)| has(part, &["properties", "items", "prefixItems"]));
+        // No single choice then tells all of an object's properties.
+        if is_vague
+            && (choosing.len() > 1 || parts.iter().any(|(part, _)| conditionals(part).next().is_some()))
+            && self.alternatives(walk, parts)?.iter().flatten().any(|(part, _)| has(part, &["properties"]))
+        {
+            is_vague = false;
+            types.extend(types.is_empty().then_some("object"));
+        }
+        let offers_null = choosing.iter().any(|(part, _)| choices(part).any(|case| case["type"] == "null"));
         let mut cases = vec![];
-        match parts.iter().find(has_choice) {
+        match choosing.first() {
             Some((part, resolver)) if is_vague => {
                 for case in choices(part) {
                     cases.push(self.column_of_all(walk, vec![within(resolver, case)])?);
@@ -102,14 +149,13 @@ impl<'a> Converter<'a> {
             }
             _ if types.is_empty() => return Ok(walk.untyped("may hold any value. Give it a type.")),
             _ => {
+                types.extend((offers_null && keyword(parts, "type").is_null()).then_some("null"));
                 for ty in types {
                     cases.push(self.of_type(walk, ty, parts)?);
                 }
             }
         }
-        let required = cases.iter().all(|case| case.required);
-        cases.retain(|case| case.ty != Type::Unknown || case.unstated().refusal.is_some());
-        Ok(either(walk, cases, parts).with_required(required))
+        either(walk, cases, list(keyword(parts, "enum")).any(Value::is_string))
     }
 
     fn of_type(&mut self, walk: &mut Walk, ty: &str, parts: &[Part<'a>]) -> Result<Column> {
@@ -148,7 +194,7 @@ impl<'a> Converter<'a> {
 
     fn array(&mut self, walk: &mut Walk, parts: &[Part<'a>]) -> Result<Column> {
         if keyword(parts, "items").is_array() || keyword(parts, "prefixItems").is_array() {
-            return Ok(walk.untyped("is a tuple, which no Iceberg type holds. Use an object."));
+            return self.tuple(walk, parts);
         }
         let items =
             parts.iter().filter_map(|(part, resolver)| Some(within(resolver, part.get("items")?))).collect_vec();
@@ -158,19 +204,49 @@ impl<'a> Converter<'a> {
         Ok(typed(Type::List(Box::new(self.child(walk, "element", items)?))))
     }
 
+    /// An array with a schema for each place, which is a list if they agree. Generators write one for each sample item.
+    fn tuple(&mut self, walk: &mut Walk, parts: &[Part<'a>]) -> Result<Column> {
+        let mut cases = vec![];
+        for (part, resolver) in parts {
+            let rest = [&part["items"], &part["additionalItems"]].into_iter().filter(|rest| has(rest, &SHAPES));
+            for item in list(&part["prefixItems"]).chain(list(&part["items"])).chain(rest) {
+                cases.push(self.child(walk, "element", vec![within(resolver, item)])?);
+            }
+        }
+        if cases.is_empty() {
+            return Ok(walk.untyped("is an array without items. Add them."));
+        }
+        let element = walk.field("element", |walk| either(walk, cases, false))?;
+        if element.unstated().refusal.is_some() || element.unstated().remark.is_some() {
+            return Ok(walk.untyped("is a tuple of several types, which no Iceberg type holds. Use an object."));
+        }
+        // Items past those places may be anything.
+        let element = if element.required { element.with_required(false).or_required() } else { element };
+        Ok(typed(Type::List(Box::new(element))))
+    }
+
     fn object(&mut self, walk: &mut Walk, parts: &[Part<'a>]) -> Result<Column> {
-        let mut properties: IndexMap<&str, Vec<Part>> = IndexMap::new();
+        let mut properties: IndexMap<&str, Property> = IndexMap::new();
+        for (name, own) in properties_of(parts) {
+            properties.insert(name, Property { own, alternatives: vec![] });
+        }
+        for alternative in self.alternatives(walk, parts)? {
+            for (name, schemas) in properties_of(&alternative) {
+                if schemas.iter().any(|(schema, _)| has(schema, &SHAPES)) {
+                    properties.entry(name).or_default().alternatives.push(schemas);
+                } else if schemas.iter().all(|(schema, _)| **schema != false) {
+                    properties.entry(name).or_default();
+                }
+            }
+        }
         let mut values = vec![];
         for (part, resolver) in parts {
-            for name in list(&part[ORDER]).filter_map(Value::as_str) {
-                properties.entry(name).or_default().push(within(resolver, &part["properties"][name]));
-            }
             let patterns = part["patternProperties"].as_object().filter(|patterns| patterns.len() == 1);
             let others =
                 patterns.into_iter().flat_map(|patterns| patterns.values()).chain([&part["additionalProperties"]]);
             values.extend(others.filter(|schema| has(schema, &SHAPES)).map(|schema| within(resolver, schema)));
         }
-        properties.retain(|_, schemas| schemas.iter().all(|(schema, _)| **schema != false));
+        properties.retain(|_, property| property.own.iter().all(|(schema, _)| **schema != false));
         if properties.is_empty() && values.is_empty() {
             return Ok(walk.untyped("is an object without properties. Add them.").or_types([Type::map(
                 Type::String,
@@ -191,48 +267,31 @@ impl<'a> Converter<'a> {
         let required: HashSet<_> =
             parts.iter().flat_map(|(part, _)| list(&part["required"])).filter_map(Value::as_str).collect();
         walk.check_names(properties.keys().copied())?;
-        let field = |(name, schemas): (&str, Vec<Part<'a>>)| {
-            let column = walk.field(name, |walk| self.column_of_all(walk, schemas))?;
+        let field = |(name, property): (&str, Property<'a>)| {
+            let column = walk.field(name, |walk| self.property(walk, property))?;
             Ok(Column { required: column.required && required.contains(name), ..column })
         };
         Ok(typed(Type::Struct(properties.into_iter().map(field).collect::<Result<_>>()?)))
     }
 
+    fn property(&mut self, walk: &mut Walk, Property { own, alternatives }: Property<'a>) -> Result<Column> {
+        let column = self.column_of_all(walk, own.clone())?;
+        // An alternative can only narrow a plain type, but may say more of what is within a nested one.
+        let is_open = column.ty == Type::Unknown;
+        if alternatives.is_empty() || !(is_open || column.ty.is_nested()) {
+            return Ok(column);
+        }
+        let required = column.required;
+        let mut cases = Vec::from_iter((!is_open).then_some(column));
+        for schemas in alternatives {
+            cases.push(self.column_of_all(walk, [own.clone(), schemas].concat())?);
+        }
+        Ok(either(walk, cases, false)?.with_required(required))
+    }
+
     /// A list's element or a map's value, which has no comment.
     fn child(&mut self, walk: &mut Walk, name: &str, schemas: Vec<Part<'a>>) -> Result<Column> {
         Ok(Column { comment: None, ..walk.field(name, |walk| self.column_of_all(walk, schemas))? })
-    }
-}
-
-/// The one column that holds the values of all `cases`.
-fn either(walk: &Walk, mut cases: Vec<Column>, parts: &[Part]) -> Column {
-    let is_text = |ty: &Type| matches!(ty, Type::String | Type::Date | Type::Time | Type::Timestamptz | Type::Uuid);
-    let position = |wanted: fn(&Type) -> bool| cases.iter().position(|case| wanted(&case.ty));
-    let number = position(|ty| *ty == Type::Double);
-    let decimal = position(|ty| matches!(ty, Type::Decimal { .. }));
-    let others_are = |wanted: &dyn Fn(&Type) -> bool| cases.iter().all(|it| it.ty == Type::Double || wanted(&it.ty));
-    match (number, decimal) {
-        _ if cases.is_empty() => typed(Type::Unknown),
-        _ if let Some(refused) = cases.iter().position(|case| case.unstated().refusal.is_some()) => {
-            cases.remove(refused)
-        }
-        _ if cases.iter().map(|case| &case.ty).all_equal() => cases.remove(0),
-        _ if cases.iter().all(|case| is_text(&case.ty)) => typed(Type::String),
-        (Some(number), _) if others_are(&|ty| matches!(ty, Type::Int | Type::Long)) => cases.remove(number),
-        // Protobuf's enums are described by both their names and their numbers.
-        _ if list(keyword(parts, "enum")).any(Value::is_string) && others_are(&|ty| !ty.is_nested()) => {
-            typed(Type::String)
-        }
-        // A number or a string is how pydantic describes a `Decimal`.
-        (Some(_), Some(decimal)) if cases.len() == 2 => cases.remove(decimal).or_decimal(0, 0),
-        (Some(_), None) if others_are(&|ty| *ty == Type::String) => {
-            let remark = format!(
-                "{} is a number or a string, such as a Decimal, and so a STRING. For a DECIMAL, add the column first.",
-                walk.path()
-            );
-            typed(Type::String).or_types([Type::Double]).or_decimal(0, 0).with_remark(remark)
-        }
-        _ => walk.untyped("is a union of several types, which no Iceberg type holds. Use a property for each."),
     }
 }
 
@@ -277,6 +336,24 @@ fn choices(schema: &Value) -> impl Iterator<Item = &Value> {
     list(&schema["anyOf"])
         .chain(list(&schema["oneOf"]))
         .filter(|case| has(case, &SHAPES) || **case == serde_json::json!({}))
+}
+
+/// The schemas that apply on some condition.
+fn conditionals(schema: &Value) -> impl Iterator<Item = &Value> {
+    let dependent = ["dependentSchemas", "dependencies"].into_iter().filter_map(|key| schema[key].as_object());
+    let all = [&schema["then"], &schema["else"]].into_iter().chain(dependent.flat_map(|schemas| schemas.values()));
+    all.filter(|schema| schema.is_object())
+}
+
+/// The schemas that `parts` give to each property, in the file's order.
+fn properties_of<'a>(parts: &[Part<'a>]) -> IndexMap<&'a str, Vec<Part<'a>>> {
+    let mut properties: IndexMap<&str, Vec<Part>> = IndexMap::new();
+    for (part, resolver) in parts {
+        for name in list(&part[ORDER]).filter_map(Value::as_str) {
+            properties.entry(name).or_default().push(within(resolver, &part["properties"][name]));
+        }
+    }
+    properties
 }
 
 fn keyword<'a>(parts: &[Part<'a>], key: &str) -> &'a Value {

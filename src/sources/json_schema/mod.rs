@@ -3,6 +3,7 @@
 mod convert;
 mod document;
 mod references;
+mod union;
 
 use serde_json::Value;
 
@@ -39,11 +40,10 @@ pub(super) fn parse(Document(root): Document, context: &Context) -> Result<Targe
     if let Type::List(element) = row.ty {
         row = *element;
     }
-    if let Some(refusal) = &row.unstated().refusal {
-        invalid!("{refusal}");
-    }
+    let refusal = row.unstated().refusal.clone();
     match row.ty {
         Type::Struct(columns) => Ok(Target { fit: Fit::Records, ..Target::new(columns) }),
+        _ if let Some(refusal) = refusal => invalid!("{refusal}"),
         _ => invalid!(
             "The schema is not an object with properties, which a table's columns are taken from. Give the schema of one row."
         ),

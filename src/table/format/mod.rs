@@ -33,7 +33,7 @@ pub(crate) use metrics::{NanCounts, column_stats, group_range};
 pub(crate) use panics::decoding;
 #[cfg(feature = "cli")]
 pub use panics::hide_decoder_panics;
-pub(crate) use parquet::{Leaves, ParquetFile};
+pub(crate) use parquet::{Leaves, ParquetFile, mended};
 pub(crate) use puffin::blob_fields;
 pub(crate) use reshape::{Part, Reshape, masked};
 pub(crate) use transform::{apply_transform, partition_text, result_type, source_range};

@@ -15,7 +15,8 @@ use datafusion::parquet::basic::Type as PhysicalType;
 use datafusion::parquet::bloom_filter::Sbbf;
 use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
 use datafusion::parquet::file::metadata::{
-    PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, RowGroupMetaData,
+    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    RowGroupMetaData,
 };
 use datafusion::physical_plan::metrics::Count;
 use futures::future::BoxFuture;
@@ -81,7 +82,7 @@ impl ParquetFile {
         let reader = reader.with_page_index_policy(PageIndexPolicy::Optional);
         let mut input = self.input.clone();
         let location = &self.input.location;
-        let footer = reader.load_and_finish(&mut input, self.input.size);
+        let footer = reader.load_and_finish(&mut input, self.input.size).map(|footer| mended(footer?));
         decoding(location, footer.map_err(|error| explain(location, error))).await
     }
 
@@ -194,6 +195,21 @@ fn with_row_count(
     })
 }
 
+/// Whether the chunk puts its dictionary at the offset 0, which is how some writers say that it has none.
+fn misplaces_dictionary(chunk: &ColumnChunkMetaData) -> bool {
+    chunk.dictionary_page_offset() == Some(0)
+}
+
+/// The footer without those offsets, at which the decoder would look for a page.
+pub(crate) fn mended(footer: ParquetMetaData) -> ParquetResult<ParquetMetaData> {
+    let mut builder = footer.into_builder();
+    let mut groups = builder.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()).filter(|chunk| misplaces_dictionary(chunk)) {
+        *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build()?;
+    }
+    Ok(builder.set_row_groups(groups).build())
+}
+
 /// Options that skip an Arrow schema that a writer left in the footer, which would hide the field IDs.
 fn options() -> ArrowReaderOptions {
     ArrowReaderOptions::new().with_skip_arrow_metadata(true)
@@ -248,6 +264,6 @@ impl AsyncFileReader for Input {
         _: Option<&'a ArrowReaderOptions>,
     ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
         let size = self.size;
-        Box::pin(async move { Ok(ParquetMetaDataReader::new().load_and_finish(self, size).await?.into()) })
+        Box::pin(async move { Ok(mended(ParquetMetaDataReader::new().load_and_finish(self, size).await?)?.into()) })
     }
 }

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use datafusion::arrow::array::{
     ArrayRef, Date32Array, Decimal128Array, Int32Array, TimestampMicrosecondArray, TimestampNanosecondArray,
 };
-use iceberg::spec::{Datum, Literal, Struct};
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::file::metadata::ParquetMetaDataWriter;
+use datafusion::parquet::file::properties::WriterProperties;
+use iceberg::spec::{DataContentType, DataFileFormat, Datum, Literal, Struct};
 use serde_json::{Value, json};
 
 use super::forge::{Forge, with_ids};
@@ -124,4 +127,33 @@ async fn a_fixed_that_is_too_long_to_hold_is_refused_and_can_be_dropped() {
     Forge::new(&lake, "t").edit(|metadata| metadata["schemas"][0]["fields"][1]["type"] = "fixed[2147483647]".into());
     assert_has(&lake.error("INSERT INTO t (a) VALUES (1)").await, "f has the type FIXED(2147483647)");
     lake.run("ALTER TABLE t DROP COLUMN f; INSERT INTO t VALUES (1)").await;
+}
+
+/// A file with the row `1, 2`, whose footer says that each column has a dictionary at the offset 0.
+fn with_dictionary_offsets_of_0() -> Vec<u8> {
+    let number = |value| Arc::new(Int32Array::from(vec![value])) as ArrayRef;
+    let rows = with_ids([(1, "a", number(1)), (2, "b", number(2))]);
+    let plain = WriterProperties::builder().set_dictionary_enabled(false).build();
+    let mut file = vec![];
+    let mut writer = ArrowWriter::try_new(&mut file, rows.schema(), Some(plain)).unwrap();
+    writer.write(&rows).unwrap();
+    let mut footer = writer.close().unwrap().into_builder().set_column_index(None).set_offset_index(None);
+    let mut groups = footer.take_row_groups();
+    for chunk in groups[0].columns_mut() {
+        *chunk = chunk.clone().into_builder().set_dictionary_page_offset(Some(0)).build().unwrap();
+    }
+    // Readers take the last footer.
+    ParquetMetaDataWriter::new(&mut file, &footer.set_row_groups(groups).build()).finish().unwrap();
+    file
+}
+
+#[tokio::test]
+async fn a_dictionary_offset_of_0_means_that_there_is_none() {
+    let lake = Lake::after("CREATE TABLE t (a INT, b INT)").await;
+    let (forge, file) = (Forge::new(&lake, "t"), with_dictionary_offsets_of_0());
+    forge.commit(&forge.file(DataContentType::Data, DataFileFormat::Parquet, &file, 1)).await;
+    let path = lake.folder().join("a.parquet");
+    std::fs::write(&path, file).unwrap();
+    lake.run(&format!("COPY t FROM '{}'; ALTER TABLE t ALTER COLUMN b TYPE STRING USING b + 1", path.display())).await;
+    assert_eq!(lake.rows("SELECT sum(a), min(b), max(b) FROM t").await, "2 3 3");
 }

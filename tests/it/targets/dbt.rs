@@ -18,7 +18,7 @@ async fn a_later_revision_evolves_the_table() {
          {{name: at, data_type: timestamp_tz, description: '{{{{ doc(\"at\") }}}}', data_tests: [not_null]}},
          {{name: address.city, data_type: character varying(20)}}"
     );
-    let columns = "id INT NOT NULL COMMENT 'The key.', total DECIMAL(9, 2) NOT NULL, at TIMESTAMPTZ, \
+    let columns = "id BIGINT NOT NULL COMMENT 'The key.', total DECIMAL(9, 2) NOT NULL, at TIMESTAMPTZ, \
                    address STRUCT<city STRING>, PRIMARY KEY (id)";
     bench.assert_creates(&model(&bench, ENFORCED, &first), columns).await;
 
@@ -43,11 +43,13 @@ async fn the_latest_version_or_a_sources_table_is_taken() {
     let bench = Bench::new();
     let versions = "versions: [{v: 1}, {v: 2, columns: [{include: all, exclude: [b]}, {name: c, data_type: date}]}],";
     let columns = "{name: a, data_type: int}, {name: b, data_type: int}";
-    bench.assert_creates(&model(&bench, versions, columns), "a INT, c DATE").await;
-    bench.assert_creates(&model(&bench, &format!("latest_version: 1, {versions}"), columns), "a INT, b INT").await;
+    bench.assert_creates(&model(&bench, versions, columns), "a BIGINT, c DATE").await;
+    bench
+        .assert_creates(&model(&bench, &format!("latest_version: 1, {versions}"), columns), "a BIGINT, b BIGINT")
+        .await;
     let source =
         bench.file("sources.yml", format!("sources: [{{name: raw, tables: [{{name: u, columns: [{columns}]}}]}}]"));
-    bench.assert_creates(&format!("{source} NAMED 'raw.u'"), "a INT, b INT").await;
+    bench.assert_creates(&format!("{source} NAMED 'raw.u'"), "a BIGINT, b BIGINT").await;
 }
 
 #[tokio::test]
@@ -63,4 +65,17 @@ async fn a_fault_names_the_column_and_the_way_out() {
         bench.assert_refuses(&(model(&bench, "", columns) + " NAMED 't'"), message).await;
     }
     bench.assert_refuses(&model(&bench, "", ""), "more than one model (other, t)").await;
+}
+
+#[tokio::test]
+async fn a_number_whose_size_depends_on_the_warehouse_gets_64_bits_and_leaves_others_alone() {
+    let bench = Bench::new();
+    let columns = "{name: a, data_type: integer}, {name: b, data_type: REAL}, {name: c, data_type: float},
+                   {name: d, data_type: 'array<smallint>'}, {name: e, data_type: int4}";
+    let target = model(&bench, ENFORCED, columns);
+    bench.assert_creates(&target, "a BIGINT, b DOUBLE, c DOUBLE, d ARRAY<BIGINT>, e INT").await;
+    for types in ["a INT, b FLOAT, c FLOAT, d ARRAY<INT>", "a DECIMAL(38, 0), b DOUBLE, c DOUBLE, d ARRAY<BIGINT>"] {
+        bench.rows(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({types}, e INT)")).await;
+        assert_eq!(bench.evolve("t", &target).await, [""; 0]);
+    }
 }

@@ -247,3 +247,32 @@ async fn a_table_follows_what_pg_dump_prints() {
     let second = dump_after("ALTER TABLE t ALTER id TYPE bigint, ADD due date NOT NULL DEFAULT '2025-01-01'");
     assert_eq!(bench.evolve("t", &second).await, ["ALTER COLUMN id TYPE BIGINT", "ADD COLUMN due DATE"]);
 }
+
+#[tokio::test]
+async fn postgresql_18s_virtual_columns_and_not_null_constraints_count() {
+    let bench = Bench::new();
+    for script in [
+        "CREATE TABLE t (id int, twice int GENERATED ALWAYS AS (id * 2) VIRTUAL, CONSTRAINT nn NOT NULL id);",
+        "CREATE TABLE t (id int, twice int, CONSTRAINT nn NOT NULL id);",
+        "CREATE TABLE t (NOT NULL id NO INHERIT, id int, twice int GENERATED ALWAYS AS ((id * 2)));",
+        "CREATE TABLE t (id int CONSTRAINT nn NOT NULL NO INHERIT, twice int CHECK (twice > 0) NOT ENFORCED);",
+        "CREATE TABLE t (id int, twice int); ALTER TABLE ONLY t ADD CONSTRAINT a NOT NULL id;
+         ALTER TABLE ONLY t ADD CONSTRAINT b NOT NULL twice NOT VALID;",
+    ] {
+        for start in ["", "-- PostgreSQL database dump\n"] {
+            bench.assert_creates(&bench.file("t.sql", [start, script].concat()), "id INT NOT NULL, twice INT").await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_hash_comment_tells_mysql_and_a_hash_in_a_string_does_not() {
+    let bench = Bench::new();
+    for (script, columns) in [
+        ("# It's the orders.\nCREATE TABLE t (id int, # the key\n at timestamp);", "id INT, at TIMESTAMPTZ"),
+        ("CREATE TABLE t (id int,\n#old int,\n at timestamp);", "id INT, at TIMESTAMPTZ"),
+        ("CREATE TABLE t (id int COMMENT 'a # b', at timestamp);", "id INT COMMENT 'a # b', at TIMESTAMP"),
+    ] {
+        bench.assert_creates(&bench.file("t.sql", script), columns).await;
+    }
+}

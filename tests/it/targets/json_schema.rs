@@ -110,7 +110,7 @@ async fn a_fault_names_the_column_and_the_way_out() {
         (json!({}), "Column c may hold any value. Give it a type"),
         (json!({"items": {"$ref": "#"}}), "Column c.element is recursive"),
         (json!({"type": ["boolean", "string"]}), "Column c is a union of several types"),
-        (json!({"prefixItems": [{"type": "string"}]}), "Column c is a tuple"),
+        (json!({"prefixItems": [{"type": "string"}, {"type": "number"}]}), "Column c is a tuple"),
         (json!({"type": "int"}), "Column c has the unknown type int"),
         (json!({"$ref": "#/$defs/Absent"}), "which is not defined"),
         (json!({"$ref": "absent.json"}), "Column c refers to absent.json. There is no file absent.json beside it"),
@@ -177,5 +177,53 @@ async fn a_document_that_looks_like_a_schema_is_never_read_as_rows() {
         ("t.json", r#"{"error_code": 40401, "message": "Subject not found."}"#.into(), "Subject not found"),
     ] {
         bench.assert_refuses(&bench.file(name, text), message).await;
+    }
+}
+
+#[tokio::test]
+async fn the_properties_of_every_alternative_are_optional_columns() {
+    let bench = Bench::new();
+    let has = |name: &str, ty: &str| json!({"properties": {name: {"type": ty}}, "required": [name]});
+    let (card, iban) = (has("card", "string"), has("iban", "integer"));
+    for more in [
+        json!({"oneOf": [card, iban]}),
+        json!({"anyOf": [card, {"oneOf": [{"$ref": "#/$defs/Iban"}]}]}),
+        json!({"allOf": [{"oneOf": [card]}, {"oneOf": [iban]}]}),
+        json!({"if": {"required": ["id"]}, "then": card, "else": iban}),
+        json!({"dependentSchemas": {"id": card}, "dependencies": {"card": iban, "iban": ["id"]}}),
+    ] {
+        let mut schema = has("id", "integer");
+        schema["$defs"] = json!({"Iban": {"allOf": [{"$ref": "#"}, iban]}});
+        schema.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        let columns = "id BIGINT NOT NULL, card STRING, iban BIGINT";
+        bench.assert_creates(&bench.file("t.json", schema.to_string()), columns).await;
+    }
+    let data = |schema: &Value| json!({"properties": {"data": schema}});
+    for (property, ty) in [
+        (json!({"oneOf": [card, iban, {"type": "null"}]}), "STRUCT<card STRING, iban BIGINT>"),
+        (json!({"oneOf": [has("n", "integer"), has("n", "number")]}), "STRUCT<n DOUBLE NOT NULL>"),
+        (json!({"allOf": [{"oneOf": [card]}, {"oneOf": [iban]}]}), "STRUCT<card STRING, iban BIGINT>"),
+        (
+            json!({"properties": {"data": {"type": "object"}}, "oneOf": [data(&card), data(&iban)]}),
+            "STRUCT<data STRUCT<card STRING, iban BIGINT>>",
+        ),
+    ] {
+        bench.assert_creates(&schema(&bench, json!({"c": property})), &format!("c {ty}")).await;
+    }
+    let clash = json!({"oneOf": [has("n", "boolean"), has("n", "integer")]});
+    bench.assert_refuses(&bench.file("t.json", clash.to_string()), "Column n is a union of several types").await;
+}
+
+#[tokio::test]
+async fn items_that_agree_make_a_list() {
+    let bench = Bench::new();
+    let (integer, point) = (json!({"type": "integer"}), json!({"$ref": "#/$defs/Point"}));
+    for (property, ty) in [
+        (json!({"type": "array", "items": [integer]}), "BIGINT"),
+        (json!({"items": [integer, integer], "additionalItems": {"type": "number"}}), "DOUBLE"),
+        (json!({"prefixItems": [integer, {"type": "null"}], "items": false}), "BIGINT"),
+        (json!({"items": [point, {"properties": {"y": integer}}]}), "STRUCT<x DOUBLE, y BIGINT>"),
+    ] {
+        bench.assert_creates(&schema(&bench, json!({"c": property})), &format!("c ARRAY<{ty}>")).await;
     }
 }

@@ -2,6 +2,7 @@
 
 mod arrow;
 mod avro;
+mod connect;
 mod contracts;
 mod dbt;
 mod ddl;

@@ -124,3 +124,30 @@ async fn the_limits_cover_imports() {
     }
     bench.assert_refuses(&proto(&bench, "import \"f0.proto\";"), "more than 1000 files").await;
 }
+
+#[tokio::test]
+async fn a_recursive_column_is_named_by_its_outermost_path_and_can_be_text_at_any_depth() {
+    let bench = Bench::new();
+    let messages = "message Val { string s = 1; List l = 2; } message List { repeated Val items = 1; }
+                    message Tag { Val value = 1; } message Log { Val body = 1; Tag tag = 2; }";
+    let target = proto(&bench, messages) + " NAMED 'Log'";
+    bench.assert_refuses(&target, "Column body is recursive").await;
+    bench.assert_refuses(&target, "Column tag.value is recursive").await;
+    for body in ["STRING", "STRUCT<s STRING, l STRING>", "STRUCT<s STRING, l STRUCT<items ARRAY<STRING>>>"] {
+        bench.rows(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (body {body}, tag STRING)")).await;
+        assert_eq!(bench.evolve("t", &target).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn an_edition_loads_in_any_layout() {
+    let bench = Bench::new();
+    for text in [
+        r#"edition = "2023"; message Ev { int64 n = 1; }"#,
+        r#"/* edition = 1; */ edition="2023";message Ev { reserved old_name, other; reserved 5 to max; int64 n = 1; }"#,
+        "// It's new.\n  edition = '2024';\nimport option 'x.proto';\nexport message Ev { int64 n = 1 [default = -1]; }",
+        r#"syntax = "proto3"; message Ev { reserved "a\x62"; reserved old_name; int64 n = 1; }"#,
+    ] {
+        bench.assert_creates(&bench.file("ev.proto", text), "n BIGINT").await;
+    }
+}

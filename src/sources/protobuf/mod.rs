@@ -2,7 +2,8 @@
 //!
 //! They are parsed and not compiled, so an import that only gives options, such as `validate.proto`, need not be at hand.
 
-use std::borrow::Cow;
+mod editions;
+
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
@@ -40,19 +41,19 @@ pub(super) fn parse(text: &str, context: &Context) -> Result<Target> {
     let candidates = types.messages.values().filter(is_candidate).sorted_by_key(|message| &message.place).collect();
     let names = |message: &&Message| vec![message.proto.name().to_owned(), message.name.clone()];
     let message = context.choice.pick(candidates, "message", names)?;
-    let columns = Converter { types: &types, open: vec![] }.fields(&mut Walk::default(), message)?;
+    let columns =
+        Converter { types: &types, open: vec![], met_again: HashSet::new() }.fields(&mut Walk::default(), message)?;
     Ok(Target { fit: Fit::Records, ..Target::new(columns) })
 }
 
 fn parse_file(name: &str, text: &str) -> Result<FileDescriptorProto> {
-    // The parser knows no editions. They are written as proto3 is, but any field may be absent.
-    let edition = text.lines().find(|line| line.starts_with("edition") && line.contains('='));
-    let text = edition.map_or(Cow::Borrowed(text), |line| text.replacen(line, "syntax = 'proto3';", 1).into());
+    let may_need_respelling = text.contains("edition") || text.contains("reserved");
+    let (text, is_edition) = if may_need_respelling { editions::respell(text) } else { (text.into(), false) };
     // Only the debug form of the error has the line.
     let file =
         File::from_source(name, &text).map_err(|why| Error::Invalid(format!("It is not valid Protobuf: {why:?}")));
     let mut file = FileDescriptorProto::from(file?);
-    if edition.is_some() {
+    if is_edition {
         file.syntax = None;
     }
     Ok(file)
@@ -160,6 +161,8 @@ struct Converter<'a> {
     types: &'a Types<'a>,
     /// The messages that enclose the current field.
     open: Vec<&'a str>,
+    /// Those of them that were found within themselves.
+    met_again: HashSet<&'a str>,
 }
 
 impl<'a> Converter<'a> {
@@ -220,8 +223,15 @@ impl<'a> Converter<'a> {
             (Some("Struct" | "Value" | "ListValue"), _) => typed(Type::String).or_types([Type::Variant]),
             (Some(wrapper), [value]) if wrapper.ends_with("Value") => typed(scalar(value.r#type())),
             (_, []) => walk.untyped(format_args!("is the message {name}, which has no fields. Give it one.")),
-            _ if self.open.contains(&&*full_name) => walk.recursive(message.proto.name()),
-            _ => typed(Type::Struct(self.fields(walk, message)?)),
+            _ if self.open.contains(&&*full_name) => {
+                self.met_again.insert(&message.name);
+                walk.recursive(message.proto.name())
+            }
+            _ => {
+                let column = typed(Type::Struct(self.fields(walk, message)?));
+                let is_recursive = self.met_again.remove(&*full_name);
+                if is_recursive { walk.enclosing_itself(message.proto.name(), column) } else { column }
+            }
         })
     }
 }
