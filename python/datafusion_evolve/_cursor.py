@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from ._connection import Connection
 
 Description = tuple[str, pa.DataType, None, None, int | None, int | None, bool]
+
+# Each is told the result of every statement that a cursor runs.
+observers: set[Callable[[Result], None]] = set()
 
 
 class Cursor:
@@ -40,7 +43,10 @@ class Cursor:
         self._check_is_open()
         # If it fails, the last statement's rows must not pass for its own.
         self._start(None)
-        self._start(self.connection.sql(operation, parameters))
+        result = self.connection.sql(operation, parameters)
+        self._start(result)
+        for observe in observers:
+            observe(result)
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Sequence[object]]) -> Cursor:

@@ -32,6 +32,20 @@ def test_the_notebook_runs_its_sql_cells(project):
     assert "restore_column" in shown["undo"] and "<td>007</td>" in shown["restored"]
 
 
+def test_a_sql_cell_shows_the_plan_of_each_of_its_changes(tmp_path):
+    start = f"%load_ext sql\n%load_ext datafusion_evolve\nimport datafusion_evolve\nfolder = {str(tmp_path)!r}"
+    cells = [
+        f"{start}\ncon = datafusion_evolve.connect(folder)\n%sql con",
+        "%%sql\nCREATE TABLE t (a INT);\nALTER TABLE t ADD COLUMN b INT;",
+        "%%sql\nALTER TABLE t RENAME COLUMN a TO c;\nSELECT 42 AS n;",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    NotebookClient(notebook, timeout=300, startup_timeout=300).execute()
+    first, second = (cell.outputs[-1].data["text/html"] for cell in notebook.cells[1:])
+    assert first.index("create_table") < first.index("add_column")
+    assert "rename_column" in second and "<td>42</td>" in second and "add_column" not in second
+
+
 def test_the_marimo_notebook_runs_its_sql_cells(project):
     _, values = runpy.run_path(str(project / "examples/marimo_notebook.py"))["app"].run()
     assert values["plan"]["op"].to_list() == ["rename_column", "type_change"]
