@@ -42,8 +42,8 @@ struct StoredList {
 impl Deletion {
     /// A deletion that finishes the lists which are among the table's `unreached` files.
     pub(super) async fn resuming(table: &Table, unreached: &[ListedFile]) -> Result<Self> {
-        let ending = format!("{}.json", table.metadata.own_mark());
-        let is_list = |location: &&String| name_of(location).starts_with(LIST_PREFIX) && location.ends_with(&ending);
+        let start = format!("{LIST_PREFIX}{}", table.metadata.own_mark());
+        let is_list = |location: &&String| name_of(location).starts_with(&start);
         let mut deletion = Self::default();
         let mut listed = HashSet::new();
         for location in unreached.iter().map(|file| &file.location).filter(is_list) {

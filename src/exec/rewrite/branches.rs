@@ -24,11 +24,13 @@ use crate::table::transaction::{ManifestEdit, SnapshotUpdate};
 
 /// The result of each task, by its key.
 pub(super) type Results = HashMap<String, TaskResult>;
+/// A data manifest's location, those of the delete manifests, and whether its files may move.
+type ListingKey = (String, Arc<[String]>, bool);
+
 /// What is known of a table's files, which serves every attempt.
 #[derive(Default)]
 pub(super) struct Known {
-    /// The listing of a data manifest, by its location, the delete manifests, and whether its files may move.
-    listings: HashMap<(String, Arc<[String]>, bool), Arc<Listing>>,
+    listings: HashMap<ListingKey, Arc<Listing>>,
     /// For each delete file, the purge whose values it holds.
     purging: HashMap<String, Option<StepIndex>>,
     late_rows: LateRows,

@@ -14,7 +14,7 @@ use super::unfinished::Unfinished;
 const CHUNK_BYTES: usize = 512 << 10;
 
 /// The bytes of its target's name that a staged file keeps.
-const NAME_ENDING: usize = 32;
+const NAME_ENDING: usize = 64;
 
 /// A file under a hidden name, beside the place where it will appear. Dropping it removes it.
 pub(super) struct Staged {

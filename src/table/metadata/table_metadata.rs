@@ -177,9 +177,9 @@ impl TableMetadata {
         format!("ev{}", hex::encode(&Sha256::digest(self.uuid().unwrap_or(self.location()).to_lowercase())[..5]))
     }
 
-    /// A name for a new file, which sorts by time.
+    /// A name for a new file, which sorts by time. A manifest list's must end in its UUID.
     pub fn new_file_name(&self, ending: &str) -> String {
-        format!("{}-{}{ending}", uuid::Uuid::now_v7(), self.own_mark())
+        format!("{}-{}{ending}", self.own_mark(), uuid::Uuid::now_v7())
     }
 
     fn folder(&self, definition: &Definition, keys: &[&str], default: &str) -> String {

@@ -83,9 +83,9 @@ async fn a_stored_list_of_the_first_format_is_finished_but_for_live_and_foreign_
     let live = lake.rows(r#"SELECT min(file_path) FROM "t$files""#).await;
     let (stale, foreign) = (old[0].with_file_name("stale.parquet"), lake.folder().join("foreign.parquet"));
     [&stale, &foreign].iter().for_each(|file| fs::write(file, "rows").unwrap());
-    let mark = live.trim_end_matches(".parquet").rsplit('-').next().unwrap();
+    let mark = live.rsplit('/').next().unwrap().split('-').next().unwrap();
     let list = json!({"format": 1, "files": [stale, foreign, live]}).to_string();
-    fs::write(lake.metadata(&format!("expiry-0-{mark}.json")), list).unwrap();
+    fs::write(lake.metadata(&format!("expiry-{mark}-0.json")), list).unwrap();
     lake.run("ALTER TABLE t EXPIRE SNAPSHOTS ALLOW (deletes_files)").await;
     assert_eq!((stale.exists(), foreign.exists()), (false, true));
     assert_eq!(lake.rows("SELECT * FROM t").await, "1 1; 2 2");

@@ -48,7 +48,8 @@ pub(super) fn digests(values: &ArrayRef) -> Result<Vec<Digest>> {
             numbers.as_primitive::<Float64Type>().values().iter().map(|number| join(1, bits(number).into())).collect()
         }
         ty => {
-            let rows = RowConverter::new(vec![SortField::new(ty.clone())])?.convert_columns(&[values.clone()])?;
+            let rows =
+                RowConverter::new(vec![SortField::new(ty.clone())])?.convert_columns(std::slice::from_ref(values))?;
             rows.iter().map(|row| XxHash3_128::oneshot(row.data())).collect::<Vec<_>>()
         }
     };

@@ -252,8 +252,10 @@ async fn distinct(side: &[Selection], identity: &Identity) -> Result<HashSet<Dig
     digests.map_ok(|(_, digests, _)| HashSet::from_iter(digests)).try_concat().await
 }
 
-/// The selected rows in batches: the place of the file, and each row's digest and position.
-fn rows(side: Vec<Selection>, identity: Identity) -> BoxStream<'static, Result<(u32, Vec<Digest>, Vec<u32>)>> {
+/// The place of a file, and the digest and the position of some of its rows.
+type Batch = (u32, Vec<Digest>, Vec<u32>);
+
+fn rows(side: Vec<Selection>, identity: Identity) -> BoxStream<'static, Result<Batch>> {
     let read = move |(place, Selection { file, rows }): (u32, Selection)| {
         let identity = identity.clone();
         async move {

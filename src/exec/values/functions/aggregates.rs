@@ -75,5 +75,5 @@ pub(super) fn shifted(mut call: Call) -> Result<Typed> {
             );
         }
     }
-    call.as_it_is()
+    call.keep()
 }

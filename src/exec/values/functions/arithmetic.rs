@@ -66,7 +66,7 @@ fn result_type(whole: i64, scale: i64) -> DataType {
     match scale {
         _ if whole + scale <= 38 => decimal(whole, scale),
         ..=MOST_NARROW_PLACES => DataType::Decimal128(38, scale as i8),
-        ..38 => decimal(whole, scale),
+        _ if scale < 38 => decimal(whole, scale),
         _ => QUOTIENT,
     }
 }

@@ -66,7 +66,7 @@ impl Call<'_> {
     }
 
     /// DataFusion's own function.
-    pub fn as_it_is(mut self) -> Result<Typed> {
+    pub fn keep(mut self) -> Result<Typed> {
         let arguments = std::mem::take(&mut self.arguments);
         self.with(arguments)
     }
@@ -116,7 +116,7 @@ impl Call<'_> {
     }
 
     /// A function of the host's, with DataFusion's casts.
-    pub fn as_the_host_has_it(self) -> Result<Typed> {
+    pub fn keep_the_hosts(self) -> Result<Typed> {
         self.callee.call(self.arguments, |value, ty| Ok(value.map(ty.clone(), |expr| cast(expr, ty.clone()))))
     }
 

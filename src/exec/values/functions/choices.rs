@@ -75,7 +75,7 @@ pub(super) fn extreme(mut call: Call) -> Result<Typed> {
 pub(super) fn cast(call: Call) -> Result<Typed> {
     let (rules, is_try) = (call.rules, call.name.contains("try"));
     let value = call.arguments[0].clone();
-    let ty = call.as_it_is()?.ty().clone();
+    let ty = call.keep()?.ty().clone();
     let families = [value.family(), Family::of(&ty)];
     if families.contains(&Family::Integer) && families.iter().any(|family| family.is_temporal()) {
         let cast = if is_try { try_cast } else { arrow_cast };

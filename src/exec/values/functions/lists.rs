@@ -47,7 +47,7 @@ fn with_common_element(mut call: Call, list: usize, elements: &[usize]) -> Resul
         call.arguments[list] = call.cast(call.arguments[list].clone(), &list_of(alike[0].ty().clone()))?;
     }
     elements.iter().zip(alike.into_iter().skip(1)).for_each(|(at, element)| call.arguments[*at] = element);
-    call.as_it_is()
+    call.keep()
 }
 
 pub(super) fn of_doubles(mut call: Call) -> Result<Typed> {
@@ -60,7 +60,7 @@ pub(super) fn join(mut call: Call) -> Result<Typed> {
         list_item(ty).map_or(DataType::Utf8, |item| list_of(of_texts(item.data_type())))
     }
     call.arguments[0] = call.cast(call.arguments[0].clone(), &of_texts(call.arguments[0].ty()))?;
-    call.as_it_is()
+    call.keep()
 }
 
 /// DataFusion's `array_any_value` reads past the end of an empty list.
@@ -86,7 +86,7 @@ pub(super) fn field(mut call: Call) -> Result<Typed> {
     {
         call.arguments[1] = call.rules.cast(key.clone(), ty, CastKind::Lossless)?;
         // DataFusion looks up only constants.
-        return if call.arguments[1].literal().is_some() { call.as_it_is() } else { element(call) };
+        return if call.arguments[1].literal().is_some() { call.keep() } else { element(call) };
     }
     let is_masked = |expr: &Expr| match expr {
         Expr::ScalarFunction(inner) => ["get_field", "named_struct", "struct"].contains(&inner.name()),
@@ -100,7 +100,7 @@ pub(super) fn field(mut call: Call) -> Result<Typed> {
         });
         call.arguments[0] = mask.call(vec![call.arguments[0].clone()]);
     }
-    call.as_it_is()
+    call.keep()
 }
 
 /// Spark's `element_at`: a map's value, or a list's item. DataFusion's gives a list of the value.

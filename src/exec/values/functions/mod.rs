@@ -61,7 +61,7 @@ pub(super) fn scalar(rules: &Rules, ScalarFunction { func, args }: ScalarFunctio
         if is_chosen { rules.resolve(argument) } else { rules.for_operand().resolve(argument) }
     });
     let call = Call { rules, name: func.name(), arguments: arguments.try_collect()?, callee: Callee::Scalar(&func) };
-    if is_ours { judged(call) } else { call.as_the_host_has_it() }
+    if is_ours { judged(call) } else { call.keep_the_hosts() }
 }
 
 pub(super) fn operator(rules: &Rules, operator: Operator, arguments: Vec<Typed>) -> Result<Typed> {
@@ -79,7 +79,7 @@ pub(super) fn aggregate(rules: &Rules, call: &Expr, arguments: Vec<Typed>) -> Re
         _ => return rules.resolve(call.clone()),
     };
     let call = Call { rules, name, arguments, callee: Callee::Aggregate(call) };
-    if BUILT_IN.contains(&ty) { judged(call) } else { call.as_the_host_has_it() }
+    if BUILT_IN.contains(&ty) { judged(call) } else { call.keep_the_hosts() }
 }
 
 pub(super) fn check_higher_order(function: &HigherOrderUDF, arguments: &[Typed]) -> Result<()> {
@@ -98,7 +98,7 @@ fn judged(mut call: Call) -> Result<Typed> {
             call.arguments = signature::with_typed_nulls(signature, call.arguments);
             rule(call)
         }
-        _ => call.as_it_is(),
+        _ => call.keep(),
     }
 }
 

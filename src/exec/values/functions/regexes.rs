@@ -38,7 +38,8 @@ pub(super) fn replace(mut call: Call) -> Result<Typed> {
     let kernel = Kernel::new("regex_replace", DataType::Utf8View, |arguments, outcomes| {
         let [text, pattern, replacement, flags] = [0, 1, 2, 3].map(|at| texts(&arguments[at]));
         let (text, pattern, replacement, flags) = (text?, pattern?, replacement?, flags?);
-        let mut last: Option<([&str; 3], Result<(Regex, String), String>)> = None;
+        type Compiled = Result<(Regex, String), String>;
+        let mut last: Option<([&str; 3], Compiled)> = None;
         Ok(Arc::new(each_row::<_, StringViewArray>(arguments, outcomes, |row| {
             let given @ [pattern, replacement, flags] = [pattern.value(row), replacement.value(row), flags.value(row)];
             last.take_if(|(last, _)| *last != given);

@@ -34,7 +34,7 @@ pub(super) fn substring(mut call: Call) -> Result<Typed> {
         refuse!("{FROM_THE_END}.");
     }
     call.arguments.insert(1, checked.call(vec![start]));
-    call.as_it_is()
+    call.keep()
 }
 
 /// DataFusion finds the empty text between all characters.

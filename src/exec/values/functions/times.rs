@@ -96,7 +96,7 @@ fn on_ticks(
 
 pub(super) fn now(call: Call) -> Result<Typed> {
     let rules = call.rules;
-    rules.cast(call.as_it_is()?, &rules.instant(rules.time_unit), CastKind::Approximate)
+    rules.cast(call.keep()?, &rules.instant(rules.time_unit), CastKind::Approximate)
 }
 
 /// `date + n`, `date_add` and `date_sub`.

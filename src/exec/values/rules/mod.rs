@@ -162,7 +162,7 @@ impl<'a> Rules<'a> {
             }
             Expr::LambdaVariable(variable) => {
                 let field = self.parameters.iter().rfind(|field| *field.name() == variable.name).cloned();
-                self.as_it_is(Expr::LambdaVariable(LambdaVariable { field: field.or(variable.field), ..variable }))?
+                self.keep(Expr::LambdaVariable(LambdaVariable { field: field.or(variable.field), ..variable }))?
             }
             Expr::Not(_)
             | Expr::IsNull(_)
@@ -183,12 +183,12 @@ impl<'a> Rules<'a> {
                     filled.expect("nothing in it fails").data
                 })
             }
-            leaf => self.as_it_is(leaf)?,
+            leaf => self.keep(leaf)?,
         };
         self.within_depth(typed)
     }
 
-    fn as_it_is(&self, expr: Expr) -> Result<Typed> {
+    fn keep(&self, expr: Expr) -> Result<Typed> {
         let ty = expr.get_type(self.schema)?;
         Ok(Typed::leaf(expr, ty))
     }
@@ -223,7 +223,7 @@ impl<'a> Rules<'a> {
         let mut values = vec![];
         for argument in args {
             let value = if matches!(argument, Expr::Lambda(_)) {
-                self.as_it_is(argument)?
+                self.keep(argument)?
             } else {
                 rules.resolve(argument)?.plain()
             };
@@ -249,6 +249,6 @@ impl<'a> Rules<'a> {
             value => Ok(value),
         });
         let arguments = arguments.collect::<Result<_>>()?;
-        Ok(self.as_it_is(Expr::HigherOrderFunction(HigherOrderFunction::new(func, arguments)))?.deeper())
+        Ok(self.keep(Expr::HigherOrderFunction(HigherOrderFunction::new(func, arguments)))?.deeper())
     }
 }

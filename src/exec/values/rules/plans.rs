@@ -204,7 +204,7 @@ impl Rules<'_> {
             *compared = sides.remove(0).into_expr();
             subquery.subquery = project((*subquery.subquery).clone(), sides)?.into();
         }
-        self.as_it_is(expr)
+        self.keep(expr)
     }
 }
 

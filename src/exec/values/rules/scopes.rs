@@ -60,7 +60,7 @@ impl Rules<'_> {
             }
             let known = inputs.iter().position(|input| *input == part && !part.is_volatile());
             if known.is_none() {
-                arguments.push(self.as_it_is(part.clone())?);
+                arguments.push(self.keep(part.clone())?);
                 inputs.push(part);
             }
             let column = ident(known.unwrap_or(inputs.len() - 1).to_string());

@@ -45,7 +45,7 @@ pub(super) async fn append(name: &TableName, table: &iceberg::table::Table, comm
     let read = |file: &str| table.file_io().new_input(file).map(|input| async move { input.read().await });
     let location = snapshot["manifest-list"].as_str().unwrap_or_default();
     let list = read(location)?.await?;
-    let mark = commit_uuid(location).unwrap_or_default();
+    let mark = commit_uuid(location).unwrap_or_else(uuid::Uuid::new_v4);
     let mut added = vec![];
     for manifest in ManifestList::parse_with_version(&list, table.metadata().format_version())?.entries() {
         if snapshot["snapshot-id"] == manifest.added_snapshot_id {
