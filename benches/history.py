@@ -2,7 +2,7 @@
 
 python benches/history.py PATH/TO/datafusion-evolve
 
-The snapshots are copies of one real append. Every hundredth says that it is a compaction, so its manifests are compared.
+The snapshots are copies of one real append. Every hundredth is marked as a compaction, so its manifests are read.
 """
 
 import json

@@ -13,9 +13,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from compare import header, output, peak_megabytes, row
-
 import rewrite
+from compare import header, output, peak_megabytes, row
 from rewrite import CHECKSUM, CONVERT, Table, in_turns, query, seconds
 
 # The same values as CONVERT gives, after work that leaves the disk idle.

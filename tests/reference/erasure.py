@@ -95,7 +95,9 @@ class Erasure(History):
 
         self.alter(f"PURGE COLUMN {column}")
         self.compare(column)
-        self.ours(f"ALTER TABLE {self.name} DROP TAG IF EXISTS kept, EXPIRE SNAPSHOTS HOLDING COLUMN {column} ALLOW ({ALLOW})")
+        self.ours(
+            f"ALTER TABLE {self.name} DROP TAG IF EXISTS kept, EXPIRE SNAPSHOTS HOLDING COLUMN {column} ALLOW ({ALLOW})"
+        )
         left = self.compare(column)
         assert not left, f"{left} are left"
         assert self.sql(f"SELECT * FROM {self.name} ORDER BY ALL") == rows

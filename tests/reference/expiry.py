@@ -1,4 +1,4 @@
-"""EXPIRE SNAPSHOTS removes the snapshots and references that Java's does, and no file that it keeps. See histories.py."""
+"""EXPIRE SNAPSHOTS removes what Java's expiry does, and no file that it keeps. See histories.py."""
 
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -23,13 +23,19 @@ class Expiry(History):
 
     def remove_file(self):
         branch = self.pick_branch()
-        if tasks := list(java.relocated.com.google.common.collect.Lists.newArrayList(self.table.newScan().useRef(branch).planFiles())):
+        if tasks := list(
+            java.relocated.com.google.common.collect.Lists.newArrayList(self.table.newScan().useRef(branch).planFiles())
+        ):
             self.story.append(f"java: delete a file from {branch}")
             file = self.random.choice(sorted((task.file() for task in tasks), key=lambda it: it.dataSequenceNumber()))
             self.table.newDelete().deleteFile(file).toBranch(branch).commit()
 
     def create_ref(self):
-        name, snapshot_id, change = f"r{len(self.story)}", self.pick_snapshot().snapshotId(), self.table.manageSnapshots()
+        name, snapshot_id, change = (
+            f"r{len(self.story)}",
+            self.pick_snapshot().snapshotId(),
+            self.table.manageSnapshots(),
+        )
         if self.random.random() < 0.5:
             change.createTag(name, snapshot_id)
         else:

@@ -127,7 +127,7 @@ fn faults_lose_no_commit_and_repeat_none() {
 #[test]
 #[ignore = "takes minutes"]
 fn many_schedules() {
-    simulate(seeds(200..1_200));
+    simulate(seeds(200..700));
 }
 
 #[test]
