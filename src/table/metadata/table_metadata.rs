@@ -174,10 +174,16 @@ impl TableMetadata {
     /// The text in the name of every data file and manifest that we write for this table. It proves that an orphan is
     /// ours to delete, also in a folder that tables share.
     pub fn own_mark(&self) -> String {
-        format!("ev{}", hex::encode(&Sha256::digest(self.uuid().unwrap_or(self.location()).to_lowercase())[..5]))
+        hex::encode(&Sha256::digest(self.uuid().unwrap_or(self.location()).to_lowercase())[..6])
     }
 
-    /// A name for a new file, which sorts by time. A manifest list's must end in its UUID.
+    /// A random UUID whose last part is the mark. Some stores take a manifest only under a name that Java would give it.
+    pub fn new_marked_uuid(&self) -> String {
+        let (uuid, mark) = (uuid::Uuid::new_v4().to_string(), self.own_mark());
+        format!("{}{mark}", &uuid[..uuid.len() - mark.len()])
+    }
+
+    /// A name for a new file, which sorts by time.
     pub fn new_file_name(&self, ending: &str) -> String {
         format!("{}-{}{ending}", self.own_mark(), uuid::Uuid::now_v7())
     }

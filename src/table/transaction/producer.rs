@@ -282,7 +282,7 @@ impl SnapshotProducer {
     }
 
     fn new_file(&self, prefix: &str, ending: &str) -> String {
-        let location = format!("{}/{prefix}{}", self.next.metadata_folder(), self.next.new_file_name(ending));
+        let location = format!("{}/{prefix}{}{ending}", self.next.metadata_folder(), self.next.new_marked_uuid());
         self.uncommitted.add(&self.base.files, &location);
         location
     }

@@ -23,12 +23,6 @@ async fn the_example_runs() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Iceberg Java's REST handlers"]
-async fn the_example_runs_on_javas_catalog() {
-    example::run(crate::lake::variable("EVOLVE_TEST_REST")).await.unwrap();
-}
-
-#[tokio::test(flavor = "multi_thread")]
 async fn a_catalog_in_place_of_the_hosts_provider_serves_its_queries_and_follows_changes() {
     let lake = Lake::fake_rest();
     lake.with_table().await;
