@@ -88,15 +88,14 @@ impl ExpiryRequest<'_> {
             refs,
         };
         let orphans = match &self.spec.erasure {
-            Some(erasure) => {
-                choice.by_residue(Residue::find(table, &choice.reach, &unreached, erasure, self.progress).await?)?
-            }
+            Some(erasure) => choice
+                .by_residue(Box::pin(Residue::find(table, &choice.reach, &unreached, erasure, self.progress)).await?)?,
             None => choice.by_retention(unreached)?,
         };
         choice.take_orphans(orphans);
         choice.take_files(&folders)?;
         choice.renew();
-        choice.check_late_rows().await?;
+        Box::pin(choice.check_late_rows()).await?;
         Ok(choice.expiration)
     }
 
@@ -257,7 +256,7 @@ impl Choice<'_> {
     async fn check_late_rows(&mut self) -> Result<()> {
         let ExpiryRequest { table, catch_up, session, progress, .. } = self.request;
         let Some(catch_up) = catch_up.as_ref().filter(|_| self.expiration.report.snapshots > 0) else { return Ok(()) };
-        let debts = owed_by_branch(table, catch_up, session, progress).await?;
+        let debts = Box::pin(owed_by_branch(table, catch_up, session, progress)).await?;
         let Expiration { report, renewals, settled_heads, .. } = &mut self.expiration;
         for (name, branch) in self.refs.iter().filter(|(_, it)| it.is_branch()) {
             let debt = &debts[&branch.snapshot_id];

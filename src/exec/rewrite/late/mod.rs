@@ -57,7 +57,7 @@ pub(crate) async fn owed_by_branch(
     let setup = Arc::new(Setup::new(table, table.metadata.definition(), catch_up, session)?);
     let mut debts = HashMap::new();
     for head in table.metadata.branches()?.into_values().flatten() {
-        let owed = LateRows::default().owed_at(&setup, head, progress).await?;
+        let owed = Box::pin(LateRows::default().owed_at(&setup, head, progress)).await?;
         let rows = owed.unplaced + owed.patches.values().map(|patch| patch.placements.len() as u64).sum::<u64>();
         let is_settled = rows == 0 && owed.hidden_until_ms.is_none();
         debts.insert(head, Debt { rows, history: owed.history.clone(), is_settled });
@@ -104,13 +104,13 @@ impl LateRows {
         let mut reader = ChangeReader::new(setup);
         for snapshot in unsettled.into_iter().rev() {
             match snapshot.parent_snapshot_id.map(|id| snapshots.get(&id)) {
-                Some(Some(parent)) => replay.follow(&mut reader.change(parent, snapshot).await?).await?,
+                Some(Some(parent)) => Box::pin(replay.follow(&mut reader.change(parent, snapshot).await?)).await?,
                 Some(None) => replay.count_expired(snapshot, &reader.entries(snapshot).await?),
                 None => {}
             }
             task.finish_file();
         }
-        let owed = Owed { history, ..replay.finish().await? };
+        let owed = Owed { history, ..Box::pin(replay.finish()).await? };
         self.0.insert(head, replay);
         Ok(Arc::new(owed))
     }

@@ -111,7 +111,7 @@ impl Replay {
                 moved.sources.extend(pending.sources);
                 moved.targets.extend(pending.targets.into_iter().filter(|file| !left.contains(file.location())));
             } else {
-                self.resolve(pending, Motion::Copied).await?;
+                Box::pin(self.resolve(pending, Motion::Copied)).await?;
             }
         }
 
@@ -138,13 +138,13 @@ impl Replay {
         // Rows that were NULL by right explain some of the NULLs that were written.
         let others = others.into_iter().filter(|(file, _)| self.columns.most_vacancies(file) > 0).collect();
         moved.sources.extend(self.sources(others, &deletes, false).await?);
-        self.resolve(moved, motion).await
+        Box::pin(self.resolve(moved, motion)).await
     }
 
     /// Matches what is pending, and gives the patches.
     pub async fn finish(&mut self) -> Result<Owed> {
         for pending in std::mem::take(&mut self.pending) {
-            self.resolve(pending, Motion::Copied).await?;
+            Box::pin(self.resolve(pending, Motion::Copied)).await?;
         }
         let patches = self.placed.iter().map(|(location, placed)| (location.clone(), Arc::new(self.patch(placed))));
         Ok(Owed {
@@ -239,7 +239,7 @@ impl Replay {
         }
 
         let mut matcher = Matcher::new(&self.columns.setup, old, new);
-        matcher.run(motion).await?;
+        Box::pin(matcher.run(motion)).await?;
         let is_owed = |source: &Source, position: u64| source.origins(position as u32).next().is_some();
         let left = sources
             .iter()

@@ -104,7 +104,7 @@ impl<'a> ChangePlanner<'a> {
         self.facts.dry_run_since = base.dry_run_since;
         self.facts.is_probing =
             has_data && self.steps.iter().any(|step| matches!(step, Step::CatchUp { using } if !using.is_empty()));
-        self.learn_of_history(base).await?;
+        Box::pin(self.learn_of_history(base)).await?;
         self.snapshots.clear();
         self.heads.clear();
         self.expiration = None;
@@ -122,7 +122,7 @@ impl<'a> ChangePlanner<'a> {
         }
         let refusal = catalog_limits::refusal(&self.job.table, base, &planned.after).await;
         if self.needs_trial(&planned, refusal.is_some()) {
-            planned = self.run_rewrite(base, planned, false).await?;
+            planned = Box::pin(self.run_rewrite(base, planned, false)).await?;
         }
         if let Some(refusal) = refusal {
             catalog_limits::block_refused_columns(&mut planned.steps, &refusal);
@@ -274,7 +274,7 @@ impl Planner for ChangePlanner<'_> {
             None => self.target.insert(ResolvedTarget::read(self.cx, self.job).await?).clone(),
         };
         let planned = match &base {
-            Some(base) => self.plan_change(&target, base).await,
+            Some(base) => Box::pin(self.plan_change(&target, base)).await,
             None => self.plan_creation(&target).await,
         };
         let planned = match &self.first {
@@ -288,7 +288,7 @@ impl Planner for ChangePlanner<'_> {
         let Some(PlannedChange { base: Some(base), rewrite: Some(_), .. }) = &self.latest else { return Ok(None) };
         let base = base.clone();
         let planned = self.find_facts(&base).await?;
-        let planned = self.run_rewrite(&base, planned, true).await?;
+        let planned = Box::pin(self.run_rewrite(&base, planned, true)).await?;
         let planned = self.describe(Some(&base), planned)?;
         Ok(Some(self.latest.insert(planned).plan.clone()))
     }
