@@ -151,6 +151,10 @@ impl Inspector<'_> {
             },
         };
         let mut finding = found(or_holds(looked))?.unwrap_or_default();
+        // A conversion that never committed has described its values under an ID that the table has not given out.
+        let last_id = self.reader.table.metadata.definition().history.last_column_id as u32;
+        let is_unassigned = |id: u32| id > last_id && id <= HIGHEST_FIELD_ID as u32;
+        finding.holds |= content > Content::Statistics && finding.field_ids.iter().any(is_unassigned);
         if self.partition_prefixes.iter().any(|prefix| location.contains(&format!("/{prefix}"))) {
             // Hadoop's checksum goes with its file.
             let checked = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc"));
