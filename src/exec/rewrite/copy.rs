@@ -1,104 +1,177 @@
 //! Rewriting a file by encoding only the columns that change. The chunks of all others are copied as they are.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
+use datafusion::arrow::array::ArrayRef;
 use datafusion::parquet::arrow::arrow_writer::ArrowColumnChunk;
 use datafusion::parquet::column::writer::ColumnCloseResult;
 use datafusion::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use datafusion::parquet::file::page_index::column_index::ColumnIndexMetaData;
 use datafusion::parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
+use futures::future::{OptionFuture, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 
 use super::input::{InputFile, id_of};
-use super::pass::Pass;
+use super::pass::{Output, Pass};
+use super::stand_ins::StandIns;
 use crate::error::{Error, Result};
 use crate::evolve::model::Column;
-use crate::exec::write::{Layout, ParquetWriter, WriteProperties};
+use crate::exec::write::{Layout, ParquetWriter, WriteProperties, write_deletes};
+use crate::progress::FileProgress;
 use crate::table::format::{ContentFile, NanCounts, column_stats};
-use crate::table::io::in_parallel;
+use crate::table::io::{Original, in_parallel};
 
 /// The number of row groups of one file that are encoded at a time.
 const GROUPS_AHEAD: usize = 4;
 
-/// Rewrites a file by copying its unchanged chunks. The file must have field IDs and no deleted row, and stay in its
-/// partition.
-pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<ContentFile> {
+/// Rewrites a file by copying its unchanged chunks. The file must have field IDs and stay in its partition.
+///
+/// Gives the pass that has counted its rows. With it come the new file and, if rows are deleted, its delete file.
+pub(super) async fn rewrite(
+    source: &Arc<InputFile>,
+    progress: FileProgress,
+) -> Result<(Arc<Pass>, Result<Vec<ContentFile>>)> {
+    let table = source.setup.table();
+    let location = format!("{}/{}", source.folder(), table.metadata.new_file_name(".parquet"));
+    let mut original = table.files.original(&source.file().file_path, &location)?;
+    loop {
+        let pass = Pass::new(source, Output::Changed, progress.clone())?;
+        match write(source, &pass, &original, &location).await {
+            // The next attempt replaces whatever the store has made.
+            Err(Error::Unsupported(_)) if original.is_copied_in_store() => original = original.fetched(),
+            files => return Ok((pass, files)),
+        }
+    }
+}
+
+async fn write(
+    source: &Arc<InputFile>,
+    pass: &Arc<Pass>,
+    original: &Original,
+    location: &str,
+) -> Result<Vec<ContentFile>> {
+    let setup = &source.setup;
     let footer = source.parquet.whole_footer().await?;
     let layout = (!pass.written.is_empty()).then(|| pass.layout(false).map(Arc::new)).transpose()?;
     let (schema, copied) = new_schema(source, pass, &footer, layout.as_deref())?;
-    let setup = &source.setup;
     let old = footer.file_metadata().schema_descr();
-    let is_copied = |leaf: usize| copied.contains(&old.get_column_root_idx(leaf));
-    let leaves: Vec<_> = (0..old.num_columns()).filter(|leaf| is_copied(*leaf)).collect();
+    let leaves = (0..old.num_columns()).filter(|leaf| copied.contains(&old.get_column_root_idx(*leaf))).collect_vec();
+    let _memory = setup.reserve(memory(pass, &footer)).await?;
 
-    let read_bytes = |group: usize| -> u64 {
-        let read = footer
-            .row_group(group)
-            .columns()
-            .iter()
-            .filter(|chunk| id_of(chunk.column_descr().self_type()).is_some_and(|id| pass.reads(id)));
-        read.map(|chunk| chunk.compressed_size().max(0) as u64).sum()
-    };
-    let largest = source.row_groups().map(read_bytes).max().unwrap_or(0);
-    let _memory =
-        setup.reserve(ParquetWriter::MEMORY + 3 * largest * source.row_groups().len().min(GROUPS_AHEAD) as u64).await?;
-
-    let files = &setup.table().files;
-    let location = format!("{}/{}", source.folder(), setup.table().metadata.new_file_name(".parquet"));
     let properties = WriteProperties::of(&setup.after)?.parquet;
-    let mut writer = ParquetWriter::create(files, location, schema.root_schema_ptr(), properties)
-        .await?
-        .copying_from(&source.file().file_path);
-    let shared_pass = pass.clone();
-    let shared_layout = layout.clone();
+    let files = &setup.table().files;
+    let mut writer = ParquetWriter::create(files, location.into(), schema.root_schema_ptr(), properties).await?;
+    let groups = row_groups(&footer);
+    let shared = (source.clone(), pass.clone(), layout.clone());
+    let encode = move |group| in_parallel(encode(shared.clone(), group));
+    let mut encoded = stream::iter(groups.clone()).map(encode).buffered(GROUPS_AHEAD).boxed();
     let mut nans = NanCounts::default();
-    let encode = move |group| in_parallel(encode(shared_pass.clone(), shared_layout.clone(), group));
-    let mut encoded = stream::iter(source.row_groups()).map(encode).buffered(GROUPS_AHEAD).boxed();
-    for group in source.row_groups() {
-        let Some((mut chunks, more)) = encoded.try_next().await? else { break };
-        nans.merge(more);
-        // A file has an offset index for every chunk, or for none.
-        if footer.offset_index().is_none() {
-            for chunk in chunks.iter_mut().map(ArrowColumnChunk::close_mut) {
+    for (group, _) in groups {
+        let copies = leaves.iter().zip(schema.columns()).map(async |(leaf, column)| {
+            check_extent(source.file(), footer.row_group(group).column(*leaf))?;
+            let bloom_filter = source.parquet.bloom_filter(group, *leaf).await?;
+            Result::<_>::Ok(ColumnCloseResult { bloom_filter, ..describe(&footer, group, *leaf, column.clone())? })
+        });
+        let copies = try_join_all(copies.collect_vec()).await?;
+        let chunks = async {
+            let (mut chunks, more) = encoded.try_next().await?.unwrap_or_default();
+            nans.merge(more);
+            // A file has an offset index for every chunk, or for none.
+            for chunk in chunks.iter_mut().map(ArrowColumnChunk::close_mut).filter(|_| footer.offset_index().is_none())
+            {
                 chunk.offset_index = None;
                 chunk.column_index = None;
             }
-        }
-        let mut copies = vec![];
-        for (leaf, column) in leaves.iter().zip(schema.columns()) {
-            check_extent(source.file(), footer.row_group(group).column(*leaf))?;
-            let bloom_filter = source.parquet.bloom_filter(group, *leaf).await?;
-            copies.push(ColumnCloseResult { bloom_filter, ..describe(&footer, group, *leaf, column.clone())? });
-        }
-        if footer.row_group(group).num_rows() > 0 {
-            writer.write_row_group(copies, chunks).await?;
-        }
+            Ok(chunks)
+        };
+        writer.splice_row_group(original, copies, chunks).await?;
     }
 
-    let (mut new, new_footer) = writer.close().await?;
+    let ((mut new, new_footer), deletes) = close(source, writer, location).await?;
     new.stats = layout.map(|layout| column_stats(&layout.definition, &new_footer, &nans)).unwrap_or_default();
     let copied_ids: HashSet<_> = leaves.iter().filter_map(|leaf| id_of(old.column(*leaf).self_type())).collect();
     new.stats.extend(source.file().stats.iter().filter(|(id, _)| copied_ids.contains(id)).cloned());
     new.stats.sort_by_key(|(id, _)| *id);
-    Ok(source.succeeded_by(new))
+    Ok([source.succeeded_by(new)].into_iter().chain(deletes).collect())
+}
+
+/// Closes the new file, and meanwhile carries the deletes over to it. The old ones name another file, or are older than
+/// this one, so none of them will apply.
+async fn close(
+    source: &InputFile,
+    writer: ParquetWriter,
+    location: &str,
+) -> Result<((ContentFile, ParquetMetaData), Option<ContentFile>)> {
+    let files = &source.setup.table().files;
+    let deleted = source.deleted().await?;
+    let deletes = (!deleted.is_empty()).then(|| write_deletes(files, &source.setup.after, location, deleted));
+    let (closed, deletes) = futures::join!(writer.close(), OptionFuture::from(deletes));
+    let ContentFile { spec_id, partition, .. } = source.file();
+    let deletes =
+        deletes.transpose()?.map(|file| ContentFile { spec_id: *spec_id, partition: partition.clone(), ..file });
+    if let (Err(_), Some(unused)) = (&closed, &deletes) {
+        // One that stays is an orphan with the table's mark.
+        let _ = files.delete(&unused.file_path).await;
+    }
+    Ok((closed?, deletes))
+}
+
+/// The rough memory that the file's rewrite holds.
+fn memory(pass: &Pass, footer: &ParquetMetaData) -> u64 {
+    let read_ids = pass.read_ids();
+    let is_read =
+        |chunk: &&ColumnChunkMetaData| id_of(chunk.column_descr().self_type()).is_some_and(|id| read_ids.contains(&id));
+    let read_bytes = footer.row_groups().iter().map(|group| {
+        group.columns().iter().filter(is_read).map(|chunk| chunk.compressed_size().max(0) as u64).sum::<u64>()
+    });
+    ParquetWriter::MEMORY + 3 * read_bytes.max().unwrap_or(0) * footer.num_row_groups().min(GROUPS_AHEAD) as u64
+}
+
+/// The index of a row group, and the positions of its rows.
+type RowGroup = (usize, Range<u64>);
+
+/// The row groups that have rows.
+fn row_groups(footer: &ParquetMetaData) -> Vec<RowGroup> {
+    let positions = footer.row_groups().iter().scan(0, |next: &mut u64, group| {
+        let start = *next;
+        *next = start.saturating_add(group.num_rows().max(0) as u64);
+        Some(start..*next)
+    });
+    positions.enumerate().filter(|(_, rows)| !rows.is_empty()).collect()
 }
 
 async fn encode(
-    pass: Arc<Pass>,
-    layout: Option<Arc<Layout>>,
-    group: usize,
+    (source, pass, layout): (Arc<InputFile>, Arc<Pass>, Option<Arc<Layout>>),
+    (group, positions): RowGroup,
 ) -> Result<(Vec<ArrowColumnChunk>, NanCounts)> {
     let Some(layout) = layout else { return Ok(Default::default()) };
-    let mut rows = pass.rows(group..group + 1).await?;
+    let mut stand_ins = StandIns::new(positions, source.deleted().await?);
     let mut encoder = layout.encoding.start();
     let mut nans = NanCounts::default();
+    let mut write = |stored: &[ArrayRef]| {
+        layout.stored_columns.iter().zip(stored).try_for_each(|(column, values)| nans.add(column, values))?;
+        encoder.encode_here(stored)
+    };
+    let mut rows = pass.rows(group..group + 1).await?;
     while let Some(columns) = rows.try_next().await? {
-        let stored = layout.to_stored(&columns)?;
-        layout.stored_columns.iter().zip(&stored).try_for_each(|(column, values)| nans.add(column, values))?;
-        encoder.encode_here(&stored)?;
+        stand_ins.around(&layout.to_stored(&columns)?, &mut write)?;
+    }
+    // The whole row group is deleted.
+    if !stand_ins.is_done() {
+        stand_ins.around(&layout.to_stored(&first_live_rows(&source, &pass).await?)?, &mut write)?;
     }
     Ok((encoder.finish()?, nans))
+}
+
+/// What `pass` makes of the file's first live rows, which it does not count again.
+async fn first_live_rows(source: &Arc<InputFile>, pass: &Pass) -> Result<Vec<ArrayRef>> {
+    let apart = Pass::new(source, Output::Changed, FileProgress::default())?;
+    let rows = apart.all_rows().await?.try_next().await;
+    apart.assigner.stats().failures.iter().for_each(|failure| pass.assigner.stats().fail(failure.clone()));
+    Ok(rows?.unwrap_or_default())
 }
 
 /// The new file's schema: the columns that are copied, and then those that are encoded. Also gives the old places of

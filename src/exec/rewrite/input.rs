@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::parquet::schema::types::Type as ParquetType;
-use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use roaring::RoaringTreemap;
+use tokio::sync::OnceCell;
 
-use super::patch::{Recovered, positions};
+use super::patch::Recovered;
 use super::setup::Setup;
 use crate::error::{Error, Result};
 use crate::evolve::model::{Assignment, Cause, Column, Failure, Rows, Standing, StepIndex, Transform};
-use crate::exec::scan::{FileScanTask, ScanRequest, has_ids, open, position_column, stored_ids};
+use crate::exec::scan::{Deletes, FileScanTask, ScanRequest, has_ids, open, stored_ids};
 use crate::exec::write::storable;
 use crate::table::format::{ContentFile, ParquetFile};
 
@@ -35,6 +35,7 @@ pub(super) struct InputFile {
     pub recovered: Recovered,
     /// The positions of the only rows to read.
     pub only: Option<Arc<RoaringTreemap>>,
+    deleted: OnceCell<Arc<RoaringTreemap>>,
 }
 
 impl InputFile {
@@ -43,8 +44,17 @@ impl InputFile {
         let parquet = open(&setup.reader, &scan.file, Default::default()).await?;
         let stored = stored_fields(setup, &scan.file, &parquet)?;
         let (assignments, is_forgotten) = needed_assignments(setup, &stored, wanted);
-        let recovered = Recovered::default();
-        Ok(Self { setup: setup.clone(), scan, parquet, stored, assignments, is_forgotten, recovered, only: None })
+        Ok(Self {
+            setup: setup.clone(),
+            scan,
+            parquet,
+            stored,
+            assignments,
+            is_forgotten,
+            recovered: Recovered::default(),
+            only: None,
+            deleted: OnceCell::new(),
+        })
     }
 
     /// The failure of a stored `USING` that the file needs, and that is refused.
@@ -127,26 +137,20 @@ impl InputFile {
         !purged.is_empty() && columns.iter().any(|column| id_of(column) == Some(id) && has_any(column, purged))
     }
 
-    /// Whether its column chunks can go into the new file as they are.
+    /// Whether its column chunks can go into the new file as they are. With most rows deleted, they are not worth it.
     pub async fn can_be_copied(&self) -> Result<bool> {
         // Without IDs none is found. And a file whose every column is purged would lose its rows with them.
         let fields = self.parquet.metadata().file_metadata().schema_descr().root_schema().get_fields();
         let keeps_a_column = fields.iter().filter_map(|field| id_of(field)).any(|id| self.setup.live.contains(&id));
         let gets_a_column = has_ids(self.parquet.fields()) && self.has_assignments();
-        Ok((keeps_a_column || gets_a_column) && !self.needs_new_layout() && !self.has_deleted_rows().await?)
+        let is_mostly_deleted = self.deleted().await?.len() > self.parquet.rows() / 2;
+        Ok((keeps_a_column || gets_a_column) && !self.needs_new_layout() && !is_mostly_deleted)
     }
 
-    async fn has_deleted_rows(&self) -> Result<bool> {
-        Ok(!self.scan.deletes.is_empty() && self.live_positions().await?.len() < self.parquet.rows())
-    }
-
-    pub async fn live_positions(&self) -> Result<RoaringTreemap> {
-        let mut live = RoaringTreemap::new();
-        let mut batches = self.read(&self.request(vec![position_column()]), self.row_groups()).await?;
-        while let Some(batch) = batches.try_next().await? {
-            live.extend(positions(batch.columns()).iter().map(|position| *position as u64));
-        }
-        Ok(live)
+    /// The positions of its deleted rows. They are found once, however often it is read.
+    pub async fn deleted(&self) -> Result<&Arc<RoaringTreemap>> {
+        let find = async || Ok(self.scan.deleted_positions(&self.setup.reader, &self.parquet).await?.into());
+        self.deleted.get_or_try_init(find).await
     }
 
     pub fn row_groups(&self) -> Range<usize> {
@@ -175,8 +179,8 @@ impl InputFile {
         match columns.iter().flat_map(Column::walk).find(is_lost) {
             None => Ok(()),
             Some(field) => Err(Error::Unsupported(format!(
-                "Cannot rewrite {}: it has deleted rows, a new partition or no field IDs, so its {} values would have \
-                 to be written anew, which is not supported. Compact the table with another engine first.",
+                "Cannot rewrite {}: it is mostly deleted, or has a new partition or no field IDs, so its {} values \
+                 would have to be written anew, which is not supported. Compact the table with another engine first.",
                 self.file().file_path,
                 field.ty
             ))),
@@ -194,7 +198,8 @@ impl InputFile {
         request: &ScanRequest,
         groups: Range<usize>,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        request.read_row_groups(&self.scan, self.parquet.clone(), groups).await
+        let scan = FileScanTask { file: self.file().clone(), deletes: Deletes::found(self.deleted().await?.clone()) };
+        request.read_row_groups(&scan, self.parquet.clone(), groups).await
     }
 }
 

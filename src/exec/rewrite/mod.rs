@@ -19,6 +19,7 @@ mod rewriter;
 mod row_lineage;
 mod setup;
 mod shown;
+mod stand_ins;
 mod task;
 mod union;
 mod unwritten;

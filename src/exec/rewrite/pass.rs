@@ -122,8 +122,8 @@ impl Pass {
         self.rows_read.load(Ordering::Relaxed)
     }
 
-    pub fn reads(&self, id: i32) -> bool {
-        self.request.columns.iter().flat_map(Column::walk).any(|field| field.id == id)
+    pub fn read_ids(&self) -> HashSet<i32> {
+        self.request.columns.iter().flat_map(Column::walk).map(|field| field.id).collect()
     }
 
     fn transform(&self, batch: &RecordBatch) -> Result<Transformed> {

@@ -80,9 +80,9 @@ struct Donation {
 impl Recovered {
     /// Reads and converts the values that the live rows of `file` are owed. A value that fails is in the stats.
     pub async fn read(file: &InputFile, patch: &Patch) -> Result<Self> {
-        let live = file.live_positions().await?;
+        let deleted = file.deleted().await?;
         let mut placements = patch.placements.clone();
-        placements.retain(|placement| live.contains(placement.position.into()));
+        placements.retain(|placement| !deleted.contains(placement.position.into()));
         let mut wanted = vec![RoaringTreemap::new(); patch.donors.len()];
         for placement in &placements {
             wanted[placement.donor as usize].insert(placement.donor_position.into());

@@ -19,7 +19,7 @@ use super::shown::{Fields, texts};
 use super::task::{RewriteTask, open};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Cause, Definition, RewriteSpec, Schema};
-use crate::exec::scan::{FileScanTask, all_files};
+use crate::exec::scan::{FileScanTask, files_matching};
 use crate::exec::values::Outcome;
 use crate::progress::{FileProgress, Reporter};
 use crate::table::catalog::Table;
@@ -50,7 +50,8 @@ pub(crate) async fn conversion_report(
         Some(task) => RewriteTask::clone(task),
         None => RewriteTask { scan: scan.into(), patch: None, moves: false, freeing: None },
     };
-    let tasks = all_files(&setup.reader, base.metadata.current_snapshot()?).await?.into_iter().map(task).collect_vec();
+    let files = files_matching(&setup.reader, base.metadata.current_snapshot()?, &[]).await?;
+    let tasks = files.into_iter().map(task).collect_vec();
     Ok(stream::iter(tasks).then(move |task| of_file(setup.clone(), task)).try_flatten().boxed())
 }
 

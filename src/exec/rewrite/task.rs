@@ -33,7 +33,7 @@ pub(crate) struct RewriteTask {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TaskResult {
     pub stats: RewriteStats,
-    /// The files that replace it. `None` if it stays, or if this was a trial.
+    /// The files that replace it, data files first. `None` if it stays, or if this was a trial.
     pub files: Option<Vec<ContentFile>>,
 }
 
@@ -92,12 +92,12 @@ pub(super) async fn run(
         (result.stats, rows) = trial(&source, if writes { FileProgress::default() } else { progress.clone() }).await?;
     }
     if writes && !result.stats.has_failed() && !(certain.is_empty() && result.stats.steps.is_empty()) {
-        let can_copy = source.can_be_copied().await?;
-        let pass = Pass::new(&source, if can_copy { Output::Changed } else { Output::All }, progress)?;
-        let files = if can_copy {
-            copy::rewrite(&source, &pass).await.map(|file| vec![file])
+        let (pass, files) = if source.can_be_copied().await? {
+            copy::rewrite(&source, progress).await?
         } else {
-            decode::rewrite(&source, &pass).await
+            let pass = Pass::new(&source, Output::All, progress)?;
+            let files = decode::rewrite(&source, &pass).await;
+            (pass, files)
         };
         result.stats = pass.assigner.stats().clone();
         if result.stats.has_failed() {
@@ -106,7 +106,8 @@ pub(super) async fn run(
             (result.stats, rows) = trial(&source, FileProgress::default()).await?;
             failures.into_iter().for_each(|failure| result.stats.fail(failure));
         } else {
-            rows = result.files.insert(files?).iter().map(|file| file.record_count).sum();
+            result.files = Some(files?);
+            rows = source.parquet.rows() - source.deleted().await?.len();
         }
     }
 

@@ -17,7 +17,7 @@ use super::setup::Setup;
 use crate::error::Result;
 use crate::evolve::model::Column;
 use crate::evolve::plan::unwritten_values;
-use crate::exec::scan::{FileScanTask, all_files, position_column};
+use crate::exec::scan::{FileScanTask, files_matching, position_column};
 use crate::exec::write::plan_of;
 use crate::progress::FileProgress;
 use crate::table::catalog::Table;
@@ -32,7 +32,7 @@ pub(crate) async fn scan_unwritten(
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let definition = table.metadata.definition();
     let setup = Arc::new(Setup::new(table, definition, &unwritten_values(definition, since)?, session)?);
-    let files = all_files(&setup.reader, table.metadata.current_snapshot()?).await?;
+    let files = files_matching(&setup.reader, table.metadata.current_snapshot()?, &[]).await?;
     let shared = schema.clone();
     let read = move |scan| read(setup.clone(), scan, columns.clone(), shared.clone());
     let batches = stream::iter(files).then(read).try_flatten().map_err(DataFusionError::from);

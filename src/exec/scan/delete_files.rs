@@ -5,9 +5,11 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::Int64Type;
 use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use datafusion::error::DataFusionError;
+use foldhash::fast::RandomState;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use iceberg::spec::DataFileFormat;
 use roaring::RoaringTreemap;
@@ -17,14 +19,8 @@ use tokio::sync::OnceCell;
 use super::reader::TableReader;
 use super::rows::read_whole;
 use crate::error::{Error, Result};
-use crate::evolve::model::{Column, Type};
-use crate::table::format::{CONCURRENT_READS, ContentFile, FieldPath};
-
-/// The IDs that Iceberg reserves for the columns of a position delete file.
-pub(super) const PATH_ID: i32 = 2147483546;
-const POSITION_ID: i32 = 2147483545;
-
-const VECTOR_MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
+use crate::evolve::model::Column;
+use crate::table::format::{CONCURRENT_READS, ContentFile, FieldPath, decode_vector, position_delete_columns};
 
 /// Deleted positions, by the location of their data file.
 type Positions = HashMap<String, RoaringTreemap>;
@@ -53,8 +49,7 @@ pub(super) async fn read_positions(reader: &TableReader, file: &ContentFile) -> 
     if file.file_format == Some(DataFileFormat::Puffin) && !file.is_encrypted {
         return read_vector(reader, file).await;
     }
-    let columns = [(PATH_ID, "file_path", Type::String), (POSITION_ID, "pos", Type::Long)];
-    let columns = columns.map(|(id, name, ty)| FieldPath::top_level(Column { id, ..Column::new(name, ty) }));
+    let columns = position_delete_columns().map(|column| FieldPath::top_level(Column { required: false, ..column }));
     let mut batches = read_whole(reader, file, &columns).await?;
     let mut positions = Positions::new();
     while let Some(batch) = batches.try_next().await? {
@@ -80,18 +75,6 @@ async fn read_vector(reader: &TableReader, file: &ContentFile) -> Result<Positio
     let blob = reader.table.files.read_range(&file.file_path, start..start.saturating_add(length)).await?;
     let vector = decode_vector(&blob).ok_or_else(|| damaged(file, "a deletion vector fails its checksum"))?;
     Ok([(target.clone(), vector)].into())
-}
-
-/// Decodes a deletion vector. A blob is a length, the magic bytes and a bitmap, and a checksum of those two.
-fn decode_vector(blob: &[u8]) -> Option<RoaringTreemap> {
-    let (body, checksum) = blob.get(4..)?.split_last_chunk()?;
-    let mut crc = flate2::Crc::new();
-    crc.update(body);
-    if crc.sum() != u32::from_be_bytes(*checksum) {
-        return None;
-    }
-    let bitmap = body.strip_prefix(&VECTOR_MAGIC)?;
-    RoaringTreemap::deserialize_from(bitmap).ok()
 }
 
 /// The equality delete files of one partition that have the same key.
@@ -126,7 +109,7 @@ impl EqualityDeletes {
         }
         let types = columns.iter().map(|column| SortField::new(column.arrow_type())).collect();
         let converter = RowConverter::new(types).map_err(DataFusionError::from)?;
-        let mut keys = DeletedKeys { columns: columns.clone(), converter, deleted_at: HashMap::new() };
+        let mut keys = DeletedKeys { columns: columns.clone(), converter, deleted_at: HashMap::default() };
         let opened: Vec<_> = self.files.iter().map(|file| read_whole(reader, file, &columns)).collect();
         let mut opened = stream::iter(opened).buffered(CONCURRENT_READS);
         for file in &self.files {
@@ -148,14 +131,15 @@ pub(super) struct DeletedKeys {
     pub columns: Vec<FieldPath>,
     converter: RowConverter,
     /// For each key, the sequence number of its last delete.
-    deleted_at: HashMap<Box<[u8]>, i64>,
+    deleted_at: HashMap<Box<[u8]>, i64, RandomState>,
 }
 
 impl DeletedKeys {
     /// For each of these keys, in a data file with this sequence number, whether its row is still live.
     pub fn survivors(&self, keys: &[ArrayRef], sequence_number: i64) -> Result<BooleanArray> {
         let is_live = |key: &[u8]| self.deleted_at.get(key).is_none_or(|deleted_at| *deleted_at <= sequence_number);
-        Ok(self.encode(keys)?.iter().map(|key| Some(is_live(key.data()))).collect())
+        let keys = self.encode(keys)?;
+        Ok(BooleanBuffer::collect_bool(keys.num_rows(), |row| is_live(keys.row(row).data())).into())
     }
 
     fn encode(&self, keys: &[ArrayRef]) -> Result<Rows> {

@@ -9,11 +9,11 @@ use itertools::Itertools;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use super::delete_files::{EqualityDeletes, PATH_ID, read_positions, shared_positions};
+use super::delete_files::{EqualityDeletes, read_positions, shared_positions};
 use super::reader::TableReader;
 use crate::error::Result;
 use crate::evolve::model::Transform;
-use crate::table::format::{ContentFile, Literal, live_files};
+use crate::table::format::{ContentFile, Literal, PATH_ID, live_files};
 
 /// A partition of a spec, or `None` for the whole table.
 type Scope = Option<(i32, Vec<Literal>)>;
@@ -78,9 +78,9 @@ impl DeleteIndex {
         let equality = equality.filter(|deletes| deletes.newest > file.sequence_number).cloned().collect();
         // A deletion vector holds all earlier deletes of its file.
         if vectors.is_empty() {
-            Deletes { own, shared, equality }
+            Deletes { own, shared, equality, found: None }
         } else {
-            Deletes { own: vectors, shared: None, equality }
+            Deletes { own: vectors, shared: None, equality, found: None }
         }
     }
 }
@@ -105,11 +105,18 @@ pub(crate) struct Deletes {
     /// The position deletes of the data file's partition, oldest first.
     shared: Option<Arc<[ContentFile]>>,
     pub(super) equality: Vec<Arc<EqualityDeletes>>,
+    /// The deleted positions, if this process has read the delete files already. They take the place of those.
+    #[serde(skip)]
+    found: Option<Arc<RoaringTreemap>>,
 }
 
 impl Deletes {
+    pub fn found(positions: Arc<RoaringTreemap>) -> Self {
+        Self { found: Some(positions), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.own.is_empty() && self.shared.is_none() && self.equality.is_empty()
+        self.own.is_empty() && self.shared.is_none() && self.equality.is_empty() && self.found.is_none()
     }
 
     /// The delete files that apply to `file`.
@@ -123,7 +130,7 @@ impl Deletes {
 
     /// The rows of `file` that are deleted by position.
     pub async fn positions(&self, reader: &TableReader, file: &ContentFile) -> Result<RoaringTreemap> {
-        let mut positions = RoaringTreemap::new();
+        let mut positions = self.found.as_deref().cloned().unwrap_or_default();
         for own in &self.own {
             positions |= read_positions(reader, own).await?.remove(&file.file_path).unwrap_or_default();
         }
@@ -166,6 +173,7 @@ mod tests {
             own: vec![of(DataContentType::PositionDeletes).into()],
             shared: Some([of(DataContentType::PositionDeletes)].into()),
             equality: vec![EqualityDeletes::new(vec![3], vec![of(DataContentType::EqualityDeletes)]).into()],
+            found: None,
         };
         let task = FileScanTask { file, deletes };
         assert_eq!(serde_json::from_str::<FileScanTask>(&serde_json::to_string(&task).unwrap()).unwrap(), task);

@@ -22,7 +22,7 @@ pub(crate) use deletes::{DeleteIndex, Deletes, by_content, list_deletes};
 pub(crate) use facts::Answers;
 #[cfg(feature = "cluster")]
 pub(crate) use inspection::Inspection;
-pub(crate) use plan::{all_files, files_matching, plan};
+pub(crate) use plan::{files_matching, plan};
 pub(crate) use projection::{has_ids, stored_ids};
 pub(crate) use reader::TableReader;
 pub(crate) use rows::{FileScanTask, ScanRequest, check_readable, open, position_column};

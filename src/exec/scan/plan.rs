@@ -22,7 +22,7 @@ use super::reader::TableReader;
 use super::row_groups::record;
 use super::rows::{Counters, FileScanTask, ScanRequest, WHOLE_FILE, check_readable};
 use crate::error::Result;
-use crate::table::format::{Manifest, live_files, manifests, refuse_encrypted};
+use crate::table::format::{Manifest, live_files, manifests, nullable_schema, refuse_encrypted};
 use crate::table::metadata::Snapshot;
 
 /// The cost of opening a file, in bytes of reading.
@@ -64,20 +64,15 @@ pub(crate) async fn plan(
     Ok(Arc::new(IcebergScanExec::new(request, filter, groups, metrics)))
 }
 
-/// Every data file of the snapshot, oldest first.
-pub(crate) async fn all_files(reader: &Arc<TableReader>, snapshot: Option<Snapshot>) -> Result<Vec<FileScanTask>> {
-    matching_files(reader, snapshot, &None, &PruningMetrics::default(), PruningMetrics::default()).await
-}
-
-/// The data files of the snapshot that may hold a row which passes `filters`. `schema` is the reader's, in Arrow's form.
+/// The data files of the snapshot that may hold a row which passes `filters`, oldest first.
 pub(crate) async fn files_matching(
     reader: &Arc<TableReader>,
     snapshot: Option<Snapshot>,
     filters: &[Expr],
-    schema: &SchemaRef,
 ) -> Result<Vec<FileScanTask>> {
+    let schema = nullable_schema(&reader.schema.columns);
     let pruner =
-        physical_filter(filters, schema)?.and_then(|filter| Pruner::new(&filter, &reader.schema)).map(Arc::new);
+        physical_filter(filters, &schema)?.and_then(|filter| Pruner::new(&filter, &reader.schema)).map(Arc::new);
     matching_files(reader, snapshot, &pruner, &PruningMetrics::default(), PruningMetrics::default()).await
 }
 

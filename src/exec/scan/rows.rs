@@ -23,10 +23,11 @@ use super::reader::TableReader;
 use super::row_groups::{self, FilePruner};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Column, Name, Type};
-use crate::table::format::{ContentFile, FieldPath, ParquetFile, Part, decoding, encrypted, nullable_schema};
+use crate::table::format::{
+    ContentFile, FieldPath, ParquetFile, Part, ROW_POSITION_ID, decoding, encrypted, nullable_schema,
+};
 
 pub(super) const WHOLE_FILE: Range<u64> = 0..u64::MAX;
-const ROW_POSITION_ID: i32 = 2147483645;
 /// Rows in a batch of a delete file.
 const DELETE_BATCH: usize = 8192;
 
@@ -40,6 +41,31 @@ pub(crate) fn position_column() -> Column {
 pub(crate) struct FileScanTask {
     pub file: ContentFile,
     pub deletes: Deletes,
+}
+
+impl FileScanTask {
+    /// The positions of the file's rows that are deleted, in any way.
+    pub async fn deleted_positions(&self, reader: &Arc<TableReader>, parquet: &ParquetFile) -> Result<RoaringTreemap> {
+        let mut deleted = self.deletes.positions(reader, &self.file).await?;
+        deleted.remove_range(parquet.rows()..);
+        for deletes in &self.deletes.equality {
+            let keys = deletes.keys(reader).await?;
+            let columns = keys.columns.iter().map(|key| key.root.clone()).collect();
+            let request = ScanRequest::unfiltered(reader.clone(), columns, DELETE_BATCH);
+            let all_rows = Self { file: self.file.clone(), deletes: Deletes::default() };
+            let groups = 0..parquet.metadata().num_row_groups();
+            let mut batches = request.read_row_groups(&all_rows, parquet.clone(), groups).await?;
+            let mut first = 0;
+            while let Some(batch) = batches.try_next().await? {
+                let survivors = keys.survivors(batch.columns(), self.file.sequence_number)?;
+                deleted.extend((!survivors.values()).set_indices().map(|row| first + row as u64));
+                first += batch.num_rows() as u64;
+                // Decoding a row group never waits, and a task can only be stopped where it does.
+                tokio::task::consume_budget().await;
+            }
+        }
+        Ok(deleted)
+    }
 }
 
 /// The metrics that `EXPLAIN ANALYZE` shows for the work on files.

@@ -1,6 +1,7 @@
 //! From rows to data files, and `INSERT`.
 
 mod append;
+mod deletes;
 mod encoder;
 mod exec;
 mod keys;
@@ -15,6 +16,7 @@ mod sink;
 mod stored_schema;
 
 pub(crate) use append::Append;
+pub(crate) use deletes::write_deletes;
 pub(crate) use layout::Layout;
 pub(crate) use once::{plan_of, table_of};
 pub(crate) use parquet::ParquetWriter;

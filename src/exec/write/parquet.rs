@@ -1,32 +1,29 @@
 //! One Parquet file on its way to storage, a row group at a time.
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use bytes::Bytes;
 use datafusion::parquet::arrow::arrow_writer::ArrowColumnChunk;
 use datafusion::parquet::column::writer::ColumnCloseResult;
+use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::ParquetMetaData;
 use datafusion::parquet::file::properties::WriterPropertiesPtr;
 use datafusion::parquet::file::writer::SerializedFileWriter;
 use datafusion::parquet::schema::types::TypePtr;
-use futures::{StreamExt, TryStreamExt, stream};
-use iceberg::io::FileWrite;
 use iceberg::spec::DataFileFormat;
+use itertools::Itertools;
 
-use super::pieces::{PIECE_BYTES, Piece, Pieces, Zeros};
-use crate::error::{Error, Result};
+use super::pieces::{Pieces, Zeros};
+use crate::error::Result;
 use crate::table::format::ContentFile;
-use crate::table::io::{FileAccess, in_parallel};
+use crate::table::io::{FileAccess, Original, Output, PIECE_BYTES};
 
-/// The number of pieces of another file that are fetched ahead.
-const PIECES_AHEAD: usize = 3;
+/// The length of the magic bytes with which every Parquet file starts.
+const MAGIC_BYTES: u64 = 4;
 
 pub(crate) struct ParquetWriter {
     location: String,
     file: SerializedFileWriter<Pieces>,
-    output: Box<dyn FileWrite>,
-    /// The file that chunks are copied from.
-    original: (FileAccess, Arc<str>),
+    output: Output,
 }
 
 impl ParquetWriter {
@@ -39,36 +36,45 @@ impl ParquetWriter {
         schema: TypePtr,
         properties: WriterPropertiesPtr,
     ) -> Result<Self> {
-        let output = files.file_io().new_output(&location)?.writer().await?;
-        let file = SerializedFileWriter::new(Pieces::default(), schema, properties)?;
-        Ok(Self { file, location, output, original: (files.clone(), "".into()) })
-    }
-
-    pub fn copying_from(mut self, location: &str) -> Self {
-        self.original.1 = location.into();
-        self
+        let output = files.create(&location).await?;
+        Ok(Self { file: SerializedFileWriter::new(Pieces::default(), schema, properties)?, location, output })
     }
 
     pub fn size(&self) -> usize {
         self.file.bytes_written()
     }
 
-    /// Writes a row group. The first columns are `copied`, each described as it lies in the other file.
-    pub async fn write_row_group(
+    pub async fn write_row_group(&mut self, chunks: Vec<ArrowColumnChunk>) -> Result<()> {
+        self.lay_out(vec![], chunks)?;
+        self.store().await
+    }
+
+    /// Writes a row group whose first columns are `copied`, each described as it lies in `original`. They are copied
+    /// while the others are being `encoded`.
+    pub async fn splice_row_group(
         &mut self,
+        original: &Original,
         copied: Vec<ColumnCloseResult>,
-        chunks: Vec<ArrowColumnChunk>,
+        encoded: impl Future<Output = Result<Vec<ArrowColumnChunk>>>,
     ) -> Result<()> {
-        let mut position = self.size() as u64;
-        for chunk in &copied {
-            let (start, length) = chunk.metadata.byte_range();
-            self.file.inner_mut().expect_copy(position, start..start + length);
-            position += length;
+        let ranges =
+            copied.iter().map(|chunk| chunk.metadata.byte_range()).map(|(start, length)| start..start + length);
+        let join = |one: Range<u64>, next: Range<u64>| {
+            if one.end == next.start { Ok(one.start..next.end) } else { Err((one, next)) }
+        };
+        let mut ranges = ranges.coalesce(join).collect_vec();
+        self.file.flush().map_err(ParquetError::from)?;
+        self.file.inner_mut().expect_zeros(ranges.iter().map(|range| range.end - range.start).sum());
+        // Sent on their own, the magic bytes would need a whole part of an upload around them.
+        if let Some(first) = ranges.first_mut().filter(|first| first.start == MAGIC_BYTES)
+            && self.size() as u64 == MAGIC_BYTES
+        {
+            self.file.inner_mut().take();
+            first.start = 0;
         }
-        let mut group = self.file.next_row_group()?;
-        copied.into_iter().try_for_each(|chunk| group.append_column(&Zeros, chunk))?;
-        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-        group.close()?;
+        self.store().await?;
+        let (chunks, ()) = futures::try_join!(encoded, self.output.copy(original, ranges))?;
+        self.lay_out(copied, chunks)?;
         self.store().await
     }
 
@@ -77,7 +83,7 @@ impl ParquetWriter {
         let footer = self.file.finish()?;
         self.store().await?;
         let file = ContentFile {
-            file_size_in_bytes: self.output.close().await?.size,
+            file_size_in_bytes: self.output.finish().await?,
             file_path: self.location,
             file_format: Some(DataFileFormat::Parquet),
             record_count: footer.file_metadata().num_rows() as u64,
@@ -87,23 +93,18 @@ impl ParquetWriter {
         Ok((file, footer))
     }
 
-    async fn store(&mut self) -> Result<()> {
-        let original = self.original.clone();
-        let fetch = move |piece| in_parallel(fetch(piece, original.clone()));
-        let mut pieces = stream::iter(self.file.inner_mut().take()).map(fetch).buffered(PIECES_AHEAD).boxed();
-        while let Some(bytes) = pieces.try_next().await? {
-            self.output.write(bytes).await?;
-        }
+    fn lay_out(&mut self, copied: Vec<ColumnCloseResult>, chunks: Vec<ArrowColumnChunk>) -> Result<()> {
+        let mut group = self.file.next_row_group()?;
+        copied.into_iter().try_for_each(|chunk| group.append_column(&Zeros, chunk))?;
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+        group.close()?;
         Ok(())
     }
-}
 
-async fn fetch(piece: Piece, (files, location): (FileAccess, Arc<str>)) -> Result<Bytes> {
-    match piece {
-        Piece::Encoded(bytes) => Ok(bytes.into()),
-        Piece::Copied(range) => match files.read_range(&location, range.clone()).await? {
-            bytes if bytes.len() as u64 == range.end - range.start => Ok(bytes),
-            _ => Err(Error::Damaged { location: location.to_string(), message: "it ends early".into() }),
-        },
+    async fn store(&mut self) -> Result<()> {
+        for piece in self.file.inner_mut().take() {
+            self.output.append(piece.into()).await?;
+        }
+        Ok(())
     }
 }

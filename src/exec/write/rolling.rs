@@ -125,7 +125,7 @@ impl OpenFile {
             self.row_group.encode(part.columns()).await?;
             if self.row_group.size() >= limits.row_group_bytes || self.row_group.rows >= limits.row_group_rows {
                 let full = std::mem::replace(&mut self.row_group, layout.encoding.start());
-                self.writer.write_row_group(vec![], full.finish()?).await?;
+                self.writer.write_row_group(full.finish()?).await?;
             }
         }
         Ok(())
@@ -133,7 +133,7 @@ impl OpenFile {
 
     async fn close(mut self, layout: Arc<Layout>) -> Result<ContentFile> {
         if self.row_group.rows > 0 {
-            self.writer.write_row_group(vec![], self.row_group.finish()?).await?;
+            self.writer.write_row_group(self.row_group.finish()?).await?;
         }
         let (file, footer) = self.writer.close().await?;
         let definition = &layout.definition;

@@ -12,6 +12,7 @@ mod manifest_writer;
 mod metrics;
 mod panics;
 mod parquet;
+mod positions;
 mod puffin;
 mod reshape;
 mod transform;
@@ -34,6 +35,7 @@ pub(crate) use panics::decoding;
 #[cfg(feature = "cli")]
 pub use panics::hide_decoder_panics;
 pub(crate) use parquet::{Leaves, ParquetFile, mended};
+pub(crate) use positions::{PATH_ID, ROW_POSITION_ID, decode_vector, position_delete_columns, vector_file};
 pub(crate) use puffin::blob_fields;
 pub(crate) use reshape::{Part, Reshape, masked};
 pub(crate) use transform::{apply_transform, partition_text, result_type, source_range};

@@ -12,8 +12,9 @@ use object_store::{CredentialProvider, ObjectStore};
 use url::{Host, Url};
 
 use super::location::{Root, redact};
+use super::part_copy::Copying;
 use super::patience::{Contacts, Patient, retry_config};
-use super::s3_writes::{self, ObjectHeaders};
+use super::s3_writes::{self, ObjectHeaders, Signing};
 use super::vended::Vended;
 use super::{Aws, Properties, Redirects, RequestSigner, Transport, google, http_client};
 use crate::error::{Error, Result, invalid};
@@ -70,10 +71,13 @@ impl Settings {
             Some(vended) => vended,
             None => aws(&self.own).credentials(&region)?,
         };
-        link.transport.object_headers = ObjectHeaders::of(properties, &credentials, &region)?;
+        let signing = Signing { credentials: credentials.clone(), region: region.clone() };
+        link.transport.object_headers = ObjectHeaders::of(properties, &signing)?;
         let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_region(&region);
-        let mut builder =
-            builder.with_credentials(credentials).with_retry(link.retry.clone()).with_http_connector(link);
+        let mut builder = builder
+            .with_credentials(credentials)
+            .with_retry(link.retry.clone())
+            .with_http_connector(Copying { link, signing });
         let mut virtual_host = properties.flag("s3.path-style-access")? == Some(false)
             || properties.flag("s3.force-virtual-addressing")? == Some(true);
         let from_environment = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];

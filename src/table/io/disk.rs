@@ -14,7 +14,7 @@ use super::unfinished::Unfinished;
 const CHUNK_BYTES: usize = 512 << 10;
 
 /// The bytes of its target's name that a staged file keeps.
-const NAME_ENDING: usize = 64;
+const NAME_ENDING: usize = 80;
 
 /// A file under a hidden name, beside the place where it will appear. Dropping it removes it.
 pub(super) struct Staged {
@@ -58,6 +58,16 @@ impl Staged {
         file.write_all(bytes)?;
         start_writeback(file, start, bytes.len());
         Ok(())
+    }
+
+    /// Appends a range of another file, and gives how much of it there was. Linux copies it in the kernel.
+    pub fn append_from(&mut self, mut source: &File, range: Range<u64>) -> io::Result<u64> {
+        let mut file = self.file.as_file();
+        let start = file.stream_position()?;
+        source.seek(SeekFrom::Start(range.start))?;
+        let length = io::copy(&mut source.take(range.end - range.start), &mut file)?;
+        start_writeback(file, start, length as usize);
+        Ok(length)
     }
 
     /// Takes the target's place, durably.

@@ -13,10 +13,7 @@ use iceberg::io::{
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::disk::Staged;
-use super::routes::{StorePath, StoreType};
-use super::upload::Upload;
-use super::{FileAccess, Properties, runtime};
+use super::{FileAccess, Properties};
 use crate::error::Error;
 
 impl FileAccess {
@@ -80,14 +77,7 @@ impl Storage for FileAccess {
     }
 
     async fn writer(&self, path: &str) -> iceberg::Result<Box<dyn FileWrite>> {
-        let target = self.writable(path)?;
-        let sink = match target.kind.clone() {
-            StoreType::Disk(path) => Sink::Disk(
-                runtime::blocking(move || Staged::new(&path)).await.map_err(|error| target.disk_error(&error))?,
-            ),
-            StoreType::Remote { store, path, .. } => Sink::Store(Box::new(Upload::new(store, path))),
-        };
-        Ok(Box::new(Writer { target, sink: Some(sink), size: 0 }))
+        Ok(Box::new(self.create(path).await?))
     }
 
     async fn delete(&self, path: &str) -> iceberg::Result<()> {
@@ -123,51 +113,5 @@ struct Reader {
 impl FileRead for Reader {
     async fn read(&self, range: Range<u64>) -> iceberg::Result<Bytes> {
         Ok(self.files.read_range(&self.location, range).await?)
-    }
-}
-
-/// A file that appears, whole and durable, when it is closed.
-struct Writer {
-    target: StorePath,
-    /// The destination. It is gone after a failure, so that a file with a gap in it can never be closed.
-    sink: Option<Sink>,
-    size: u64,
-}
-
-enum Sink {
-    Disk(Staged),
-    Store(Box<Upload>),
-}
-
-impl Writer {
-    fn sink(&mut self) -> Result<Sink, Error> {
-        self.sink.take().ok_or_else(|| Error::Invalid(format!("{} is closed.", self.target.shown)))
-    }
-}
-
-#[async_trait]
-impl FileWrite for Writer {
-    async fn write(&mut self, bytes: Bytes) -> iceberg::Result<()> {
-        self.size += bytes.len() as u64;
-        self.sink = Some(match self.sink()? {
-            Sink::Disk(mut file) => runtime::blocking(move || file.append(&bytes).map(|()| Sink::Disk(file)))
-                .await
-                .map_err(|error| self.target.disk_error(&error))?,
-            Sink::Store(mut upload) => {
-                upload.append(bytes).await.map_err(|error| self.target.store_error(&error))?;
-                Sink::Store(upload)
-            }
-        });
-        Ok(())
-    }
-
-    async fn close(&mut self) -> iceberg::Result<FileMetadata> {
-        match self.sink()? {
-            Sink::Disk(file) => runtime::blocking(|| file.replace())
-                .await
-                .map_err(|error| Error::Storage { location: self.target.shown.clone(), message: error.to_string() })?,
-            Sink::Store(upload) => upload.finish().await.map_err(|error| self.target.store_error(&error))?,
-        }
-        Ok(FileMetadata { size: self.size })
     }
 }

@@ -193,12 +193,16 @@ impl HttpService for Transport {
 
 /// The code and message of an error page. The rest of S3's repeats the request, session token included.
 fn summary(page: &str) -> String {
-    let element = |name: &str| page.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
     if page.trim_start_matches('\u{feff}').trim_start().starts_with('<') {
-        ["Code", "Message"].into_iter().filter_map(element).join(": ")
+        ["Code", "Message"].into_iter().filter_map(|name| xml_element(page, name)).join(": ")
     } else {
         page.split_whitespace().join(" ").chars().take(300).collect()
     }
+}
+
+/// The first line of the text in the first element of this name.
+pub(super) fn xml_element<'a>(page: &'a str, name: &str) -> Option<&'a str> {
+    page.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next()
 }
 
 impl HttpConnector for Transport {

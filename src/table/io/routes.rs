@@ -14,6 +14,7 @@ use object_store::path::Path;
 use super::cloud::Settings;
 use super::host_store::HostStore;
 use super::location::{Address, Root, below, is_relative, redact, split_root, unusable};
+use super::part_copy::{CopySource, CopySupport};
 use super::patience::Contacts;
 use super::s3_writes::DELETE_ENABLED;
 use super::vended::Vended;
@@ -39,6 +40,7 @@ pub(super) struct Routes {
     /// An HTTP client that replaces the network.
     client: Option<HttpClient>,
     contacts: Contacts,
+    copy_support: CopySupport,
     /// The stores built so far, by root and by the prefix of their vended credential.
     stores: Arc<Stores<(Root, Option<String>)>>,
     /// The last [`FileAccess::variant`], with the properties that it adds.
@@ -175,6 +177,18 @@ impl Routes {
 
     fn credential(&self, location: &str) -> Option<StorageCredential> {
         self.vended.as_ref()?.credential(location)
+    }
+
+    /// The object at `location`, if S3 may copy from it to `target`: both are in one bucket, under one credential.
+    pub fn copy_source(&self, location: &str, target: &str) -> Result<Option<CopySource>> {
+        if self.host_io.is_some() {
+            return Ok(None);
+        }
+        let Address::Remote(Root::S3 { bucket }, key) = Address::parse(&self.redirect(location))? else {
+            return Ok(None);
+        };
+        let is_one_store = Arc::ptr_eq(&self.route(location)?.object()?.0, &self.route(target)?.object()?.0);
+        Ok(if is_one_store { self.copy_support.source(&bucket, &key) } else { None })
     }
 
     pub fn route(&self, location: &str) -> Result<StorePath> {

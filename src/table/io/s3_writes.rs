@@ -68,16 +68,41 @@ pub(super) fn configure(mut builder: AmazonS3Builder, properties: &Properties) -
     })
 }
 
+/// What a bucket's requests are signed with.
+#[derive(Clone)]
+pub(super) struct Signing {
+    pub credentials: AwsCredentialProvider,
+    pub region: String,
+}
+
+impl Signing {
+    /// Signs a request again whose headers have changed, if it was signed.
+    pub async fn renew(&self, request: &mut HttpRequest) -> object_store::Result<()> {
+        if request.headers_mut().remove(AUTHORIZATION).is_some() {
+            let digest = request.headers().get("x-amz-content-sha256").and_then(|digest| hex::decode(digest).ok());
+            let credential = self.credentials.get_credential().await?;
+            let authorizer = AwsAuthorizer::new(&credential, "s3", &self.region).with_sign_payload(digest.is_some());
+            authorizer.authorize(request, digest.as_deref());
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Signing {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Signing").finish_non_exhaustive()
+    }
+}
+
 /// The headers that `object_store` has no setting for. S3 takes them only on a request that creates an object.
 #[derive(Clone)]
 pub(super) struct ObjectHeaders {
     headers: HeaderMap,
-    credentials: AwsCredentialProvider,
-    region: String,
+    signing: Signing,
 }
 
 impl ObjectHeaders {
-    pub fn of(properties: &Properties, credentials: &AwsCredentialProvider, region: &str) -> Result<Option<Self>> {
+    pub fn of(properties: &Properties, signing: &Signing) -> Result<Option<Self>> {
         let escape = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
         let tags = properties.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(TAGS)?, value.trim())));
         let tags = tags.map(|(name, value)| format!("{}={}", escape(name), escape(value))).join("&");
@@ -93,10 +118,10 @@ impl ObjectHeaders {
                 None => {}
             }
         }
-        Ok((!headers.is_empty()).then(|| Self { headers, credentials: credentials.clone(), region: region.into() }))
+        Ok((!headers.is_empty()).then(|| Self { headers, signing: signing.clone() }))
     }
 
-    /// Adds them if the request creates an object, and then signs it again if it was signed.
+    /// Adds them if the request creates an object.
     pub async fn add_to(&self, request: &mut HttpRequest) -> object_store::Result<()> {
         let creates = match request.uri().query() {
             None => request.method() == Method::PUT,
@@ -106,13 +131,7 @@ impl ObjectHeaders {
             return Ok(());
         }
         request.headers_mut().extend(self.headers.clone());
-        if request.headers_mut().remove(AUTHORIZATION).is_some() {
-            let digest = request.headers().get("x-amz-content-sha256").and_then(|digest| hex::decode(digest).ok());
-            let credential = self.credentials.get_credential().await?;
-            let authorizer = AwsAuthorizer::new(&credential, "s3", &self.region).with_sign_payload(digest.is_some());
-            authorizer.authorize(request, digest.as_deref());
-        }
-        Ok(())
+        self.signing.renew(request).await
     }
 }
 

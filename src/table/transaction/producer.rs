@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, PoisonError};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use iceberg::spec::{ManifestContentType, ManifestFile, ManifestListWriter};
+use iceberg::spec::{DataContentType, ManifestContentType, ManifestFile, ManifestListWriter};
 use serde_json::{Value, json};
 
 use super::prediction::{PredictedSnapshot, Prediction};
@@ -214,7 +214,7 @@ impl SnapshotProducer {
         Ok(carried)
     }
 
-    /// Writes the edit's manifests, one for each partition spec, unless an earlier attempt has.
+    /// Writes the edit's manifests, one for each partition spec and content, unless an earlier attempt has.
     async fn apply(self, edit: Arc<ManifestEdit>, snapshot_id: i64) -> Result<Written> {
         let format_version = self.next.definition().format_version;
         let earlier = || edit.written.lock().unwrap_or_else(PoisonError::into_inner);
@@ -235,26 +235,28 @@ impl SnapshotProducer {
         {
             return Ok(written.clone());
         }
-        let (content, mut old) = match &edit.removed {
-            Some((listed, _)) => (listed.content, Manifest::read_whole(&self.base, listed).await?.files),
-            None => (ManifestContentType::Data, vec![]),
+        let mut old = match &edit.removed {
+            Some((listed, _)) => Manifest::read_whole(&self.base, listed).await?.files,
+            None => vec![],
         };
         let is_removed = |key| edit.removed.as_ref().is_some_and(|(_, keys)| keys.contains(&key));
         // Bounds would outlive a purge.
         for file in old.iter_mut().filter(|file| is_removed(file.key())) {
             file.stats.clear();
         }
-        let mut by_spec = BTreeMap::<i32, Vec<_>>::new();
+        let kind = |file: &ContentFile| (file.spec_id, file.content == DataContentType::Data);
+        let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         for file in own {
-            by_spec.entry(file.spec_id).or_default().push((EntryStatus::Added, file));
+            by_kind.entry(kind(file)).or_default().push((EntryStatus::Added, file));
         }
         // Other writers learn from the deleted entries that a file they work on is gone.
         for file in shared.iter().chain(&old) {
             let status = if is_removed(file.key()) { EntryStatus::Deleted } else { EntryStatus::Existing };
-            by_spec.entry(file.spec_id).or_default().push((status, file));
+            by_kind.entry(kind(file)).or_default().push((status, file));
         }
         let mut manifests = vec![];
-        for (spec_id, entries) in &by_spec {
+        for ((spec_id, is_data), entries) in &by_kind {
+            let content = if *is_data { ManifestContentType::Data } else { ManifestContentType::Deletes };
             manifests.push(self.write_manifest(written_under, *spec_id, content, snapshot_id, entries).await?);
         }
         let written = (manifests, Changes::of(&edit.added, old.iter().filter(|file| is_removed(file.key()))));

@@ -20,7 +20,7 @@ mod patience;
 mod peers;
 pub mod recording;
 mod refusals;
-mod remote_signing;
+pub mod remote_signing;
 mod rest;
 mod rest_access;
 pub mod server;

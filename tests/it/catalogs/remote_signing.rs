@@ -33,7 +33,7 @@ fn signed(request: &Request, secret: &str) -> Response {
     reply(200, json!({"uri": text("uri"), "headers": headers}).to_string())
 }
 
-fn signing_catalog(endpoint: &str, secret: &'static str) -> (Lake, Server<Catalog>) {
+pub fn signing_catalog(endpoint: &str, secret: &'static str) -> (Lake, Server<Catalog>) {
     let lake = Lake::disk();
     let server = Server::catalog(&format!("s3://lake/{}", lake.namespace));
     server.with(|catalog| {

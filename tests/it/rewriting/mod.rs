@@ -1,10 +1,12 @@
 //! Rewrites beside other writers, after a kill, and in the files themselves. Their SQL is in tests/slt/using*.slt.
 
+mod deletes;
 mod engines;
 mod erasure;
 mod expiry;
 mod files;
 mod golden;
+mod in_store;
 mod late;
 mod races;
 mod relayout;

@@ -87,7 +87,7 @@ impl LateRows {
         let mut replay = next.and_then(|id| self.0.get(&id)).cloned().unwrap_or_else(|| Replay::new(&columns));
         if let (Some(parent), Some(oldest)) = (next, unsettled.last())
             // Without the parent, nothing tells which rows of a late file were deleted in order to be written again.
-            && (!is_settled(&parent) || oldest.count("added-position-deletes") > 0)
+            && (!is_settled(&parent) || oldest.count("added-position-deletes") > 0 && !oldest.is_ours())
             && !snapshots.contains_key(&parent)
             && !columns.came_with(oldest)
         {

@@ -62,12 +62,11 @@ impl PastFile {
     }
 
     pub async fn live_rows(&self) -> Result<RoaringTreemap> {
-        let mut live = RoaringTreemap::new();
-        let mut batches = self.read(&[], None).await?;
-        while let Some(batch) = batches.try_next().await? {
-            live.extend(positions(batch.columns()).iter().map(|position| *position as u64));
-        }
-        Ok(live)
+        let reader = &self.setup.reader;
+        let parquet = open(reader, &self.scan.file, Default::default()).await?;
+        let mut all = RoaringTreemap::new();
+        all.insert_range(0..self.scan.file.record_count);
+        Ok(all - self.scan.deleted_positions(reader, &parquet).await?)
     }
 
     /// The live rows in which the field is what an engine reads from a file that lacks it: NULL, or its default.

@@ -8,7 +8,7 @@ use super::super::setup::Setup;
 use crate::error::{Result, invalid};
 use crate::exec::bind::bind;
 use crate::exec::scan::files_matching;
-use crate::table::format::{ContentFile, nullable_schema};
+use crate::table::format::ContentFile;
 use crate::table::metadata::Snapshot;
 use datafusion::arrow::datatypes::DataType;
 
@@ -35,7 +35,7 @@ impl Selection {
             if ty != DataType::Boolean {
                 invalid!("The WHERE of REWRITE DATA must be a condition, as in ts >= '2026-01-01'.");
             }
-            let files = files_matching(&setup.reader, Some(head.clone()), &[filter], &nullable_schema(columns)).await?;
+            let files = files_matching(&setup.reader, Some(head.clone()), &[filter]).await?;
             matching = Some(files.into_iter().map(|scan| scan.file.file_path).collect());
         }
         let order = &setup.after.sort_order;

@@ -53,9 +53,16 @@ impl Store {
         let Some(mut parts) = self.uploads.remove(&key) else { return reply(404, "") };
         match request.method().as_str() {
             "PUT" => {
-                parts.insert(query(request, "partNumber").unwrap().parse().unwrap(), request.body().clone());
+                let (bytes, response) = match header(request, "x-amz-copy-source") {
+                    Some(source) => (
+                        self.get(&decode(source), header(request, "x-amz-copy-source-range")).into_body(),
+                        reply(200, "<CopyPartResult><ETag>&quot;1&quot;</ETag></CopyPartResult>"),
+                    ),
+                    None => (request.body().clone(), with_header(reply(200, ""), "etag", "\"1\"")),
+                };
+                parts.insert(query(request, "partNumber").unwrap().parse().unwrap(), bytes);
                 self.uploads.insert(key, parts);
-                with_header(reply(200, ""), "etag", "\"1\"")
+                response
             }
             "POST" => {
                 self.put(key, Vec::from_iter(parts.into_values()).concat().into());
