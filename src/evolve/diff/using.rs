@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::layout::resolve;
 use crate::error::{Result, invalid};
-use crate::evolve::model::{Column, Definition, Expression, Lineage, Path, Schema, Step, Target, Type};
+use crate::evolve::model::{Column, Definition, Expression, Lineage, Path, Schema, Spent, Step, Target, Type};
 
 #[derive(Default)]
 pub(super) struct Usings<'a> {
     by_path: BTreeMap<Vec<String>, (Path, &'a Expression)>,
     undos: BTreeMap<Vec<String>, &'a Expression>,
-    lineage: Lineage,
+    spent: Spent,
 }
 
 impl<'a> Usings<'a> {
@@ -28,7 +28,7 @@ impl<'a> Usings<'a> {
         }
         let undo = |(path, undo): &'a (Path, Expression)| Ok((resolve(&schema, path, "UNDO USING")?.1.folded(), undo));
         let undos = target.undo_using.iter().map(undo).collect::<Result<_>>()?;
-        Ok(Self { by_path, undos, lineage: Lineage::of(current)? })
+        Ok(Self { by_path, undos, spent: Lineage::of(current)?.spent() })
     }
 
     pub fn get(&self, path: impl FnOnce() -> Path) -> Option<&'a Expression> {
@@ -41,11 +41,11 @@ impl<'a> Usings<'a> {
 
     /// Whether `using` converts `column` to `to`. One that has stayed in a file since it ran must not change the values again.
     pub fn converts(&self, using: &Expression, column: &Column, to: &Type) -> bool {
-        !self.lineage.has_spent(column.id, using) || !column.ty.promotes_to(to) && using.only_casts().is_some()
+        !self.spent.has(column.id, using) || !column.ty.promotes_to(to) && using.only_casts().is_some()
     }
 
     pub fn is_spent(&self, using: &Expression, column: &Column) -> bool {
-        self.lineage.has_spent(column.id, using) && using.only_casts().is_none()
+        self.spent.has(column.id, using) && using.only_casts().is_none()
     }
 
     /// The steps that fill the new column at `path`, and then its fields.

@@ -1,6 +1,9 @@
 //! The expression of a `USING`.
 
+use std::collections::HashMap;
 use std::fmt;
+
+use itertools::Itertools;
 
 use super::{Column, Name};
 
@@ -20,11 +23,26 @@ impl Expression {
         };
         plain(&self.0) == plain(&other.0)
     }
+}
+
+/// Finds the columns that expressions mention, in a time that does not depend on the number of columns.
+pub(crate) struct Mentions<'a> {
+    columns: &'a [Column],
+    /// The places of the columns, by the longest word in their names. A name without any has the empty one.
+    by_word: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Mentions<'a> {
+    pub fn of(columns: &'a [Column]) -> Self {
+        let word = |column: &Column| {
+            words(&column.name.to_lowercase()).max_by_key(|word| word.len()).unwrap_or_default().to_owned()
+        };
+        Self { columns, by_word: columns.iter().map(word).zip(0..).into_group_map() }
+    }
 
     /// The columns whose names occur in the expression as words. They include all that it reads.
-    pub(crate) fn mentioned(&self, columns: &[Column]) -> Vec<Column> {
-        let sql = self.0.to_lowercase();
-        let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    pub fn by(&self, expression: &Expression) -> Vec<Column> {
+        let sql = expression.0.to_lowercase();
         let has_word = |word: &str| {
             let mut places = sql.match_indices(word).map(|(at, _)| (&sql[..at], &sql[at + word.len()..]));
             places.any(|(before, after)| !before.ends_with(is_in_word) && !after.starts_with(is_in_word))
@@ -32,8 +50,17 @@ impl Expression {
         let is_mentioned = |column: &&Column| {
             has_word(&column.name.to_lowercase()) || has_word(&Name::exact(&column.name).to_string().to_lowercase())
         };
-        columns.iter().filter(is_mentioned).cloned().collect()
+        let candidates = words(&sql).chain([""]).unique().filter_map(|word| self.by_word.get(word)).flatten();
+        candidates.sorted().map(|place| &self.columns[*place]).filter(is_mentioned).cloned().collect()
     }
+}
+
+fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter| !is_in_word(letter))
 }
 
 impl fmt::Display for Expression {

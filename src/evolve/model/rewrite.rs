@@ -93,8 +93,8 @@ pub(crate) const MOST_EXAMPLES: usize = 3;
 /// The counts, and the failures, of a rewrite of some files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RewriteStats {
-    /// The counts of each step that rewrites any of the files.
-    pub steps: BTreeMap<StepIndex, StepStats>,
+    /// The counts of each step that rewrites any of the files. Boxed, or the map of each file would take room for eleven.
+    pub steps: BTreeMap<StepIndex, Box<StepStats>>,
     /// The first of each step.
     pub failures: Vec<Failure>,
 }
@@ -160,7 +160,7 @@ impl RewriteSpec {
 
     /// Whether the plan cannot run, whatever the other files hold.
     pub fn blocks_commit(&self, stats: &RewriteStats) -> bool {
-        let exceeds = |(step, stats): (&StepIndex, &StepStats)| {
+        let exceeds = |(step, stats): (&StepIndex, &Box<StepStats>)| {
             let limits = self.limits.get(step).copied().unwrap_or_default();
             Hazard::COUNTING.into_iter().zip(limits).any(|(hazard, limit)| stats.rows_to_allow(hazard) > limit)
         };
@@ -207,7 +207,7 @@ impl RewriteStats {
 
     /// Leaves just the counts, which may be stored.
     pub fn forget_examples(&mut self) {
-        for StepStats { lost, nulled, rounded, failed, repeated, .. } in self.steps.values_mut() {
+        for StepStats { lost, nulled, rounded, failed, repeated, .. } in self.steps.values_mut().map(Box::as_mut) {
             [lost, nulled, rounded, failed, repeated].into_iter().for_each(|tally| tally.examples.clear());
         }
     }

@@ -1,6 +1,6 @@
 //! What the lineage owes to the files of late writers.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -50,6 +50,7 @@ impl Draft<'_> {
         let step = self.facts.dry_run_since.is_none().then(|| typed.unwrap_or(self.rows.len()));
         let mut wanted: HashSet<i32> = rewrite.assignments.iter().flat_map(|own| own.bound.inputs()).collect();
         let mut columns = vec![];
+        let families = self.lineage.families();
         for (place, record) in lineage.records.iter().enumerate().rev() {
             let is_wanted =
                 |bound: &BoundUsing| self.tree.by_id(bound.field.id).is_some() || wanted.contains(&bound.field.id);
@@ -64,7 +65,7 @@ impl Draft<'_> {
                 _ => continue,
             };
             if own_step.is_none()
-                && let Some((bound, namesakes)) = self.reading_namesakes(record)
+                && let Some((bound, namesakes)) = self.reading_namesakes(record, &families)
             {
                 wanted.extend(bound.inputs());
                 rewrite.catch_ups.push(Assignment { step, rows: Rows::WithoutValueBeside(namesakes), bound });
@@ -121,22 +122,23 @@ impl Draft<'_> {
 
     /// The record's `USING` on the columns that a late writer has added again under the names of its dropped sources,
     /// as Spark's `mergeSchema` does, and the IDs of those.
-    fn reading_namesakes(&self, record: &Record) -> Option<(BoundUsing, Vec<i32>)> {
+    fn reading_namesakes(&self, record: &Record, families: &HashMap<i32, i32>) -> Option<(BoundUsing, Vec<i32>)> {
         let (bound, namesakes) = with_namesakes(record, &self.before.schema)?;
-        let families = self.lineage.families();
         let is_late_writers = |id: &i32| !self.lineage.own_namesakes.contains(id) && !families.contains_key(id);
         namesakes.iter().all(is_late_writers).then_some((bound, namesakes))
     }
 
     /// Whether the plan drops such a column, whose values must be caught up while it is there.
     pub(super) fn drops_a_namesake(&self) -> bool {
-        self.rows.iter().any(|row| row.dropped().is_some() && !row.is_blocked())
-            && self.lineage.records.iter().filter_map(|record| self.reading_namesakes(record)).any(
-                |(bound, namesakes)| {
-                    self.tree.by_id(bound.field.id).is_some()
-                        && namesakes.iter().any(|id| self.tree.by_id(*id).is_none())
-                },
-            )
+        if !self.rows.iter().any(|row| row.dropped().is_some() && !row.is_blocked()) {
+            return false;
+        }
+        let families = self.lineage.families();
+        self.lineage.records.iter().filter_map(|record| self.reading_namesakes(record, &families)).any(
+            |(bound, namesakes)| {
+                self.tree.by_id(bound.field.id).is_some() && namesakes.iter().any(|id| self.tree.by_id(*id).is_none())
+            },
+        )
     }
 
     fn name_namesakes(&mut self, step: usize, rewrite: &RewriteSpec) {

@@ -65,7 +65,7 @@ impl Draft<'_> {
             (Some(default), None) => row.remark(format!("Its default {default} is not a valid {to}, and is dropped.")),
             _ => {}
         }
-        if self.lineage.has_spent(column.id, using) {
+        if self.spent.get_or_init(|| self.lineage.spent()).has(column.id, using) {
             row.remark("This USING made the column what it is now, and would be applied again.");
         }
         let replaces = self.original_of(column.id);
@@ -103,7 +103,9 @@ impl Draft<'_> {
         for field in &mut self.sort_order {
             renumber(&mut field.source_id);
         }
-        self.successors.values_mut().for_each(renumber);
+        if new_ids.keys().any(|old| *old > self.before.history.last_column_id) {
+            self.successors.values_mut().for_each(renumber);
+        }
 
         let is_there = |id: i32| self.tree.by_id(id).is_some();
         let mut moved = vec![];

@@ -1,14 +1,15 @@
 //! A definition part-way through a list of steps.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::orphans::Part;
 use super::row::Row;
 use super::tree::{Node, Tree};
 use crate::error::{Result, invalid};
 use crate::evolve::model::{
-    Definition, Dropped, Facts, Hazard, Lineage, PartitionField, Relayout, Schema, SortField, Step, check_size,
+    Definition, Dropped, Facts, Hazard, Lineage, Mentions, PartitionField, Relayout, Schema, SortField, Spent, Step,
+    check_size,
 };
 
 pub(super) struct Draft<'a> {
@@ -38,6 +39,9 @@ pub(super) struct Draft<'a> {
     pub assigned: HashSet<Node>,
     /// The table's lineage, and what the steps have added to it so far.
     pub lineage: Lineage,
+    /// Indexes of the columns of `before` and of the lineage, made for the first step that has a `USING`.
+    pub mentions: OnceLock<Mentions<'a>>,
+    pub spent: OnceLock<Spent>,
     pub relayout: Option<Relayout>,
     pub rows: Vec<Row>,
 }
@@ -70,6 +74,8 @@ impl<'a> Draft<'a> {
             successors: HashMap::new(),
             assigned: HashSet::new(),
             lineage: if is_new { Lineage::default() } else { lineage_of_interest(before, steps)? },
+            mentions: OnceLock::new(),
+            spent: OnceLock::new(),
             relayout: None,
             rows: Vec::with_capacity(steps.len()),
         };

@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::row::Row;
 use super::tree::ROOT;
 use crate::evolve::model::{
-    BoundUsing, Column, Event, Expression, Link, Path, Record, Rows, Schema, Step, StepIndex, Type,
+    BoundUsing, Column, Event, Expression, Link, Mentions, Path, Record, Rows, Schema, Step, StepIndex, Type,
 };
 
 /// The expression of a link that has no way back. Whatever it turns into NULL is counted.
@@ -134,7 +134,7 @@ impl Draft<'_> {
         Some(BoundUsing {
             field: self.before.schema.field(converted.bound.replaces?)?.clone(),
             expression: undo.clone(),
-            reads: undo.mentioned(self.tree.column(ROOT).ty.children()),
+            reads: Mentions::of(self.tree.column(ROOT).ty.children()).by(undo),
             replaces: Some(converted.bound.field.id),
         })
     }

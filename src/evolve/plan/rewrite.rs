@@ -4,7 +4,9 @@ use super::draft::Draft;
 use super::row::{Consent, Row};
 use super::tree::Node;
 use crate::error::Result;
-use crate::evolve::model::{Assignment, BoundUsing, Column, Expression, Hazard, Path, RewriteSpec, Rows, Step, Type};
+use crate::evolve::model::{
+    Assignment, BoundUsing, Column, Expression, Hazard, Mentions, Path, RewriteSpec, Rows, Step, Type,
+};
 
 impl Draft<'_> {
     pub(super) fn fill_column(&mut self, path: &Path, using: &Expression) -> Result<Row> {
@@ -44,7 +46,7 @@ impl Draft<'_> {
         let bound = BoundUsing {
             field,
             expression: using.clone(),
-            reads: using.mentioned(&self.before.schema.columns),
+            reads: self.mentions.get_or_init(|| Mentions::of(&self.before.schema.columns)).by(using),
             replaces,
         };
         row.assignment = Some(Box::new(Assignment { step: Some(self.rows.len()), rows, bound }));

@@ -18,7 +18,7 @@ impl Draft<'_> {
         let purged: HashSet<i32> = self.rows.iter().flat_map(|row| &row.purged).copied().collect();
         for (index, row) in self.rows.iter_mut().enumerate().filter(|(_, row)| row.rewrites()) {
             let failure = stats.failures.iter().find(|failure| failure.step.is_none_or(|step| step == index));
-            match (failure, stats.steps.get(&index)) {
+            match (failure, stats.steps.get(&index).map(Box::as_ref)) {
                 (Some(failure), stats) => block(row, failure, stats.unwrap_or(&StepStats::default())),
                 (None, Some(stats)) => {
                     count(row, stats);

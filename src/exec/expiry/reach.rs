@@ -165,7 +165,7 @@ impl Reach {
                 let node = &mut self.files[child as usize];
                 if with_values && node.entry.is_none() {
                     node.described = described_fields(definition, [&file]);
-                    node.entry = Some(ContentFile { stats: vec![], split_offsets: vec![], ..file }.into());
+                    node.entry = Some(ContentFile { stats: Default::default(), split_offsets: vec![], ..file }.into());
                 }
             }
         }
@@ -245,7 +245,7 @@ pub(super) fn described_fields<'a>(
     let mut ids = RoaringBitmap::new();
     for file in files {
         let bounded = file.stats.iter().filter(|(_, stats)| stats.lower.is_some() || stats.upper.is_some());
-        ids.extend(bounded.map(|(id, _)| *id as u32));
+        ids.extend(bounded.map(|(id, _)| id as u32));
         ids |= partition_sources(table, file.spec_id, file.partition.iter().map(|value| *value != Literal::Null));
     }
     ids

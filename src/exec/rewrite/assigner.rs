@@ -12,7 +12,7 @@ use super::compiled::CompiledUsing;
 use super::fields::{column_at, field_at, has_value, replace, scatter};
 use super::patch::Patched;
 use super::setup::Setup;
-use super::union::{projection, reshape, route};
+use super::union::{Projector, reshape, routes};
 use crate::error::Result;
 use crate::evolve::model::{Assignment, Cause, Column, Failure, RewriteStats, Rows, StepStats};
 use crate::exec::values::{Outcome, Outcomes};
@@ -63,26 +63,29 @@ pub(super) struct Made {
 impl Assigner {
     /// Binds the rewrite's assignments with these indexes to `columns`.
     pub fn new(setup: &Arc<Setup>, assignments: &[usize], columns: &[Column]) -> Result<Self> {
+        let routes = routes(columns);
+        let route = |id: i32| routes.get(&id).cloned();
+        let projector = Projector::of(columns);
+        let converted: HashSet<_> = setup.rewrite.assignments.iter().filter_map(|own| own.bound.replaces).collect();
         let bind = |index: &usize| {
             let Assignment { rows, bound, .. } = setup.assignment(*index);
             let compiled = setup.compiled(*index)?;
             let namesakes = if let Rows::WithoutValueBeside(ids) = rows { &ids[..] } else { &[] };
-            let way = route(columns, bound.field.id).ok_or_else(|| internal_datafusion_err!("a field is not read"))?;
+            let way = route(bound.field.id).ok_or_else(|| internal_datafusion_err!("a field is not read"))?;
             let field = column_at(columns, &way);
-            let is_converted = |id: i32| setup.rewrite.assignments.iter().any(|own| own.bound.replaces == Some(id));
             let gone = compiled.sources.iter().filter(|id| !setup.live.contains(id));
             let is_added = *rows == Rows::All && bound.replaces.is_none();
-            let dropped = gone.clone().filter(|id| is_added && !is_converted(**id));
+            let dropped = gone.clone().filter(|id| is_added && !converted.contains(*id));
             Ok(Binding {
-                dropped: dropped.filter_map(|id| route(columns, *id)).collect(),
+                dropped: dropped.filter_map(|id| route(*id)).collect(),
                 loses_a_source: gone.count() > 0,
                 index: *index,
-                inputs: projection(columns, &compiled.inputs)?,
+                inputs: projector.columns(&compiled.inputs)?,
                 to_field: reshape(&bound.field, field, if way.len() == 1 { column_type } else { arrow_type })?,
-                replaced: bound.replaces.and_then(|id| route(columns, id)),
+                replaced: bound.replaces.and_then(|id| route(id)),
                 field: field.clone(),
                 route: way,
-                namesakes: namesakes.iter().filter_map(|id| route(columns, *id)).collect(),
+                namesakes: namesakes.iter().filter_map(|id| route(*id)).collect(),
                 compiled,
             })
         };
@@ -208,7 +211,7 @@ impl Assigner {
             has_effect |= outcome == Outcome::Failed || made.had_value.value(row);
         }
         if has_effect {
-            self.stats().add(&RewriteStats { steps: [(step, more)].into(), failures: vec![] });
+            self.stats().add(&RewriteStats { steps: [(step, more.into())].into(), failures: vec![] });
         }
     }
 

@@ -122,7 +122,7 @@ impl BranchHead {
             selection,
             owed: Arc::default(),
         };
-        let owed = Box::pin(known.late_rows.owed_at(setup, id, progress)).await?;
+        let owed = known.late_rows.owed_at(setup, id, progress).await?;
 
         let new = data.iter().filter(|listed| !known.listings.contains_key(&key(listed))).cloned().collect_vec();
         let task = progress.start("Reading manifests", new.len());

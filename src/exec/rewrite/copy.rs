@@ -1,6 +1,6 @@
 //! Rewriting a file by encoding only the columns that change. The chunks of all others are copied as they are.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -18,7 +18,6 @@ use super::input::{InputFile, id_of};
 use super::pass::{Output, Pass};
 use super::stand_ins::StandIns;
 use crate::error::{Error, Result};
-use crate::evolve::model::Column;
 use crate::exec::write::{Layout, ParquetWriter, WriteProperties, write_deletes};
 use crate::progress::FileProgress;
 use crate::table::format::{ContentFile, NanCounts, column_stats};
@@ -91,10 +90,10 @@ async fn write(
     }
 
     let ((mut new, new_footer), deletes) = close(source, writer, location).await?;
-    new.stats = layout.map(|layout| column_stats(&layout.definition, &new_footer, &nans)).unwrap_or_default();
+    let encoded_stats = layout.map(|layout| column_stats(&layout.definition, &new_footer, &nans)).unwrap_or_default();
     let copied_ids: HashSet<_> = leaves.iter().filter_map(|leaf| id_of(old.column(*leaf).self_type())).collect();
-    new.stats.extend(source.file().stats.iter().filter(|(id, _)| copied_ids.contains(id)).cloned());
-    new.stats.sort_by_key(|(id, _)| *id);
+    let copied_stats = source.file().stats.iter().filter(|(id, _)| copied_ids.contains(id));
+    new.stats = encoded_stats.iter().chain(copied_stats).collect();
     Ok([source.succeeded_by(new)].into_iter().chain(deletes).collect())
 }
 
@@ -184,10 +183,13 @@ fn new_schema(
 ) -> Result<(SchemaDescriptor, HashSet<usize>)> {
     let mut fields = vec![];
     let mut copied = HashSet::new();
+    let written: HashSet<_> = pass.written.iter().map(|column| column.id).collect();
+    let known: HashMap<_, _> = source.setup.union.columns.iter().map(|column| (column.id, column)).collect();
+    let changes = source.changes();
     for (place, field) in footer.file_metadata().schema_descr().root_schema().get_fields().iter().enumerate() {
-        let Some(id) = id_of(field).filter(|id| !pass.written.iter().any(|column| column.id == *id)) else { continue };
-        let column: Option<&Column> = source.setup.union.columns.iter().find(|column| column.id == id);
-        if !column.map_or_else(|| source.has_purged_under(id), |column| source.changes(column)) {
+        let Some(id) = id_of(field).filter(|id| !written.contains(id)) else { continue };
+        let column = known.get(&id).copied();
+        if !column.map_or_else(|| source.has_purged_under(id), &changes) {
             // Once no schema has a field, only the files tell a purge its name.
             let suffix = format!("_dropped_{id}");
             let stray = || format!("{}{suffix}", field.name().trim_end_matches(&suffix));

@@ -17,7 +17,7 @@ use super::pass::Pass;
 use super::setup::Setup;
 use crate::error::Result;
 use crate::exec::write::{ParquetWriter, RollingWriter, plan_of};
-use crate::table::format::{ContentFile, nullable_schema};
+use crate::table::format::{ColumnStats, ContentFile, nullable_schema};
 use crate::table::transaction::UncommittedFiles;
 
 /// The memory past which the sort of one file goes to disk.
@@ -64,9 +64,11 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
 
 /// A dropped column's properties are gone, and one of them may have kept its bounds out of the manifests.
 pub(super) fn hide_dropped_bounds(setup: &Setup, files: &mut [ContentFile]) {
-    for (_, stats) in files.iter_mut().flat_map(|file| &mut file.stats).filter(|(id, _)| !setup.live.contains(id)) {
-        stats.lower = None;
-        stats.upper = None;
+    for file in files {
+        let columns = file.stats.iter().map(|(id, stats)| {
+            (id, if setup.live.contains(&id) { stats } else { ColumnStats { lower: None, upper: None, ..stats } })
+        });
+        file.stats = columns.collect();
     }
 }
 

@@ -77,8 +77,7 @@ impl InputFile {
     /// The steps that rewrite the file whatever its rows are.
     pub fn certain_steps(&self) -> BTreeSet<StepIndex> {
         let is_certain = |Assignment { rows, bound, .. }: &&Assignment| {
-            let ancestry = self.setup.union.ancestry(bound.field.id).unwrap_or_default();
-            let has_parent = ancestry.iter().rev().nth(1).is_none_or(|parent| self.stored.contains(&parent.id));
+            let has_parent = self.setup.parent(bound.field.id).is_none_or(|parent| self.stored.contains(&parent));
             let is_absent = has_parent && !self.stored.contains(&bound.field.id);
             match rows {
                 Rows::All => true,
@@ -108,7 +107,8 @@ impl InputFile {
 
     /// Those, with all below them.
     pub fn assigned(&self) -> BTreeSet<i32> {
-        let fields = self.given().filter_map(|id| self.setup.union.field(id));
+        let given: HashSet<_> = self.given().collect();
+        let fields = self.setup.union.fields().filter(|field| given.contains(&field.id));
         fields.flat_map(Column::walk).map(|field| field.id).collect()
     }
 
@@ -123,11 +123,14 @@ impl InputFile {
         fields.filter(|field| field.transform != Transform::Void).map(|field| field.source_id)
     }
 
-    /// Whether a top-level column gets values or loses a field.
-    pub fn changes(&self, column: &Column) -> bool {
-        let is_purged = |id: i32| self.setup.rewrite.purged.contains_key(&id) && self.stored.contains(&id);
-        column.walk().any(|field| is_purged(field.id) || self.given().any(|id| id == field.id))
-            || self.has_purged_under(column.id)
+    /// Tells whether a top-level column gets values or loses a field.
+    pub fn changes(&self) -> impl Fn(&Column) -> bool {
+        let given: HashSet<_> = self.given().collect();
+        move |column| {
+            let is_purged = |id: i32| self.setup.rewrite.purged.contains_key(&id) && self.stored.contains(&id);
+            column.walk().any(|field| is_purged(field.id) || given.contains(&field.id))
+                || self.has_purged_under(column.id)
+        }
     }
 
     /// Whether the file's top-level column with this ID has a purged field. No schema need know of either.

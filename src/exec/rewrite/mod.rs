@@ -1,6 +1,7 @@
 //! From data files to data files: a plan's rewrite, and its trial.
 
 mod assigner;
+mod attempt;
 mod branches;
 mod checkpoints;
 mod compiled;

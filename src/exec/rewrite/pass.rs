@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::assigner::{Assigner, Made};
 use super::input::InputFile;
 use super::row_lineage::RowLineage;
-use super::union::{projection, retain};
+use super::union::{Projector, retain};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Column, Definition, Schema};
 use crate::exec::scan::{ScanRequest, position_column};
@@ -67,7 +67,8 @@ impl Pass {
         let mut written = match output {
             Output::Only(columns) => columns.to_vec(),
             Output::Changed | Output::All => {
-                let written = read.iter().filter(|column| output == Output::All || source.changes(column));
+                let changes = source.changes();
+                let written = read.iter().filter(|column| output == Output::All || changes(column));
                 let stays = |field: &Column| has(field, &kept) && !setup.rewrite.purged.contains_key(&field.id);
                 let written = retain(&written.cloned().collect_vec(), &stays);
                 source.refuse_unwritable(&written)?;
@@ -87,7 +88,7 @@ impl Pass {
         }
         Ok(Arc::new(Self {
             assigner: Assigner::new(setup, &source.assignments, &read)?,
-            to_written: projection(&read, &written)?,
+            to_written: Projector::of(&read).columns(&written)?,
             request: source.request(read),
             source: source.clone(),
             row_lineage,

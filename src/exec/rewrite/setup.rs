@@ -32,6 +32,8 @@ pub(super) struct Setup {
     families: HashMap<i32, i32>,
     /// The fields of `after`, and all that were dropped.
     pub union: Schema,
+    /// For each nested field of the union, the one that holds it.
+    parents: HashMap<i32, i32>,
     /// The IDs of the fields of `after`.
     pub live: HashSet<i32>,
     /// A hash that two rewrites share only if they make the same of any file.
@@ -49,21 +51,12 @@ impl Setup {
         let compiled = stored.chain(typed.map_ok(|using| Ok(Arc::new(using)).into())).try_collect()?;
         rewrite.checks.iter().try_for_each(|bound| CompiledUsing::new(bound, &state).map(drop))?;
 
-        let mut columns = after.schema.columns.clone();
-        for stored in after.history.schemas.iter().rev() {
-            merge(&mut columns, &stored.schema()?.columns);
-        }
-        let known: HashSet<i32> = columns.iter().flat_map(Column::walk).map(|field| field.id).collect();
-        // Expiring snapshots can remove the schemas that had them.
-        for each in rewrite.all_assignments().filter(|each| each.bound.inputs().any(|id| !known.contains(&id))) {
-            merge(&mut columns, &each.bound.reads);
-        }
-        for (parent, field) in rewrite.lineage.fields().filter(|(_, field)| !known.contains(&field.id)) {
-            merge_under(&mut columns, parent, field);
-        }
+        let union = union(&after, rewrite)?;
+        let children = |parent: &Column| parent.ty.children().iter().map(|child| (child.id, parent.id)).collect_vec();
         Ok(Self {
             reader: TableReader::new(base)?,
-            union: Schema { columns, identifier_ids: vec![] },
+            parents: union.fields().flat_map(children).collect(),
+            union,
             live: after.schema.fields().map(|field| field.id).collect(),
             hash: hash(base, &after, rewrite, &state),
             families: rewrite.lineage.families(),
@@ -90,6 +83,10 @@ impl Setup {
         let compile = || CompiledUsing::new(&self.assignment(index).bound, &self.state);
         let compiled = self.compiled[index].get_or_init(|| compile().map(Arc::new).map_err(|error| error.to_string()));
         compiled.clone().map_err(Error::Invalid)
+    }
+
+    pub fn parent(&self, id: i32) -> Option<i32> {
+        self.parents.get(&id).copied()
     }
 
     /// The ID that stands for the column which this field is or was.
@@ -120,6 +117,21 @@ impl Setup {
     pub async fn reserve(&self, bytes: u64) -> Result<SemaphorePermit<'_>> {
         self.memory.acquire_many((bytes >> 20).min(MEMORY.into()) as u32).await.map_err(|_| Error::Interrupted)
     }
+}
+
+fn union(after: &Definition, rewrite: &RewriteSpec) -> Result<Schema> {
+    let mut columns = after.schema.columns.clone();
+    let stored: Vec<_> = after.history.schemas.iter().rev().map(|stored| stored.schema()).try_collect()?;
+    merge(&mut columns, &stored.iter().flat_map(|schema| &schema.columns).collect_vec());
+    let known: HashSet<i32> = columns.iter().flat_map(Column::walk).map(|field| field.id).collect();
+    // Expiring snapshots can remove the schemas that had them.
+    let with_unknown = rewrite.all_assignments().filter(|each| each.bound.inputs().any(|id| !known.contains(&id)));
+    merge(&mut columns, &with_unknown.flat_map(|each| &each.bound.reads).collect_vec());
+    let unknown = rewrite.lineage.fields().filter(|(_, field)| !known.contains(&field.id));
+    for (parent, fields) in &unknown.chunk_by(|(parent, _)| *parent) {
+        merge_under(&mut columns, parent, &fields.map(|(_, field)| field).collect_vec());
+    }
+    Ok(Schema { columns, identifier_ids: vec![] })
 }
 
 fn hash(base: &Table, after: &Definition, rewrite: &RewriteSpec, state: &SessionState) -> String {

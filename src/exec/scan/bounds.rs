@@ -53,9 +53,9 @@ impl Bounds {
                 stats.non_nulls().and_then(|non_nulls| file.record_count.checked_sub(non_nulls))
             };
             if operand.is_ordered_in(reader, file) {
-                let read = |bound: &Option<Vec<u8>>| Literal::from_bound(bound.as_ref()?, &operand.ty);
-                let upper = read(&stats.upper).map(|upper| end_of_millisecond(upper, &operand.ty));
-                let [min, max] = [read(&stats.lower), upper].map(|bound| bound?.typed(&operand.ty));
+                let read = |bound: Option<&[u8]>| Literal::from_bound(bound?, &operand.ty);
+                let upper = read(stats.upper).map(|upper| end_of_millisecond(upper, &operand.ty));
+                let [min, max] = [read(stats.lower), upper].map(|bound| bound?.typed(&operand.ty));
                 bounds.narrow(min, max);
             }
         }

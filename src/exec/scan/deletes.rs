@@ -92,8 +92,8 @@ fn scope(file: &ContentFile) -> Scope {
 /// The data file that position deletes are for, if they are all for one.
 fn only_target(file: &ContentFile) -> Option<String> {
     let from_bounds = || {
-        let stats = file.stats(PATH_ID).filter(|stats| stats.lower == stats.upper)?;
-        String::from_utf8(stats.lower.clone()?).ok()
+        let stats = file.stats.get(PATH_ID).filter(|stats| stats.lower == stats.upper)?;
+        String::from_utf8(stats.lower?.into()).ok()
     };
     file.referenced_data_file.clone().or_else(from_bounds)
 }
@@ -151,7 +151,7 @@ mod tests {
 
     use super::super::rows::FileScanTask;
     use super::*;
-    use crate::table::format::Literal;
+    use crate::table::format::{ColumnStats, Literal};
 
     #[test]
     fn a_task_with_every_kind_of_delete_and_value_survives_json() {
@@ -164,7 +164,7 @@ mod tests {
             Literal::Bytes(vec![0, 255]),
         ];
         let mut file = ContentFile { partition, file_format: Some(DataFileFormat::Parquet), ..Default::default() };
-        file.stats_mut(3).lower = Some(vec![255]);
+        file.stats = [(3, ColumnStats { lower: Some([255]), ..ColumnStats::default() })].into_iter().collect();
         file.first_row_id = Some(7);
         file.record_count = u64::MAX;
         let of =

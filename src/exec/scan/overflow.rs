@@ -8,9 +8,9 @@ use crate::evolve::model::Count;
 use crate::table::format::{ColumnStats, FieldPath, Literal, group_range};
 
 /// Whether the manifest's bounds are out of range, or `None` if it has none. `field` has its new type.
-pub(super) fn by_bounds(stats: &ColumnStats, field: &FieldPath) -> Option<bool> {
-    let bounds = [stats.lower.as_ref()?, stats.upper.as_ref()?];
-    Some(bounds.iter().any(|bound| Literal::from_bound(bound, &field.arrow_type()).is_none()))
+pub(super) fn by_bounds(stats: ColumnStats<impl AsRef<[u8]>>, field: &FieldPath) -> Option<bool> {
+    let bounds = [stats.lower?, stats.upper?];
+    Some(bounds.iter().any(|bound| Literal::from_bound(bound.as_ref(), &field.arrow_type()).is_none()))
 }
 
 /// Counts 1 if the footer shows a date that is out of range. Deleted rows count, as they may be decoded too.
@@ -22,7 +22,7 @@ pub(super) fn by_footer(footer: &ParquetMetaData, schema: &FileSchema, field: &F
             return Some(false);
         }
         let [lower, upper] = group_range(stats)?.map(|date| Some(date.to_bound(&DataType::Date32)));
-        by_bounds(&ColumnStats { lower, upper, ..ColumnStats::default() }, field)
+        by_bounds(ColumnStats { lower, upper, ..ColumnStats::default() }, field)
     };
     let groups: Option<Vec<_>> = footer.row_groups().iter().map(|group| overflows(group.column(leaf))).collect();
     groups.map_or(Count::Unknown, |groups| Count::Exactly(groups.contains(&true).into()))

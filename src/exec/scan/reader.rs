@@ -36,8 +36,8 @@ impl TableReader {
         Ok(Arc::new(Self { table, schema, mappings, deletes }))
     }
 
-    pub fn stats<'a>(&self, file: &'a ContentFile, id: i32) -> Option<&'a ColumnStats> {
-        file.stats(id).filter(|_| self.mappings.trusts_stats(file, id))
+    pub fn stats<'a>(&self, file: &'a ContentFile, id: i32) -> Option<ColumnStats<&'a [u8]>> {
+        file.stats.get(id).filter(|_| self.mappings.trusts_stats(file, id))
     }
 
     pub fn spec(&self, id: i32) -> Option<&[PartitionField]> {

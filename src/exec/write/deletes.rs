@@ -14,7 +14,7 @@ use super::properties::WriteProperties;
 use super::stored_schema::stored_schema;
 use crate::error::Result;
 use crate::evolve::model::Definition;
-use crate::table::format::{ContentFile, PATH_ID, position_delete_columns, vector_file};
+use crate::table::format::{ColumnStats, ContentFile, FileStats, PATH_ID, position_delete_columns, vector_file};
 use crate::table::io::FileAccess;
 
 const BATCH_ROWS: usize = 8192;
@@ -60,9 +60,8 @@ async fn write_positions(
     writer.write_row_group(encoder.finish()?).await?;
     let (mut file, _) = writer.close().await?;
     // Readers that do not know `referenced_data_file` tell by equal bounds that it is for one file.
-    let paths = file.stats_mut(PATH_ID);
-    paths.lower = Some(target.into());
-    paths.upper = Some(target.into());
+    let paths = ColumnStats { lower: Some(target), upper: Some(target), ..ColumnStats::default() };
+    file.stats = FileStats::from_iter([(PATH_ID, paths)]);
     Ok(file)
 }
 

@@ -103,7 +103,7 @@ pub(super) fn file_values(reader: &TableReader, files: &[ContentFile], column: &
     let longs = |of: fn(&ContentFile) -> Option<i64>| Arc::new(files.iter().map(of).collect::<Int64Array>());
     let texts = |of: fn(&ContentFile) -> Option<String>| Arc::new(files.iter().map(of).collect::<StringArray>());
     let counts =
-        |of: fn(&ColumnStats) -> Option<u64>| by_field::<_, Int64Array>(files, column, |stats| long(of(stats)));
+        |of: fn(ColumnStats<&[u8]>) -> Option<u64>| by_field::<_, Int64Array>(files, column, |stats| long(of(stats)));
     Ok(match column.name.as_str() {
         "content" => ints(|file| Some(file.content as i32)),
         "file_path" => texts(|file| Some(file.file_path.clone())),
@@ -119,8 +119,8 @@ pub(super) fn file_values(reader: &TableReader, files: &[ContentFile], column: &
         "value_counts" => counts(|stats| stats.values)?,
         "null_value_counts" => counts(|stats| stats.nulls)?,
         "nan_value_counts" => counts(|stats| stats.nans)?,
-        "lower_bounds" => by_field::<_, BinaryArray>(files, column, |stats| stats.lower.clone())?,
-        "upper_bounds" => by_field::<_, BinaryArray>(files, column, |stats| stats.upper.clone())?,
+        "lower_bounds" => by_field::<_, BinaryArray>(files, column, |stats| stats.lower.map(Vec::from))?,
+        "upper_bounds" => by_field::<_, BinaryArray>(files, column, |stats| stats.upper.map(Vec::from))?,
         "split_offsets" => lists::<_, Int64Array>(files, column, |file| &file.split_offsets)?,
         "equality_ids" => lists::<_, Int32Array>(files, column, |file| &file.equality_ids)?,
         "sort_order_id" => ints(|file| file.sort_order_id),
@@ -136,16 +136,16 @@ pub(super) fn file_values(reader: &TableReader, files: &[ContentFile], column: &
 fn readable(files: &[ContentFile], id: i32, metric: &Column) -> Result<ArrayRef> {
     let ty = arrow_type(&metric.ty);
     let count = |count| long(count).map(Literal::Long);
-    let bound = |bound: &Option<Vec<u8>>| Literal::from_bound(bound.as_ref()?, &ty);
-    let value = |stats: &ColumnStats| match metric.name.as_str() {
+    let bound = |bound: Option<&[u8]>| Literal::from_bound(bound?, &ty);
+    let value = |stats: ColumnStats<&[u8]>| match metric.name.as_str() {
         "column_size" => count(stats.size),
         "value_count" => count(stats.values),
         "null_value_count" => count(stats.nulls),
         "nan_value_count" => count(stats.nans),
-        "lower_bound" => bound(&stats.lower),
-        _ => bound(&stats.upper),
+        "lower_bound" => bound(stats.lower),
+        _ => bound(stats.upper),
     };
-    typed(&metric.ty, files.iter().map(|file| value(file.stats(id)?)))
+    typed(&metric.ty, files.iter().map(|file| value(file.stats.get(id)?)))
 }
 
 fn long(count: Option<u64>) -> Option<i64> {
@@ -183,13 +183,16 @@ where
 }
 
 /// For each file, a map from field ID to one statistic.
-fn by_field<T, A>(files: &[ContentFile], column: &Column, of: impl Fn(&ColumnStats) -> Option<T>) -> Result<ArrayRef>
+fn by_field<T, A>(
+    files: &[ContentFile],
+    column: &Column,
+    of: impl Fn(ColumnStats<&[u8]>) -> Option<T>,
+) -> Result<ArrayRef>
 where
     A: FromIterator<Option<T>> + Array + 'static,
 {
     let Type::Map(entry) = &column.ty else { unreachable!("a statistic's column is a map") };
-    let pairs =
-        |file: &ContentFile| file.stats.iter().filter_map(|(id, stats)| Some((*id, Some(of(stats)?)))).collect();
+    let pairs = |file: &ContentFile| file.stats.iter().filter_map(|(id, stats)| Some((id, Some(of(stats)?)))).collect();
     let maps: Vec<Vec<_>> = files.iter().map(pairs).collect();
     let offsets = OffsetBuffer::from_lengths(maps.iter().map(Vec::len));
     let (ids, values): (Vec<_>, Vec<_>) = maps.into_iter().flatten().unzip();

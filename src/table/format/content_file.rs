@@ -3,27 +3,8 @@
 use iceberg::spec::{DataContentType, DataFileFormat};
 use serde::{Deserialize, Serialize};
 
+use super::file_stats::FileStats;
 use super::literal::Literal;
-
-/// A manifest's statistics on one column of one file.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ColumnStats {
-    pub size: Option<u64>,
-    /// The number of values, nulls and NaNs included.
-    pub values: Option<u64>,
-    pub nulls: Option<u64>,
-    pub nans: Option<u64>,
-    pub lower: Option<Vec<u8>>,
-    pub upper: Option<Vec<u8>>,
-}
-
-impl ColumnStats {
-    /// The number of values that are not null. Writers disagree on whether a null parent counts as a null value, but
-    /// not on this difference.
-    pub fn non_nulls(&self) -> Option<u64> {
-        self.values?.checked_sub(self.nulls?)
-    }
-}
 
 /// A location, and where in it the file starts if it is a deletion vector.
 pub(crate) type FileKey = (String, Option<u64>);
@@ -57,25 +38,12 @@ pub(crate) struct ContentFile {
     pub content_offset: Option<u64>,
     /// The length of a deletion vector.
     pub content_size_in_bytes: Option<u64>,
-    /// The statistics of the columns, by ascending field ID.
-    pub stats: Vec<(i32, ColumnStats)>,
+    pub stats: FileStats,
 }
 
 impl ContentFile {
     /// The key that tells it from the table's other files. Deletion vectors share a location.
     pub fn key(&self) -> FileKey {
         (self.file_path.clone(), self.content_offset)
-    }
-
-    pub fn stats(&self, id: i32) -> Option<&ColumnStats> {
-        self.stats.binary_search_by_key(&id, |(id, _)| *id).ok().map(|index| &self.stats[index].1)
-    }
-
-    pub fn stats_mut(&mut self, id: i32) -> &mut ColumnStats {
-        let index = self.stats.binary_search_by_key(&id, |(id, _)| *id).unwrap_or_else(|index| {
-            self.stats.insert(index, (id, ColumnStats::default()));
-            index
-        });
-        &mut self.stats[index].1
     }
 }

@@ -8,7 +8,8 @@ use iceberg::spec::ManifestFile;
 use itertools::{Either, Itertools};
 
 use super::avro::{AvroFile, Decoded, Value};
-use super::content_file::{ColumnStats, ContentFile};
+use super::content_file::ContentFile;
+use super::file_stats::ColumnStats;
 use super::manifest_list::{encrypted, live_files};
 use crate::error::{Error, Result};
 use crate::evolve::model::{Schema, from_deep_json};
@@ -19,6 +20,9 @@ const DELETED: i32 = 2;
 
 /// The fields whose statistics are kept. `None` keeps everything.
 type Wanted<'a> = Option<&'a BTreeSet<i32>>;
+
+/// The statistics of a file that is being decoded, by ascending field ID.
+type Stats = Vec<(i32, ColumnStats<Vec<u8>>)>;
 
 /// A manifest that has been read.
 pub(crate) struct Manifest {
@@ -93,6 +97,7 @@ fn inherit_row_ids(files: &mut [ContentFile], listed: &ManifestFile) {
 /// Gives a live file on the left, and a deleted one on the right.
 fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<Either<ContentFile, ContentFile>> {
     let mut file = ContentFile { spec_id: listed.partition_spec_id, ..ContentFile::default() };
+    let mut stats = Stats::new();
     let mut status = None;
     let mut snapshot_id = None;
     let mut sequence_number = None;
@@ -102,7 +107,7 @@ fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<
             "sequence_number" => sequence_number = value.number()?,
             "snapshot_id" => snapshot_id = value.number()?,
             "file_sequence_number" => file.file_sequence_number = value.number()?,
-            "data_file" => value.fields(|name, value| decode_field(&mut file, name, value, wanted))?,
+            "data_file" => value.fields(|name, value| decode_field(&mut file, &mut stats, name, value, wanted))?,
             _ => value.skip()?,
         }
         Ok(())
@@ -110,6 +115,8 @@ fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<
     if !matches!(status, Some(0..=DELETED)) || file.file_path.is_empty() {
         return Err("an entry has no valid status or no file_path".into());
     }
+    file.stats = stats.into_iter().collect();
+    file.partition.shrink_to_fit();
     file.is_added = status == Some(ADDED);
     file.sequence_number = sequence_number.unwrap_or(listed.sequence_number);
     file.snapshot_id = snapshot_id.unwrap_or(listed.added_snapshot_id);
@@ -119,7 +126,7 @@ fn decode_entry(entry: Value, listed: &ManifestFile, wanted: Wanted) -> Decoded<
     Ok(if status == Some(DELETED) { Either::Right(file) } else { Either::Left(file) })
 }
 
-fn decode_field(file: &mut ContentFile, name: &str, value: Value, wanted: Wanted) -> Decoded<()> {
+fn decode_field(file: &mut ContentFile, all: &mut Stats, name: &str, value: Value, wanted: Wanted) -> Decoded<()> {
     match name {
         "content" => {
             let code = value.number::<i32>()?.unwrap_or(0);
@@ -141,13 +148,13 @@ fn decode_field(file: &mut ContentFile, name: &str, value: Value, wanted: Wanted
             value.items(|offset| offset.number::<i64>().map(|offset| file.split_offsets.extend(offset)))?
         }
         "column_sizes" if wanted.is_none() => {
-            decode_stats(file, value, wanted, |stats, n| n.number().map(|n| stats.size = n))?
+            decode_stats(all, value, wanted, |stats, n| n.number().map(|n| stats.size = n))?
         }
-        "value_counts" => decode_stats(file, value, wanted, |stats, n| n.number().map(|n| stats.values = n))?,
-        "null_value_counts" => decode_stats(file, value, wanted, |stats, n| n.number().map(|n| stats.nulls = n))?,
-        "nan_value_counts" => decode_stats(file, value, wanted, |stats, n| n.number().map(|n| stats.nans = n))?,
-        "lower_bounds" => decode_stats(file, value, wanted, |stats, at| bound(at).map(|at| stats.lower = at))?,
-        "upper_bounds" => decode_stats(file, value, wanted, |stats, at| bound(at).map(|at| stats.upper = at))?,
+        "value_counts" => decode_stats(all, value, wanted, |stats, n| n.number().map(|n| stats.values = n))?,
+        "null_value_counts" => decode_stats(all, value, wanted, |stats, n| n.number().map(|n| stats.nulls = n))?,
+        "nan_value_counts" => decode_stats(all, value, wanted, |stats, n| n.number().map(|n| stats.nans = n))?,
+        "lower_bounds" => decode_stats(all, value, wanted, |stats, at| bound(at).map(|at| stats.lower = at))?,
+        "upper_bounds" => decode_stats(all, value, wanted, |stats, at| bound(at).map(|at| stats.upper = at))?,
         _ => value.skip()?,
     }
     Ok(())
@@ -159,17 +166,25 @@ fn bound(value: Value) -> Decoded<Option<Vec<u8>>> {
 
 /// Reads one map from field ID to statistic.
 fn decode_stats(
-    file: &mut ContentFile,
+    all: &mut Stats,
     map: Value,
     wanted: Wanted,
-    set: impl Fn(&mut ColumnStats, Value) -> Decoded<()>,
+    set: impl Fn(&mut ColumnStats<Vec<u8>>, Value) -> Decoded<()>,
 ) -> Decoded<()> {
     map.items(|pair| {
         let mut id = None;
         pair.fields(|name, value| match id {
             None if name == "key" => value.number().map(|key| id = key),
-            Some(id) if wanted.is_none_or(|wanted| wanted.contains(&id)) => set(file.stats_mut(id), value),
+            Some(id) if wanted.is_none_or(|wanted| wanted.contains(&id)) => set(of_field(all, id), value),
             _ => value.skip(),
         })
     })
+}
+
+fn of_field(all: &mut Stats, id: i32) -> &mut ColumnStats<Vec<u8>> {
+    let index = all.binary_search_by_key(&id, |(id, _)| *id).unwrap_or_else(|index| {
+        all.insert(index, (id, ColumnStats::default()));
+        index
+    });
+    &mut all[index].1
 }

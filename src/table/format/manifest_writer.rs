@@ -12,7 +12,8 @@ use serde_json::{Value as Json, json};
 
 use super::arrow::arrow_type;
 use super::avro::{Record, container};
-use super::content_file::{ColumnStats, ContentFile};
+use super::content_file::ContentFile;
+use super::file_stats::ColumnStats;
 use super::literal::Literal;
 use super::metrics::is_safe_range;
 use super::transform::result_type;
@@ -31,7 +32,7 @@ pub(crate) enum EntryStatus {
     Deleted = 2,
 }
 
-type Statistic = fn(&ColumnStats) -> Option<Avro>;
+type Statistic = fn(ColumnStats<&[u8]>) -> Option<Avro>;
 type ManifestEntry<'a> = (EntryStatus, &'a ContentFile);
 
 /// Writes the manifests of one snapshot, for files of one partition spec.
@@ -147,8 +148,8 @@ impl ManifestWriter<'_> {
             (109, "value_counts", 119, "long", |of| Some(Avro::Long(of.values? as i64))),
             (110, "null_value_counts", 121, "long", |of| Some(Avro::Long(of.nulls? as i64))),
             (137, "nan_value_counts", 138, "long", |of| Some(Avro::Long(of.nans? as i64))),
-            (125, "lower_bounds", 126, "bytes", |of| of.lower.clone().map(Avro::Bytes)),
-            (128, "upper_bounds", 129, "bytes", |of| of.upper.clone().map(Avro::Bytes)),
+            (125, "lower_bounds", 126, "bytes", |of| Some(Avro::Bytes(of.lower?.into()))),
+            (128, "upper_bounds", 129, "bytes", |of| Some(Avro::Bytes(of.upper?.into()))),
         ];
         for (id, name, key, ty, statistic) in statistics {
             let pair = Record::<(i32, Avro)>::new(format!("k{key}_v{}", key + 1))
@@ -156,7 +157,7 @@ impl ManifestWriter<'_> {
                 .field(key + 1, "value", ty, |pair| pair.1.clone());
             let map = json!({"type": "array", "logicalType": "map", "items": pair.schema()});
             record = record.optional(id, name, map, move |file| {
-                let pairs = file.stats.iter().filter_map(|(id, stats)| Some(pair.encode(&(*id, statistic(stats)?))));
+                let pairs = file.stats.iter().filter_map(|(id, stats)| Some(pair.encode(&(id, statistic(stats)?))));
                 Some(Avro::Array(pairs.collect()))
             });
         }

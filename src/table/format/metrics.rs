@@ -10,8 +10,8 @@ use datafusion::parquet::file::statistics::Statistics;
 use itertools::Itertools;
 
 use super::arrow::arrow_type;
-use super::content_file::ColumnStats;
 use super::field_path::{FieldIndex, FieldPath, visit_values};
+use super::file_stats::{ColumnStats, FileStats};
 use super::literal::{Literal, above_prefix};
 use crate::error::Result;
 use crate::evolve::model::{Column, Definition, Type};
@@ -67,12 +67,8 @@ impl Mode {
     }
 }
 
-/// The statistics of the fields of `definition` that the file has, by ascending ID.
-pub(crate) fn column_stats(
-    definition: &Definition,
-    footer: &ParquetMetaData,
-    nans: &NanCounts,
-) -> Vec<(i32, ColumnStats)> {
+/// The statistics of the fields of `definition` that the file has.
+pub(crate) fn column_stats(definition: &Definition, footer: &ParquetMetaData, nans: &NanCounts) -> FileStats {
     let index = FieldIndex::of(&definition.schema);
     let of_leaf = |(position, id): (usize, i32)| {
         let field = index.get(id)?;
@@ -98,7 +94,7 @@ pub(crate) fn column_stats(
     };
     let leaves = footer.file_metadata().schema_descr().columns().iter().map(|leaf| leaf.self_type().get_basic_info());
     let leaves = leaves.enumerate().filter(|(_, leaf)| leaf.has_id()).map(|(at, leaf)| (at, leaf.id()));
-    leaves.filter_map(of_leaf).sorted_by_key(|(id, _)| *id).collect()
+    leaves.filter_map(of_leaf).collect()
 }
 
 /// The lowest and the highest value of a column chunk, or a prefix below and one above them.

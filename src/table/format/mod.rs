@@ -5,6 +5,7 @@ mod avro;
 mod content_file;
 mod failure;
 mod field_path;
+mod file_stats;
 mod literal;
 mod manifest;
 mod manifest_list;
@@ -21,9 +22,10 @@ pub(crate) use arrow::{
     arrow_schema, arrow_type, column_type, default_value, element_field, entries_field, entry_fields, list_item,
     nullable_schema, struct_fields, variant_fields,
 };
-pub(crate) use content_file::{ColumnStats, ContentFile, FileKey};
+pub(crate) use content_file::{ContentFile, FileKey};
 pub(crate) use failure::{abridge, cause};
 pub(crate) use field_path::{FieldIndex, FieldPath, visit_values};
+pub(crate) use file_stats::{ColumnStats, FileStats};
 pub(crate) use literal::{Literal, ticks_per_hour, unscaled};
 pub(crate) use manifest::Manifest;
 pub(crate) use manifest_list::{

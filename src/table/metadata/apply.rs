@@ -49,6 +49,9 @@ impl TableMetadata {
     pub fn apply(&self, commit: &Commit, stored_at: &str) -> Result<Self> {
         let mut next = Next::new(self).map_err(|fault| self.damaged(fault))?;
         commit.updates.iter().try_for_each(|update| next.apply(update)).map_err(|fault| self.damaged(fault))?;
+        if let Some(refs) = next.refs {
+            next.entries.set("refs", refs);
+        }
         next.entries.set("last-updated-ms", next.now);
         let mut metadata = Self::from_entries(&self.source, next.entries, &next.schemas)?.with_format_1_copies();
         let removed = commit.updates.iter().flat_map(|update| match update {
@@ -105,6 +108,8 @@ struct Next {
     now: i64,
     /// The ID of the schema, spec or sort order that was added last.
     last_added: i32,
+    /// The branches and tags, once an update has changed one. A rewrite changes every branch.
+    refs: Option<IndexMap<String, Value>>,
 }
 
 impl Next {
@@ -130,7 +135,7 @@ impl Next {
         let previous_update: i64 = entries.require("last-updated-ms")?;
         // Java refuses a file whose times run backwards, as they would if another writer's clock is ahead.
         let now = now().max(previous_update);
-        Ok(Self { entries, schemas: history.schemas.clone(), previous_update, now, last_added: LAST_ADDED })
+        Ok(Self { entries, schemas: history.schemas.clone(), previous_update, now, last_added: LAST_ADDED, refs: None })
     }
 
     fn apply(&mut self, update: &Update) -> Result<(), String> {
@@ -156,19 +161,19 @@ impl Next {
             Update::SetDefaultSpec { spec_id } => self.choose("default-spec-id", *spec_id),
             Update::SetDefaultSortOrder { sort_order_id } => self.choose("default-sort-order-id", *sort_order_id),
             Update::RemoveProperties { removals } => {
-                self.edit("properties", |properties| properties.retain(|key, _| !removals.contains(key)))?;
+                self.edit_properties(|properties| properties.retain(|key, _| !removals.contains(key)))?;
             }
             Update::SetProperties { updates } => {
                 let updates = updates.iter().map(|(key, value)| (key.clone(), json!(value)));
-                self.edit("properties", |properties| properties.extend(updates))?;
+                self.edit_properties(|properties| properties.extend(updates))?;
             }
             Update::AddSnapshot { snapshot } => self.add_snapshot(snapshot)?,
             Update::RemoveSnapshots { snapshot_ids } => {
                 self.remove_snapshots(&snapshot_ids.iter().copied().collect())?
             }
-            Update::RemoveSnapshotRef { ref_name } => self.edit("refs", |refs| drop(refs.shift_remove(ref_name)))?,
+            Update::RemoveSnapshotRef { ref_name } => drop(self.refs()?.shift_remove(ref_name)),
             Update::SetSnapshotRef { ref_name, reference } => {
-                self.edit("refs", |refs| refs.extend([(ref_name.clone(), json!(reference))]))?;
+                self.refs()?.insert(ref_name.clone(), json!(reference));
                 if ref_name == "main" {
                     let head = reference.get("snapshot-id");
                     self.entries.set("current-snapshot-id", head);
@@ -229,11 +234,18 @@ impl Next {
         Ok(())
     }
 
-    fn edit(&mut self, key: &str, edit: impl FnOnce(&mut IndexMap<String, Value>)) -> Result<(), String> {
-        let mut object = self.entries.get(key)?.unwrap_or_default();
-        edit(&mut object);
-        self.entries.set(key, object);
+    fn edit_properties(&mut self, edit: impl FnOnce(&mut IndexMap<String, Value>)) -> Result<(), String> {
+        let mut properties = self.entries.get("properties")?.unwrap_or_default();
+        edit(&mut properties);
+        self.entries.set("properties", properties);
         Ok(())
+    }
+
+    fn refs(&mut self) -> Result<&mut IndexMap<String, Value>, String> {
+        if self.refs.is_none() {
+            self.refs = self.entries.get("refs")?;
+        }
+        Ok(self.refs.get_or_insert_default())
     }
 }
 

@@ -137,17 +137,15 @@ impl Commit {
 
     /// Makes `snapshot`, in Iceberg's JSON form, the head of `branches`, if they have not moved.
     pub fn add_snapshot(&mut self, base: &TableMetadata, branches: &[String], snapshot: Value) -> Result<()> {
-        // Starting from the stored reference keeps the branch's retention settings.
-        let mut refs: BTreeMap<String, Map<String, Value>> = base.get("refs")?.unwrap_or_default();
-        let heads = base.branches()?;
         let id = snapshot["snapshot-id"].clone();
         self.updates.push(Update::AddSnapshot { snapshot });
         for name in branches {
-            let mut reference = refs.remove(name).unwrap_or_default();
+            // Starting from the stored reference keeps the branch's retention settings.
+            let mut reference = base.stored_ref(name)?;
             let head = reference.insert("snapshot-id".into(), id.clone()).and_then(|head| head.as_i64());
             reference.entry("type").or_insert(json!("branch"));
             self.updates.push(Update::SetSnapshotRef { ref_name: name.clone(), reference });
-            self.pin(name.clone(), heads.get(name).copied().unwrap_or(head));
+            self.pin(name.clone(), base.head_of(name)?.unwrap_or(head));
         }
         Ok(())
     }

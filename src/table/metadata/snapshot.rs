@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::TableMetadata;
 use super::entries::parse;
@@ -28,11 +29,18 @@ pub(crate) struct Snapshot {
     /// The key of the manifest list, if that is encrypted.
     pub key_id: Option<String>,
     #[serde(default)]
-    pub summary: serde_json::Value,
+    pub summary: Value,
 }
 
 /// A table's snapshots by ID, in the order of its metadata.
 pub(crate) type Snapshots = IndexMap<i64, Snapshot>;
+
+/// A table's branches and tags.
+#[derive(Debug)]
+pub(super) struct Refs {
+    heads: BTreeMap<String, Option<i64>>,
+    stored: BTreeMap<String, Map<String, Value>>,
+}
 
 /// The number of snapshots that are searched one by one. The head of a branch is mostly among the last.
 const RECENT: usize = 4;
@@ -72,7 +80,7 @@ impl TableMetadata {
     }
 
     pub fn current_snapshot_id(&self) -> Result<Option<i64>> {
-        Ok(self.branches()?.remove("main").flatten())
+        Ok(self.head_of("main")?.flatten())
     }
 
     pub fn current_snapshot(&self) -> Result<Option<Snapshot>> {
@@ -92,6 +100,25 @@ impl TableMetadata {
 
     /// The head of each branch. `main` is always there, without a head until the first write.
     pub fn branches(&self) -> Result<BTreeMap<String, Option<i64>>> {
+        Ok(self.parsed_refs()?.heads.clone())
+    }
+
+    /// The head of one of the [`Self::branches`].
+    pub fn head_of(&self, branch: &str) -> Result<Option<Option<i64>>> {
+        Ok(self.parsed_refs()?.heads.get(branch).copied())
+    }
+
+    /// A branch or tag with all its settings. Empty if there is none.
+    pub(super) fn stored_ref(&self, name: &str) -> Result<Map<String, Value>> {
+        Ok(self.parsed_refs()?.stored.get(name).cloned().unwrap_or_default())
+    }
+
+    fn parsed_refs(&self) -> Result<&Refs> {
+        let read = || Ok(Arc::new(Refs { heads: self.read_heads()?, stored: self.get("refs")?.unwrap_or_default() }));
+        self.refs.get_or_init(read).as_deref().map_err(Clone::clone)
+    }
+
+    fn read_heads(&self) -> Result<BTreeMap<String, Option<i64>>> {
         #[derive(Deserialize)]
         struct Ref {
             #[serde(rename = "snapshot-id")]

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::entries::{Entries, missing, parse, to_json};
-use super::snapshot::Snapshots;
+use super::snapshot::{Refs, Snapshots};
 use crate::error::{Error, Result};
 use crate::evolve::model::{
     Definition, HASHED_PATHS, History, NO_PARTITION_ID, Point, SortField, Spec, StoredSchema, Transform, is_versioned,
@@ -33,6 +33,7 @@ pub(crate) struct TableMetadata {
     /// The snapshots that commits which are only planned have taken out since it was loaded.
     pub(super) removed: Arc<HashSet<i64>>,
     pub(super) snapshots: OnceLock<Result<Arc<Snapshots>, String>>,
+    pub(super) refs: OnceLock<Result<Arc<Refs>>>,
 }
 
 /// A stored sort order.
@@ -130,6 +131,7 @@ impl TableMetadata {
             version: OnceLock::new(),
             removed: Arc::default(),
             snapshots: OnceLock::new(),
+            refs: OnceLock::new(),
         })
     }
 

@@ -14,7 +14,7 @@ use super::uncommitted::UncommittedFiles;
 use crate::error::{Error, Result};
 use crate::evolve::model::{Definition, Schema, Spec, Transform};
 use crate::table::catalog::Table;
-use crate::table::format::{ContentFile, EntryStatus, Manifest, ManifestWriter, live_files, manifests};
+use crate::table::format::{ContentFile, EntryStatus, FileStats, Manifest, ManifestWriter, live_files, manifests};
 use crate::table::io::in_parallel;
 use crate::table::metadata::{Snapshot, TableMetadata};
 
@@ -31,7 +31,8 @@ pub(super) struct SnapshotProducer {
     next_row_id: u64,
     /// The files that the transaction's earlier snapshots have added.
     added: Arc<HashSet<String>>,
-    prediction: Prediction,
+    /// Shared, like `added`, since each edit takes a clone of the producer.
+    prediction: Arc<Prediction>,
     /// The manifests that were issued again, by the location of the original.
     reissued: HashMap<String, ManifestFile>,
 }
@@ -52,7 +53,7 @@ impl SnapshotProducer {
             last_sequence_number: next.get("last-sequence-number")?.unwrap_or(0),
             next_row_id: next.get("next-row-id")?.unwrap_or(0),
             added: Arc::default(),
-            prediction: Prediction::default(),
+            prediction: Arc::default(),
             reissued: HashMap::new(),
             base: base.clone(),
             next,
@@ -61,13 +62,13 @@ impl SnapshotProducer {
     }
 
     pub fn into_prediction(self) -> Prediction {
-        self.prediction
+        Arc::unwrap_or_clone(self.prediction)
     }
 
     /// Writes a new snapshot, and gives its JSON.
     pub async fn produce(&mut self, update: &SnapshotUpdate) -> Result<Value> {
         let id = update.snapshot_id;
-        let parent_id = self.base.metadata.branches()?.get(&update.branches[0]).copied().flatten();
+        let parent_id = self.base.metadata.head_of(&update.branches[0])?.flatten();
         let parent = parent_id.map(|id| self.base.metadata.snapshot(id)).transpose()?;
         let carried = self.carry_over(parent.as_ref(), update).await?;
 
@@ -136,7 +137,7 @@ impl SnapshotProducer {
         let definition = self.next.definition();
         let is_named =
             |spec: &&Spec| listed.iter().any(|it| it.added_snapshot_id == id && it.partition_spec_id == spec.id);
-        self.prediction.snapshots.push(PredictedSnapshot {
+        Arc::make_mut(&mut self.prediction).snapshots.push(PredictedSnapshot {
             snapshot_id: id,
             schema_id: definition.history.current_schema_id,
             schema: definition.schema.clone(),
@@ -242,7 +243,7 @@ impl SnapshotProducer {
         let is_removed = |key| edit.removed.as_ref().is_some_and(|(_, keys)| keys.contains(&key));
         // Bounds would outlive a purge.
         for file in old.iter_mut().filter(|file| is_removed(file.key())) {
-            file.stats.clear();
+            file.stats = FileStats::default();
         }
         let kind = |file: &ContentFile| (file.spec_id, file.content == DataContentType::Data);
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();

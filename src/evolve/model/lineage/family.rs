@@ -12,7 +12,7 @@ pub(crate) enum Link<'a> {
 
 impl Lineage {
     /// The field that each converted one took the place of.
-    fn predecessors(&self) -> HashMap<i32, i32> {
+    pub(super) fn predecessors(&self) -> HashMap<i32, i32> {
         let forgotten = self.forgotten.iter().flat_map(|old| old.field_ids.windows(2).map(|pair| (pair[1], pair[0])));
         let recorded = self.records.iter().filter_map(|record| match &record.event {
             Event::Derivation { bound, .. } => Some((bound.field.id, bound.replaces?)),

@@ -4,6 +4,9 @@ mod family;
 mod standing;
 mod stored;
 
+use std::collections::HashMap;
+
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::family::Link;
@@ -88,6 +91,21 @@ struct Forgotten {
     field_ids: Vec<i32>,
 }
 
+/// The `USING`s that each field has been through.
+#[derive(Default)]
+pub(crate) struct Spent {
+    usings: HashMap<i32, Vec<Expression>>,
+    predecessors: HashMap<i32, i32>,
+}
+
+impl Spent {
+    /// Whether the column that this field is has been through `using` already.
+    pub fn has(&self, field_id: i32, using: &Expression) -> bool {
+        let ancestry = std::iter::successors(Some(field_id), |id| self.predecessors.get(id).copied());
+        ancestry.filter_map(|id| self.usings.get(&id)).flatten().any(|spent| spent.is_same_as(using))
+    }
+}
+
 impl Point {
     /// Whether something with this sequence number and time was committed at or before the point.
     pub fn includes(&self, sequence_number: i64, timestamp_ms: Option<i64>) -> bool {
@@ -135,15 +153,12 @@ impl Lineage {
         self.records.push(Record { number: self.next_number(), after, parent_id, event });
     }
 
-    /// Whether the column that this field is has been through `using` already.
-    pub fn has_spent(&self, field_id: i32, using: &Expression) -> bool {
-        let ancestry = self.ancestry(field_id);
-        self.records.iter().any(|record| match &record.event {
-            Event::Derivation { bound, .. } | Event::Fill { bound } => {
-                ancestry.contains(&bound.field.id) && bound.expression.is_same_as(using)
-            }
-            Event::Restore { .. } | Event::Purge { .. } => false,
-        })
+    pub fn spent(&self) -> Spent {
+        let usings = self.records.iter().filter_map(|record| match &record.event {
+            Event::Derivation { bound, .. } | Event::Fill { bound } => Some((bound.field.id, bound.expression.clone())),
+            Event::Restore { .. } | Event::Purge { .. } => None,
+        });
+        Spent { usings: usings.into_group_map(), predecessors: self.predecessors() }
     }
 
     /// The fields that the records describe, each with its parent's ID, newest first. Old schemas may have expired.

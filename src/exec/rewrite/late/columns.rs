@@ -117,10 +117,10 @@ impl LateColumns {
         let reader = &self.setup.reader;
         let are_apart = |column: &Column| {
             let ty = arrow_type(&column.ty);
-            let bound = |bytes: &Option<Vec<u8>>| Literal::from_bound(bytes.as_ref()?, &ty)?.typed(&ty);
+            let bound = |bytes: Option<&[u8]>| Literal::from_bound(bytes?, &ty)?.typed(&ty);
             let old = reader.stats(old, column.id).filter(|stats| stats.nulls == Some(0))?;
             let new = reader.stats(new, column.id)?;
-            Some(bound(&old.upper)? < bound(&new.lower)? || bound(&new.upper)? < bound(&old.lower)?)
+            Some(bound(old.upper)? < bound(new.lower)? || bound(new.upper)? < bound(old.lower)?)
         };
         // Writers disagree on the order of the others.
         let is_ordered = |column: &&Column| {

@@ -14,6 +14,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
+use futures::future::BoxFuture;
 
 use self::changes::{ChangeReader, may_move_rows};
 use self::columns::LateColumns;
@@ -57,7 +58,7 @@ pub(crate) async fn owed_by_branch(
     let setup = Arc::new(Setup::new(table, table.metadata.definition(), catch_up, session)?);
     let mut debts = HashMap::new();
     for head in table.metadata.branches()?.into_values().flatten() {
-        let owed = Box::pin(LateRows::default().owed_at(&setup, head, progress)).await?;
+        let owed = LateRows::default().owed_at(&setup, head, progress).await?;
         let rows = owed.unplaced + owed.patches.values().map(|patch| patch.placements.len() as u64).sum::<u64>();
         let is_settled = rows == 0 && owed.hidden_until_ms.is_none();
         debts.insert(head, Debt { rows, history: owed.history.clone(), is_settled });
@@ -70,48 +71,55 @@ pub(crate) async fn owed_by_branch(
 pub(super) struct LateRows(HashMap<i64, Replay>);
 
 impl LateRows {
-    pub async fn owed_at(&mut self, setup: &Arc<Setup>, head: i64, progress: &Reporter) -> Result<Arc<Owed>> {
-        let Some(columns) = LateColumns::of(setup).map(Arc::new) else { return Ok(Arc::default()) };
-        let snapshots = setup.table().metadata.snapshots()?;
-        let is_settled = |id: &i64| setup.rewrite.lineage.caught_up.contains(id) || self.0.contains_key(id);
+    pub fn owed_at<'a>(
+        &'a mut self,
+        setup: &'a Arc<Setup>,
+        head: i64,
+        progress: &'a Reporter,
+    ) -> BoxFuture<'a, Result<Arc<Owed>>> {
+        Box::pin(async move {
+            let Some(columns) = LateColumns::of(setup).map(Arc::new) else { return Ok(Arc::default()) };
+            let snapshots = setup.table().metadata.snapshots()?;
+            let is_settled = |id: &i64| setup.rewrite.lineage.caught_up.contains(id) || self.0.contains_key(id);
 
-        let mut unsettled = vec![];
-        let mut next = Some(head);
-        while let Some(snapshot) = next.filter(|id| !is_settled(id)).and_then(|id| snapshots.get(&id))
-            && !columns.came_after(snapshot)
-            && unsettled.len() < snapshots.len()
-        {
-            unsettled.push(snapshot);
-            next = snapshot.parent_snapshot_id;
-        }
-        let mut replay = next.and_then(|id| self.0.get(&id)).cloned().unwrap_or_else(|| Replay::new(&columns));
-        if let (Some(parent), Some(oldest)) = (next, unsettled.last())
+            let mut unsettled = vec![];
+            let mut next = Some(head);
+            while let Some(snapshot) = next.filter(|id| !is_settled(id)).and_then(|id| snapshots.get(&id))
+                && !columns.came_after(snapshot)
+                && unsettled.len() < snapshots.len()
+            {
+                unsettled.push(snapshot);
+                next = snapshot.parent_snapshot_id;
+            }
+            let mut replay = next.and_then(|id| self.0.get(&id)).cloned().unwrap_or_else(|| Replay::new(&columns));
+            if let (Some(parent), Some(oldest)) = (next, unsettled.last())
             // Without the parent, nothing tells which rows of a late file were deleted in order to be written again.
             && (!is_settled(&parent) || oldest.count("added-position-deletes") > 0 && !oldest.is_ours())
             && !snapshots.contains_key(&parent)
             && !columns.came_with(oldest)
-        {
-            replay.hidden_until_ms = Some(oldest.timestamp_ms);
-        }
-
-        let history = unsettled
-            .iter()
-            .map(|snapshot| snapshot.snapshot_id)
-            .chain(next.filter(|_| unsettled.last().is_some_and(|oldest| may_move_rows(oldest))))
-            .collect();
-        unsettled.retain(|snapshot| may_move_rows(snapshot));
-        let task = progress.start("Reading the history", unsettled.len());
-        let mut reader = ChangeReader::new(setup);
-        for snapshot in unsettled.into_iter().rev() {
-            match snapshot.parent_snapshot_id.map(|id| snapshots.get(&id)) {
-                Some(Some(parent)) => Box::pin(replay.follow(&mut reader.change(parent, snapshot).await?)).await?,
-                Some(None) => replay.count_expired(snapshot, &reader.entries(snapshot).await?),
-                None => {}
+            {
+                replay.hidden_until_ms = Some(oldest.timestamp_ms);
             }
-            task.finish_file();
-        }
-        let owed = Owed { history, ..Box::pin(replay.finish()).await? };
-        self.0.insert(head, replay);
-        Ok(Arc::new(owed))
+
+            let history = unsettled
+                .iter()
+                .map(|snapshot| snapshot.snapshot_id)
+                .chain(next.filter(|_| unsettled.last().is_some_and(|oldest| may_move_rows(oldest))))
+                .collect();
+            unsettled.retain(|snapshot| may_move_rows(snapshot));
+            let task = progress.start("Reading the history", unsettled.len());
+            let mut reader = ChangeReader::new(setup);
+            for snapshot in unsettled.into_iter().rev() {
+                match snapshot.parent_snapshot_id.map(|id| snapshots.get(&id)) {
+                    Some(Some(parent)) => replay.follow(&mut reader.change(parent, snapshot).await?).await?,
+                    Some(None) => replay.count_expired(snapshot, &reader.entries(snapshot).await?),
+                    None => {}
+                }
+                task.finish_file();
+            }
+            let owed = Owed { history, ..replay.finish().await? };
+            self.0.insert(head, replay);
+            Ok(Arc::new(owed))
+        })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -111,7 +112,7 @@ impl Replay {
                 moved.sources.extend(pending.sources);
                 moved.targets.extend(pending.targets.into_iter().filter(|file| !left.contains(file.location())));
             } else {
-                Box::pin(self.resolve(pending, Motion::Copied)).await?;
+                self.resolve(pending, Motion::Copied).await?;
             }
         }
 
@@ -138,13 +139,13 @@ impl Replay {
         // Rows that were NULL by right explain some of the NULLs that were written.
         let others = others.into_iter().filter(|(file, _)| self.columns.most_vacancies(file) > 0).collect();
         moved.sources.extend(self.sources(others, &deletes, false).await?);
-        Box::pin(self.resolve(moved, motion)).await
+        self.resolve(moved, motion).await
     }
 
     /// Matches what is pending, and gives the patches.
     pub async fn finish(&mut self) -> Result<Owed> {
         for pending in std::mem::take(&mut self.pending) {
-            Box::pin(self.resolve(pending, Motion::Copied)).await?;
+            self.resolve(pending, Motion::Copied).await?;
         }
         let patches = self.placed.iter().map(|(location, placed)| (location.clone(), Arc::new(self.patch(placed))));
         Ok(Owed {
@@ -161,7 +162,7 @@ impl Replay {
         let placements = placed.iter().map(renumber).collect();
         let donors = used.into_iter().map(|donor| {
             let (file, columns) = &self.donors[donor as usize];
-            let file = ContentFile { stats: vec![], ..self.late_files[*file].scan.file.clone() };
+            let file = ContentFile { stats: Default::default(), ..self.late_files[*file].scan.file.clone() };
             Donor { file, field_ids: self.columns.wanted(columns) }
         });
         Patch { donors: donors.collect(), placements }
@@ -206,68 +207,70 @@ impl Replay {
     }
 
     /// Finds the rows of a move in its targets.
-    async fn resolve(&mut self, Move { mut sources, mut targets }: Move, motion: Motion) -> Result<()> {
-        sources.retain(|source| motion == Motion::Changed || source.is_owed());
-        let donors = sources.iter().flat_map(|source| source.placed.iter().map(|it| it.donor).chain(source.donor));
-        let donors = donors.unique().map(|donor| &self.donors[donor as usize]).collect_vec();
-        let owed = donors.iter().flat_map(|(_, columns)| columns).copied().unique().collect_vec();
-        // A writer with the donor's own schema has copied its values.
-        let has_dropped_values = |target: &Arc<PastFile>| {
-            donors.iter().any(|(file, columns)| {
-                let held = columns.iter().filter_map(|column| self.columns.held(*column, &target.stored));
-                held.into_iter().any(|path| !self.late_files[*file].stored.contains(&path.field().id))
-            })
-        };
-        targets.retain(has_dropped_values);
+    fn resolve(&mut self, Move { mut sources, mut targets }: Move, motion: Motion) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            sources.retain(|source| motion == Motion::Changed || source.is_owed());
+            let donors = sources.iter().flat_map(|source| source.placed.iter().map(|it| it.donor).chain(source.donor));
+            let donors = donors.unique().map(|donor| &self.donors[donor as usize]).collect_vec();
+            let owed = donors.iter().flat_map(|(_, columns)| columns).copied().unique().collect_vec();
+            // A writer with the donor's own schema has copied its values.
+            let has_dropped_values = |target: &Arc<PastFile>| {
+                donors.iter().any(|(file, columns)| {
+                    let held = columns.iter().filter_map(|column| self.columns.held(*column, &target.stored));
+                    held.into_iter().any(|path| !self.late_files[*file].stored.contains(&path.field().id))
+                })
+            };
+            targets.retain(has_dropped_values);
 
-        let mut vacancies = vec![];
-        let mut new = vec![];
-        for file in targets {
-            let by_column = self.vacancies(&file, &owed).await?;
-            let rows = by_column.values().union();
-            if !rows.is_empty() {
-                new.push(Selection { file, rows });
-                vacancies.push(by_column);
-            }
-        }
-        if new.is_empty() {
-            return Ok(());
-        }
-        let mut old = vec![];
-        for source in &sources {
-            old.push(Selection { file: source.file.clone(), rows: self.leaving(source, &owed, motion).await? });
-        }
-
-        let mut matcher = Matcher::new(&self.columns.setup, old, new);
-        Box::pin(matcher.run(motion)).await?;
-        let is_owed = |source: &Source, position: u64| source.origins(position as u32).next().is_some();
-        let left = sources
-            .iter()
-            .zip(&matcher.old)
-            .map(|(source, old)| old.rows.iter().filter(|row| is_owed(source, *row)).count());
-        self.unplaced += count(&matcher.new).min(left.sum::<usize>() as u64);
-
-        matcher.pairs.sort_unstable_by_key(|(_, new)| *new);
-        for pairs in matcher.pairs.chunk_by(|(_, one), (_, next)| one.0 == next.0) {
-            let target = pairs[0].1.0 as usize;
-            let mut placed = vec![];
-            for ((source, old), (_, position)) in pairs {
-                for (donor, donor_position) in sources[*source as usize].origins(*old) {
-                    let is_vacant = |column: &ColumnIndex| {
-                        vacancies[target].get(column).is_some_and(|rows| rows.contains((*position).into()))
-                    };
-                    placed.extend(self.narrow(donor, is_vacant).map(|donor| Placement {
-                        position: *position,
-                        donor,
-                        donor_position,
-                    }));
+            let mut vacancies = vec![];
+            let mut new = vec![];
+            for file in targets {
+                let by_column = self.vacancies(&file, &owed).await?;
+                let rows = by_column.values().union();
+                if !rows.is_empty() {
+                    new.push(Selection { file, rows });
+                    vacancies.push(by_column);
                 }
             }
-            if !placed.is_empty() {
-                self.placed.insert(matcher.new[target].file.location().clone(), placed.into());
+            if new.is_empty() {
+                return Ok(());
             }
-        }
-        Ok(())
+            let mut old = vec![];
+            for source in &sources {
+                old.push(Selection { file: source.file.clone(), rows: self.leaving(source, &owed, motion).await? });
+            }
+
+            let mut matcher = Matcher::new(&self.columns.setup, old, new);
+            matcher.run(motion).await?;
+            let is_owed = |source: &Source, position: u64| source.origins(position as u32).next().is_some();
+            let left = sources
+                .iter()
+                .zip(&matcher.old)
+                .map(|(source, old)| old.rows.iter().filter(|row| is_owed(source, *row)).count());
+            self.unplaced += count(&matcher.new).min(left.sum::<usize>() as u64);
+
+            matcher.pairs.sort_unstable_by_key(|(_, new)| *new);
+            for pairs in matcher.pairs.chunk_by(|(_, one), (_, next)| one.0 == next.0) {
+                let target = pairs[0].1.0 as usize;
+                let mut placed = vec![];
+                for ((source, old), (_, position)) in pairs {
+                    for (donor, donor_position) in sources[*source as usize].origins(*old) {
+                        let is_vacant = |column: &ColumnIndex| {
+                            vacancies[target].get(column).is_some_and(|rows| rows.contains((*position).into()))
+                        };
+                        placed.extend(self.narrow(donor, is_vacant).map(|donor| Placement {
+                            position: *position,
+                            donor,
+                            donor_position,
+                        }));
+                    }
+                }
+                if !placed.is_empty() {
+                    self.placed.insert(matcher.new[target].file.location().clone(), placed.into());
+                }
+            }
+            Ok(())
+        })
     }
 
     /// The rows of a source that may be among the vacant rows of the targets.

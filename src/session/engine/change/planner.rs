@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use chrono::DateTime;
+use futures::future::BoxFuture;
 
 use super::ending::{self, Planner};
 use super::target::ResolvedTarget;
@@ -104,16 +105,16 @@ impl<'a> ChangePlanner<'a> {
         self.facts.dry_run_since = base.dry_run_since;
         self.facts.is_probing =
             has_data && self.steps.iter().any(|step| matches!(step, Step::CatchUp { using } if !using.is_empty()));
-        Box::pin(self.learn_of_history(base)).await?;
+        self.learn_of_history(base).await?;
         self.snapshots.clear();
         self.heads.clear();
         self.expiration = None;
         let planned = self.find_facts(base).await?;
-        if self.facts.is_probing { Box::pin(self.probe(base, planned)).await } else { Ok(planned) }
+        if self.facts.is_probing { self.probe(base, planned).await } else { Ok(planned) }
     }
 
     async fn plan_change(&mut self, target: &ResolvedTarget<'a>, base: &Table) -> Result<PlannedChange> {
-        let mut planned = Box::pin(self.plan_untried(target, base)).await?;
+        let mut planned = self.plan_untried(target, base).await?;
         if let Some(spec) = &planned.expiry {
             let expiration = Box::pin(expiry::choose(self.cx, base, spec, &planned.dropped_refs)).await?;
             self.facts.expiry = Some(expiration.report.clone());
@@ -122,7 +123,7 @@ impl<'a> ChangePlanner<'a> {
         }
         let refusal = catalog_limits::refusal(&self.job.table, base, &planned.after).await;
         if self.needs_trial(&planned, refusal.is_some()) {
-            planned = Box::pin(self.run_rewrite(base, planned, false)).await?;
+            planned = self.run_rewrite(base, planned, false).await?;
         }
         if let Some(refusal) = refusal {
             catalog_limits::block_refused_columns(&mut planned.steps, &refusal);
@@ -152,20 +153,22 @@ impl<'a> ChangePlanner<'a> {
     }
 
     /// Plans until no question about the data is open.
-    async fn find_facts(&mut self, base: &Table) -> Result<Planned> {
-        loop {
-            let planned = plan(base.metadata.definition(), &self.steps, &self.consent, &self.facts)?;
-            let open = self.facts.take_open_questions();
-            if open.all.is_empty() {
-                return Ok(planned);
+    fn find_facts<'b>(&'b mut self, base: &'b Table) -> BoxFuture<'b, Result<Planned>> {
+        Box::pin(async move {
+            loop {
+                let planned = plan(base.metadata.definition(), &self.steps, &self.consent, &self.facts)?;
+                let open = self.facts.take_open_questions();
+                if open.all.is_empty() {
+                    return Ok(planned);
+                }
+                match self.answers.find(base, &planned.after, &open.all, &self.cx.state, &self.workers).await {
+                    Ok(answers) => self.facts.learn(answers),
+                    Err(error) if open.all == open.proofs => return Err(error),
+                    // A count for a note is no reason to fail. The proofs are asked again, alone.
+                    Err(_) => self.facts.abandon(&open.all - &open.proofs),
+                }
             }
-            match self.answers.find(base, &planned.after, &open.all, &self.cx.state, &self.workers).await {
-                Ok(answers) => self.facts.learn(answers),
-                Err(error) if open.all == open.proofs => return Err(error),
-                // A count for a note is no reason to fail. The proofs are asked again, alone.
-                Err(_) => self.facts.abandon(&open.all - &open.proofs),
-            }
-        }
+        })
     }
 
     /// Whether the rewrite is to be tried by itself. One that is set to commit is tried as its files are written.
@@ -205,9 +208,7 @@ impl<'a> ChangePlanner<'a> {
             table.ops.check_writable().await?;
         }
         if let Some(rewrite) = &planned.rewrite {
-            let done =
-                Box::pin(self.rewriter.run(base, &planned.after, rewrite, writes, &self.cx.state, &self.workers))
-                    .await?;
+            let done = self.rewriter.run(base, &planned.after, rewrite, writes, &self.cx.state, &self.workers).await?;
             self.tell_of_expiry(done.trial.hidden_until_ms);
             self.facts.trial = Some(done.trial);
             self.snapshots = done.snapshots;
@@ -274,7 +275,7 @@ impl Planner for ChangePlanner<'_> {
             None => self.target.insert(ResolvedTarget::read(self.cx, self.job).await?).clone(),
         };
         let planned = match &base {
-            Some(base) => Box::pin(self.plan_change(&target, base)).await,
+            Some(base) => self.plan_change(&target, base).await,
             None => self.plan_creation(&target).await,
         };
         let planned = match &self.first {
@@ -288,7 +289,7 @@ impl Planner for ChangePlanner<'_> {
         let Some(PlannedChange { base: Some(base), rewrite: Some(_), .. }) = &self.latest else { return Ok(None) };
         let base = base.clone();
         let planned = self.find_facts(&base).await?;
-        let planned = Box::pin(self.run_rewrite(&base, planned, true)).await?;
+        let planned = self.run_rewrite(&base, planned, true).await?;
         let planned = self.describe(Some(&base), planned)?;
         Ok(Some(self.latest.insert(planned).plan.clone()))
     }
