@@ -53,9 +53,7 @@ impl Session {
             builder = builder.rebase(old, new);
         }
         wait(py, async |stop| {
-            let mut config = SessionConfig::from_env()?.with_information_schema(true);
-            // Read as nanoseconds, Spark's INT96 timestamps wrap around after the year 2262.
-            config.options_mut().execution.parquet.coerce_int96.get_or_insert("us".into());
+            let config = SessionConfig::from_env()?.with_information_schema(true);
             let context = SessionContext::new_with_config(config).enable_url_table();
             let start = if dry_run { datafusion_evolve::Session::dry_run } else { datafusion_evolve::Session::new };
             let session = start(context);

@@ -3,4 +3,5 @@
 pub(crate) mod diff;
 pub(crate) mod model;
 pub(crate) mod plan;
+pub(crate) mod settings;
 pub(crate) mod syntax;

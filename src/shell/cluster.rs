@@ -13,8 +13,8 @@ use tokio::runtime::{Builder, Runtime};
 use super::args::pairs;
 use super::{BAD_USAGE, FAILED, STACK_BYTES};
 use crate::FileAccess;
+use crate::evolve::settings;
 use crate::exec::cluster::{Address, executor, scheduler};
-use crate::table::settings;
 
 const AFTER_HELP: &str = "\
 Example:

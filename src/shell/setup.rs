@@ -82,8 +82,6 @@ fn context(args: &Args, stores: Arc<InstrumentedObjectStoreRegistry>) -> Result<
     if env::var_os("DATAFUSION_FORMAT_NULL").is_none() {
         config.options_mut().format.null = "NULL".into();
     }
-    // Read as nanoseconds, Spark's timestamps wrap around after the year 2262, and an INSERT would store that.
-    config.options_mut().execution.parquet.coerce_int96.get_or_insert_with(|| "us".into());
 
     let mut runtime = RuntimeEnvBuilder::new().with_object_store_registry(stores);
     if let Some(bytes) = args.memory_limit {

@@ -1,10 +1,12 @@
-//! The file that `SCHEMA OF` names: its format, and as much of it as that needs.
+//! A file that a statement names: its format, and its content.
 
 use std::fmt::Display;
-use std::io::{Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::Arc;
 
+use bytes::{Buf, Bytes};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
+use futures::executor::block_on;
 use object_store::{ObjectMeta, ObjectStore};
 
 use crate::error::{Error, Result, invalid};
@@ -12,10 +14,10 @@ use crate::table::io::{FileAccess, redact};
 
 pub(crate) const MIB: u64 = 1 << 20;
 pub(crate) const MAX_SCHEMA_FILE: u64 = 64 * MIB;
-/// The number of bytes that are looked at in a text file of rows.
+/// The number of bytes that are fetched at a time, and that tell rows of JSON from a document.
 const SAMPLE: u64 = 16 * MIB;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
     Parquet,
     ArrowIpc,
@@ -64,7 +66,7 @@ impl File {
             "sql" | "ddl" => Format::Sql,
             _ => invalid!(
                 "Its name must end in .parquet, .arrow, .csv, .jsonl, .json, .avsc, .proto, .yaml or .sql. \
-                 For a folder of files, use SCHEMA OF (SELECT * FROM 'folder/*.parquet')."
+                 For a folder of files, use SCHEMA OF (SELECT * FROM 'folder/')."
             ),
         })
     }
@@ -92,7 +94,8 @@ impl File {
         if length <= MAX_SCHEMA_FILE
             && let (bytes, true) = self.head(length, MAX_SCHEMA_FILE).await?
         {
-            return decode(&bytes);
+            // A comment would otherwise run past a bare CR, to the end of the file.
+            return decode(&bytes).map(|text| if text.contains('\n') { text } else { text.replace('\r', "\n") });
         }
         invalid!(
             "It is larger than {} MiB, which is the limit for a schema file. Save only this table's schema.",
@@ -110,7 +113,18 @@ impl File {
         }
     }
 
-    async fn length(&self) -> Result<u64> {
+    /// The content, without a byte order mark. This call and the reader block.
+    pub fn content(&self) -> Result<impl BufRead + Send + use<>> {
+        let length = block_on(self.files.length(&self.location))?;
+        let stored = Stored { file: self.clone(), chunk: Bytes::new(), offset: 0, length };
+        let mut content = BufReader::new(self.compression.convert_read(stored)?);
+        if content.fill_buf().map_err(|error| failed_read(&error))?.starts_with("\u{feff}".as_bytes()) {
+            content.consume(3);
+        }
+        Ok(content)
+    }
+
+    pub async fn length(&self) -> Result<u64> {
         match self.files.length(&self.location).await? {
             0 => invalid!("It is empty. Save or copy it again."),
             length => Ok(length),
@@ -138,6 +152,41 @@ impl File {
             }
         }
     }
+}
+
+/// A file's bytes, fetched a chunk at a time.
+struct Stored {
+    file: File,
+    chunk: Bytes,
+    offset: u64,
+    length: u64,
+}
+
+impl Read for Stored {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Self { file: File { files, location, .. }, offset, length, .. } = self;
+        if self.chunk.is_empty() && offset < length {
+            let end = (*length).min(*offset + SAMPLE);
+            // Not every web server answers a request for a range.
+            let chunk = if end - *offset == *length {
+                block_on(files.read(location))
+            } else {
+                block_on(files.read_range(location, *offset..end))
+            };
+            self.chunk = chunk.map_err(io::Error::other)?;
+            if self.chunk.len() as u64 != end - *offset {
+                return Err(io::Error::other(Error::Invalid("It changed while it was read. Load it again.".into())));
+            }
+            *offset = end;
+        }
+        (&mut self.chunk).reader().read(buffer)
+    }
+}
+
+/// The cause of an error in reading [`File::content`].
+pub(super) fn failed_read(error: &io::Error) -> Error {
+    let ours = error.get_ref().and_then(|cause| cause.downcast_ref::<Error>());
+    ours.cloned().unwrap_or_else(|| Error::Invalid(format!("It does not decompress: {error}.")))
 }
 
 fn decode(bytes: &[u8]) -> Result<String> {

@@ -7,7 +7,8 @@ use json_comments::StripComments;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{Context, FileTarget, avro, connect, contract, ddl, iceberg, json_rows, json_schema, registry, spark};
+use super::rows::{Purpose, Survey};
+use super::{Context, FileTarget, avro, connect, contract, ddl, iceberg, json_schema, registry, spark};
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::from_deep_json;
 
@@ -31,7 +32,9 @@ enum SchemaLanguage {
 pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget> {
     let json = without_comments(text);
     let is_list = json.trim_start().starts_with('[');
-    let objects: Vec<Object> = if is_list { parse(&json)? } else { vec![parse(&json)?] };
+    let objects = if is_list { parse(&json) } else { parse(&json).map(|object| vec![object]) };
+    let objects: Vec<Object> =
+        objects.map_err(|why| Error::Invalid(format!("It does not read as JSON objects: {why}")))?;
     let target = match if is_list { kind_of_list(&objects) } else { objects[0].kind() } {
         Some(SchemaLanguage::Avro) => avro::parse(&json, context)?,
         Some(SchemaLanguage::Connect) => {
@@ -48,7 +51,9 @@ pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget
             return context.choice.only(found.map_err(|why| Error::Invalid(format!("As an Iceberg schema: {why}")))?);
         }
         None if is_list || !json.trim().contains('\n') => {
-            return context.choice.only(json_rows::infer(&json, context.row_limit)?);
+            let mut survey = Survey::new(Purpose::Target);
+            survey.add_json(&[parse(&json)?])?;
+            return context.choice.only(survey.target()?);
         }
         Some(SchemaLanguage::Other) | None => invalid!(
             "It looks like a schema, but is none of Iceberg, Avro, JSON Schema, Spark's StructType, Kafka Connect, \
@@ -58,9 +63,9 @@ pub(super) fn parse_document(text: &str, context: &Context) -> Result<FileTarget
     Ok(target.into())
 }
 
-/// Parses a file that has a JSON value on each line.
-pub(super) fn parse_lines(sample: &str, context: &Context) -> Result<FileTarget> {
-    let first = sample.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+/// Refuses a file that has a JSON value on each line, if the first is a schema.
+pub(super) fn check_starts_with_a_row(sample: &str) -> Result<()> {
+    let first = sample.split(['\n', '\r']).find(|line| !line.trim().is_empty()).unwrap_or_default();
     let is_schema = |kind| {
         matches!(
             kind,
@@ -74,7 +79,7 @@ pub(super) fn parse_lines(sample: &str, context: &Context) -> Result<FileTarget>
     if parse::<Object>(first).ok().and_then(|object| object.kind()).is_some_and(is_schema) {
         invalid!("It has a schema on its first line, and more after it. Keep one schema in a file.");
     }
-    context.choice.only(json_rows::infer(sample, context.row_limit)?)
+    Ok(())
 }
 
 /// Parses a file named `.avsc`, under which name people save a registry's reply too.
@@ -87,7 +92,7 @@ pub(super) fn parse_avro(text: &str, context: &Context) -> Result<FileTarget> {
 
 /// Whether the first line is a whole value, and more follows.
 pub(super) fn has_many_values(sample: &str) -> bool {
-    let mut lines = sample.lines().filter(|line| !line.trim().is_empty());
+    let mut lines = sample.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
     lines.next().is_some_and(|line| serde_json::from_str::<IgnoredAny>(line).is_ok()) && lines.next().is_some()
 }
 

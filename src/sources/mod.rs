@@ -5,7 +5,6 @@ mod avro;
 mod choice;
 mod connect;
 mod contract;
-pub(crate) mod csv;
 pub(crate) mod data;
 mod dbt;
 mod ddl;
@@ -13,15 +12,14 @@ pub(crate) mod file;
 mod folder;
 mod iceberg;
 mod json;
-pub(crate) mod json_rows;
 #[cfg_attr(not(feature = "schema-files"), path = "no_json_schema.rs")]
 mod json_schema;
 #[cfg_attr(not(feature = "schema-files"), path = "no_protobuf.rs")]
 mod protobuf;
 mod registry;
+pub(crate) mod rows;
 mod spark;
 mod sql;
-pub(crate) mod text;
 mod walk;
 mod yaml;
 
@@ -35,6 +33,7 @@ use futures::channel::oneshot;
 pub(crate) use self::choice::Choice;
 use self::file::{File, Format};
 use self::folder::Folder;
+use self::rows::{Purpose, Survey};
 use crate::error::{Error, Result, invalid};
 use crate::evolve::model::Target;
 use crate::table::io::FileAccess;
@@ -64,8 +63,6 @@ struct Context {
     folder: Arc<Folder>,
     /// Whether unquoted names in our SQL become lower case.
     normalize: bool,
-    /// The number of JSON rows that are looked at.
-    row_limit: usize,
 }
 
 /// Reads the schema of the file at `location`.
@@ -85,12 +82,19 @@ pub(crate) async fn from_file(
 
 async fn read(state: &SessionState, file: &File, choice: Choice) -> Result<FileTarget> {
     type Parse = fn(&str, &Context) -> Result<FileTarget>;
+    let of_rows = async |format| Survey::new(Purpose::Target).with_file(file.clone(), format).await?.target();
     let (text, parse): (_, Parse) = match file.format()? {
         Format::Parquet => return choice.only(data::parquet(state, file).await?),
         Format::ArrowIpc => return choice.only(data::arrow_ipc(state, file).await?),
-        Format::Csv => return choice.only(csv::read(state, &file.sample().await?).await?),
+        Format::Csv => {
+            file.length().await?;
+            return choice.only(of_rows(Format::Csv).await?);
+        }
         Format::Json | Format::JsonLines => match file.sample().await? {
-            sample if json::has_many_values(&sample) => (sample, json::parse_lines),
+            sample if json::has_many_values(&sample) => {
+                json::check_starts_with_a_row(&sample)?;
+                return choice.only(of_rows(Format::JsonLines).await?);
+            }
             _ => (file.text().await?, json::parse_document),
         },
         Format::Avro => (file.text().await?, json::parse_avro),
@@ -102,7 +106,6 @@ async fn read(state: &SessionState, file: &File, choice: Choice) -> Result<FileT
         choice,
         folder: Arc::new(Folder::of(file, text.len())?),
         normalize: state.config_options().sql_parser.enable_ident_normalization,
-        row_limit: json_rows::limit(state),
     };
     let (sender, receiver) = oneshot::channel();
     let parser =

@@ -4,5 +4,4 @@ pub(crate) mod catalog;
 pub(crate) mod format;
 pub(crate) mod io;
 pub(crate) mod metadata;
-pub(crate) mod settings;
 pub(crate) mod transaction;

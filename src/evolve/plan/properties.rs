@@ -5,6 +5,7 @@ use super::row::Row;
 use super::tree::{Node, ROOT};
 use crate::evolve::model::MappedField;
 use crate::evolve::model::{ENCRYPTION_KEY, NAME_MAPPING, Step, secret, why_invalid};
+use crate::evolve::settings::table_key_meant_by;
 
 const METRICS: &str = "write.metadata.metrics.column.";
 
@@ -152,6 +153,9 @@ fn why_not_storable(key: &str, value: &str) -> Option<String> {
         "" => "A property's key cannot be empty.".into(),
         _ if DERIVED.contains(&key) => "Iceberg derives this property and never stores it. Leave it out.".into(),
         NAME_MAPPING => format!("It is not a name mapping: {}.", MappedField::parse(value).err()?),
+        _ if let Some(meant) = table_key_meant_by(key) => {
+            format!("Iceberg has no such property, so every engine would ignore it. Did you mean {meant}?")
+        }
         _ => return why_invalid(key, value),
     })
 }

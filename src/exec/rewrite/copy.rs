@@ -34,7 +34,7 @@ pub(super) async fn rewrite(
     progress: FileProgress,
 ) -> Result<(Arc<Pass>, Result<Vec<ContentFile>>)> {
     let table = source.setup.table();
-    let location = format!("{}/{}", source.folder(), table.metadata.new_file_name(".parquet"));
+    let location = table.metadata.new_data_location(&source.setup.after, &source.partition_folders());
     let mut original = table.files.original(&source.file().file_path, &location)?;
     loop {
         let pass = Pass::new(source, Output::Changed, progress.clone())?;

@@ -160,12 +160,11 @@ impl InputFile {
         0..self.parquet.metadata().num_row_groups()
     }
 
-    /// The folder for a file that has the same partition. An imported file's own may not be the table's.
-    pub fn folder(&self) -> String {
+    /// The folders for a file that has the same partition, each with a slash. An imported file's may not be the table's.
+    pub fn partition_folders(&self) -> String {
         let data = self.setup.table().metadata.data_folder();
-        let own = self.file().file_path.rsplit_once('/').map(|(folder, _)| folder);
-        own.filter(|own| own.strip_prefix(&data).is_some_and(|rest| rest.starts_with('/')))
-            .map_or(data.clone(), Into::into)
+        let within = self.file().file_path.strip_prefix(&data).filter(|rest| rest.starts_with('/')).unwrap_or_default();
+        within.split_inclusive('/').filter(|name| name.ends_with('/') && name.contains('=')).collect()
     }
 
     /// `new`, as a file that has this one's rows in the same partition and order.

@@ -148,12 +148,12 @@ impl Pass {
         let definition = Definition { schema, ..setup.after.clone() };
         if is_new {
             let order_id = setup.keeps_order(&BTreeSet::new()).then(|| table.metadata.sort_order_id());
-            return Layout::under(table, definition, table.metadata.data_folder(), order_id);
+            return Layout::under(table, definition, String::new(), order_id);
         }
         Layout::under(
             table,
             Definition { partitioning: vec![], sort_order: vec![], ..definition },
-            self.source.folder(),
+            self.source.partition_folders(),
             None,
         )
     }

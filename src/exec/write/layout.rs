@@ -36,7 +36,7 @@ pub(crate) struct Layout {
     pub table: Table,
     /// The definition that the files are written under, which for a rewrite is not yet the table's.
     pub definition: Definition,
-    /// The folder that holds the folders of the partitions.
+    /// The folders of the one partition that all rows are in, if `definition` leaves its partitioning out.
     pub folder: String,
     pub properties: WriteProperties,
     pub encoding: Arc<Encoding>,
@@ -59,7 +59,7 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new(table: &Table) -> Result<Self> {
         let metadata = &table.metadata;
-        Self::under(table, metadata.definition().clone(), metadata.data_folder(), Some(metadata.sort_order_id()))
+        Self::under(table, metadata.definition().clone(), String::new(), Some(metadata.sort_order_id()))
     }
 
     pub fn under(table: &Table, definition: Definition, folder: String, sort_order_id: Option<i32>) -> Result<Self> {

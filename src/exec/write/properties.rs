@@ -8,7 +8,7 @@ use datafusion::parquet::schema::types::ColumnPath;
 
 use crate::error::{Error, Result};
 use crate::evolve::model::{Column, Definition, Type, quote};
-use crate::table::settings::{self, Scope};
+use crate::evolve::settings::{self, Scope};
 
 const CODEC: &str = "write.parquet.compression-codec";
 const LEVEL: &str = "write.parquet.compression-level";

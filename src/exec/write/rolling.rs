@@ -78,8 +78,8 @@ impl RollingWriter {
     }
 
     async fn create(&mut self, partition: Vec<ScalarValue>) -> Result<OpenFile> {
-        let Layout { table, encoding, properties, .. } = &*self.layout;
-        let location = format!("{}/{}", self.folder(&partition), table.metadata.new_file_name(".parquet"));
+        let Layout { table, definition, encoding, properties, .. } = &*self.layout;
+        let location = table.metadata.new_data_location(definition, &self.folder(&partition));
         self.uncommitted.add(&table.files, &location);
         let schema = encoding.parquet_schema.root_schema_ptr();
         let writer = ParquetWriter::create(&table.files, location, schema, properties.parquet.clone()).await?;
@@ -105,7 +105,7 @@ impl RollingWriter {
         for (field, value) in self.layout.definition.partitioning.iter().zip(partition) {
             if folders.len() < LONGEST_FOLDERS {
                 let value = plain(&partition_text(&field.transform, value));
-                folders += &format!("/{}={}", plain(&field.name), value.trim_end_matches('.'));
+                folders += &format!("{}={}/", plain(&field.name), value.trim_end_matches('.'));
             }
         }
         self.layout.folder.clone() + &folders

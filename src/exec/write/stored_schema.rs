@@ -1,11 +1,12 @@
 //! The part of a schema that goes into data files, in the iceberg crate's terms.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, FieldRef, Fields, Schema as ArrowSchema};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema as ArrowSchema};
 use datafusion::common::ScalarValue;
 use datafusion::parquet::arrow::{ArrowSchemaConverter, PARQUET_FIELD_ID_META_KEY};
-use datafusion::parquet::basic::LogicalType;
+use datafusion::parquet::basic::{LogicalType, Type as PhysicalType};
 use datafusion::parquet::schema::types::{SchemaDescriptor, Type as ParquetType, TypePtr};
 use iceberg::arrow::schema_to_arrow_schema;
 use iceberg::spec::{self, ListType, MapType, NestedField, NestedFieldRef, PrimitiveType, StructType};
@@ -15,6 +16,7 @@ use crate::evolve::model::{Column, Type};
 use crate::table::format::{Part, Reshape, variant_fields};
 
 const EXTENSION_NAME: &str = "ARROW:extension:name";
+const UUID: &str = "arrow.uuid";
 const VARIANT: &str = "arrow.parquet.variant";
 
 /// `column` without the fields that the Parquet writer cannot store, which may only be given NULL.
@@ -37,47 +39,69 @@ pub(crate) fn storable(column: &Column) -> Option<Column> {
 /// The Arrow schema, with field IDs, in which [`storable`] columns are written.
 pub(crate) fn stored_schema(columns: &[Column]) -> Result<ArrowSchema> {
     let schema = spec::Schema::builder().with_fields(columns.iter().filter_map(stored_field)).build()?;
-    Ok(ArrowSchema::new(with_variants(schema_to_arrow_schema(&schema)?.fields(), columns)))
+    Ok(ArrowSchema::new(with_extensions(schema_to_arrow_schema(&schema)?.fields(), columns)))
 }
 
-/// The fields of `columns`, with each variant as a struct of its two parts, which have no IDs.
-fn with_variants(fields: &Fields, columns: &[Column]) -> Fields {
-    fields.iter().zip(columns).map(|(field, column)| with_variant(field, column)).collect()
+/// The fields of `columns`, with UUIDs and variants marked. A variant is a struct of two parts, which have no IDs.
+fn with_extensions(fields: &Fields, columns: &[Column]) -> Fields {
+    fields.iter().zip(columns).map(|(field, column)| with_extension(field, column)).collect()
 }
 
-fn with_variant(field: &FieldRef, column: &Column) -> FieldRef {
+fn with_extension(field: &FieldRef, column: &Column) -> FieldRef {
     let mut field = field.as_ref().clone();
     let ty = match (&column.ty, field.data_type()) {
         (Type::Variant, _) => {
             field.metadata_mut().insert(EXTENSION_NAME.into(), VARIANT.into());
             DataType::Struct(variant_fields().iter().map(|part| part.as_ref().clone().with_nullable(false)).collect())
         }
-        (Type::List(element), DataType::List(inner)) => DataType::List(with_variant(inner, element)),
-        (Type::Map(_), DataType::Map(entries, is_sorted)) => DataType::Map(with_variant(entries, column), *is_sorted),
-        (ty, DataType::Struct(inner)) => DataType::Struct(with_variants(inner, ty.children())),
+        (Type::Uuid, _) => {
+            field.metadata_mut().insert(EXTENSION_NAME.into(), UUID.into());
+            DataType::FixedSizeBinary(16)
+        }
+        (Type::List(element), DataType::List(inner)) => DataType::List(with_extension(inner, element)),
+        (Type::Map(_), DataType::Map(entries, is_sorted)) => DataType::Map(with_extension(entries, column), *is_sorted),
+        (ty, DataType::Struct(inner)) => DataType::Struct(with_extensions(inner, ty.children())),
         (_, ty) => ty.clone(),
     };
     field.with_data_type(ty).into()
 }
 
-/// The Parquet schema of `schema`. Without the annotation, a reader may take a variant for a struct.
+/// The Parquet schema of `schema`, as Iceberg's specification has it. Without their annotations, a reader may take a
+/// variant for a struct and a UUID for bytes.
 pub(super) fn parquet_schema(schema: &ArrowSchema) -> Result<SchemaDescriptor> {
-    let variants = schema.flattened_fields().into_iter().filter(|field| field.extension_type_name() == Some(VARIANT));
-    let ids: Vec<i32> =
-        variants.filter_map(|field| field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()).collect();
+    let annotation = |field: &Field| {
+        let ty = match field.extension_type_name()? {
+            UUID => LogicalType::Uuid,
+            VARIANT => LogicalType::Variant { specification_version: Some(1) },
+            _ => return None,
+        };
+        Some((field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()?, ty))
+    };
+    let annotations = schema.flattened_fields().into_iter().filter_map(annotation).collect();
     let plain = ArrowSchemaConverter::new().schema_root("table").convert(schema)?;
-    Ok(if ids.is_empty() { plain } else { SchemaDescriptor::new(annotated(&plain.root_schema_ptr(), &ids)?) })
+    Ok(SchemaDescriptor::new(annotated(&plain.root_schema_ptr(), &annotations)?))
 }
 
-fn annotated(node: &TypePtr, variant_ids: &[i32]) -> Result<TypePtr> {
-    let ParquetType::GroupType { basic_info: info, fields } = &**node else { return Ok(node.clone()) };
+fn annotated(node: &TypePtr, annotations: &HashMap<i32, LogicalType>) -> Result<TypePtr> {
+    let info = node.get_basic_info();
     let id = info.has_id().then(|| info.id());
-    let is_variant = id.is_some_and(|id| variant_ids.contains(&id));
-    let variant = is_variant.then_some(LogicalType::Variant { specification_version: Some(1) });
+    let logical = id.and_then(|id| annotations.get(&id)).or(info.logical_type_ref()).cloned();
+    let ParquetType::GroupType { fields, .. } = &**node else {
+        let leaf = |physical| ParquetType::primitive_type_builder(info.name(), physical);
+        let leaf = match logical {
+            Some(LogicalType::Uuid) => leaf(PhysicalType::FIXED_LEN_BYTE_ARRAY).with_length(16),
+            // The `parquet` crate gives one digit 64 bits.
+            Some(LogicalType::Decimal { precision: 1, scale }) => {
+                leaf(PhysicalType::INT32).with_precision(1).with_scale(scale)
+            }
+            _ => return Ok(node.clone()),
+        };
+        return Ok(Arc::new(leaf.with_id(id).with_repetition(info.repetition()).with_logical_type(logical).build()?));
+    };
     let mut group = ParquetType::group_type_builder(info.name())
         .with_id(id)
-        .with_logical_type(variant.or(info.logical_type_ref().cloned()))
-        .with_fields(fields.iter().map(|field| annotated(field, variant_ids)).collect::<Result<_>>()?);
+        .with_logical_type(logical)
+        .with_fields(fields.iter().map(|field| annotated(field, annotations)).collect::<Result<_>>()?);
     if info.has_repetition() {
         group = group.with_repetition(info.repetition());
     }
@@ -89,7 +113,7 @@ fn stored_field(column: &Column) -> Option<NestedFieldRef> {
         Type::Struct(fields) => spec::Type::Struct(StructType::new(fields.iter().filter_map(stored_field).collect())),
         Type::List(element) => spec::Type::List(ListType::new(stored_field(element)?)),
         Type::Map(entry) => spec::Type::Map(MapType::new(stored_field(&entry[0])?, stored_field(&entry[1])?)),
-        // It keeps the place for `with_variants`.
+        // It keeps the place for `with_extensions`.
         Type::Variant => spec::Type::Primitive(PrimitiveType::Binary),
         primitive => spec::Type::Primitive(serde_json::to_value(primitive).and_then(serde_json::from_value).ok()?),
     };

@@ -13,7 +13,7 @@ use super::outcome::Outcome;
 use super::query::{self, columns_of};
 use crate::error::{Result, invalid, suggestion};
 use crate::evolve::model::{Column, Name};
-use crate::session::load::rows_of;
+use crate::session::load::{FileRows, inputs};
 
 pub(super) async fn insert_by_name(cx: &StatementContext<'_>, table: &[Name], rows: Box<Query>) -> Result<Outcome> {
     let resolved = cx.resolver().table(table)?;
@@ -47,12 +47,12 @@ pub(super) async fn insert_by_name(cx: &StatementContext<'_>, table: &[Name], ro
 pub(super) async fn copy_from(cx: &StatementContext<'_>, table: &[Name], location: &str) -> Result<Outcome> {
     let resolved = cx.resolver().table(table)?;
     let schema = resolved.require().await?.metadata.definition().schema.clone();
-    let rows =
-        rows_of(&resolved.catalog.files, location, schema.clone(), cx.state.config().target_partitions()).await?;
+    let inputs = inputs(&resolved.catalog.files, location).await?;
+    let rows = FileRows::new(inputs, Some(schema.clone()), &cx.state.config_options().execution.parquet).await?;
     // The function exists for this statement alone.
     let mut inner = cx.session.begin();
     inner.cancellation = cx.cancellation.clone();
-    inner.state.register_udtf("copied_rows", Arc::new(CopiedRows(rows)));
+    inner.state.register_udtf("copied_rows", Arc::new(CopiedRows(Arc::new(rows))));
     query::run(&inner, insert(table, &schema.columns, "SELECT * FROM copied_rows()")?).await
 }
 

@@ -25,6 +25,7 @@ mod permission;
 mod policy;
 mod prepared;
 mod query;
+mod quoted_files;
 mod resolved;
 mod resolver;
 mod rows;

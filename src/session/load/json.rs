@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use crate::error::{Result, invalid};
 use crate::evolve::model::{Column, Name, Type};
 use crate::exec::values::assign_or_default;
-use crate::sources::json_rows::{Object, is_null, parse, text_of};
+use crate::sources::rows::json::{Object, is_null, parse, text_of};
 
 /// JSON values, in which `None` is a null.
 type Values<'a> = [Option<&'a RawValue>];
@@ -23,7 +23,7 @@ type Values<'a> = [Option<&'a RawValue>];
 pub(super) fn objects(objects: &Values, columns: &[Column]) -> Result<StructArray> {
     let mut fields: IndexMap<String, Vec<Option<&RawValue>>> = IndexMap::new();
     for (row, object) in objects.iter().enumerate() {
-        let object = object.map(parse::<Object>).transpose()?.unwrap_or_default();
+        let object = object.map(parse::<Object>).transpose()?.unwrap_or_default().0;
         for (name, value) in &object {
             let mut name = name.clone();
             if !fields.contains_key(&name)
@@ -68,7 +68,8 @@ fn array(values: &Values, ty: &Type) -> Result<ArrayRef> {
                 .map(|it| Arc::new(it) as _)
         }
         (Type::Map(entry), None) => {
-            let maps: Vec<Object> = values.iter().map(|map| map.map_or(Ok(Object::new()), parse)).try_collect()?;
+            let maps = values.iter().map(|map| map.map_or(Ok(Object::default()), parse));
+            let maps: Vec<_> = maps.map_ok(|map| map.0).try_collect()?;
             let keys: ArrayRef =
                 Arc::new(StringArray::from_iter_values(maps.iter().flat_map(IndexMap::keys).collect_vec()));
             let items =

@@ -1,144 +1,164 @@
 //! A file's rows, batch by batch, under the file's own names. Values that it has as text stay text.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::Cursor;
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
-use datafusion::arrow::datatypes::TimeUnit;
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
+use datafusion::arrow::datatypes::{SchemaRef, TimeUnit};
 use datafusion::arrow::ipc::reader::{FileReader, StreamReader};
-use datafusion::datasource::file_format::parquet::Int96Coercer;
-use datafusion::error::DataFusionError;
-use datafusion::parquet::arrow::ParquetRecordBatchStreamBuilder;
+use datafusion::config::ParquetOptions;
+use datafusion::datasource::file_format::parquet::{
+    Int96Coercer, transform_binary_to_string, transform_schema_to_view,
+};
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::arrow::async_reader::ParquetObjectReader;
+use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use datafusion::parquet::file::metadata::ParquetMetaDataReader;
-use futures::executor::block_on;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use serde_json::value::RawValue;
+use itertools::Itertools;
 
-use super::json;
-use crate::error::{Error, Result};
-use crate::evolve::model::Schema;
+use super::columns::Columns;
+use super::{Input, json};
+use crate::error::{Result, invalid};
+use crate::evolve::model::{Name, Schema, Type, quote};
 use crate::sources::data::{check_ipc_start, not};
-use crate::sources::file::{File, Format, MIB};
-use crate::sources::{csv, json_rows};
+use crate::sources::file::{File, Format};
+use crate::sources::rows::json::{Values, rows_in};
+use crate::sources::rows::{BATCH_ROWS, blocking, csv};
 use crate::table::format::mended;
-
-const BATCH_ROWS: usize = 8192;
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
 /// Gives the next batch, and may block.
 type NextBatch = Box<dyn FnMut() -> Result<Option<RecordBatch>> + Send>;
 
-pub(super) fn batches(file: File, format: Format, schema: Arc<Schema>) -> Batches {
-    let opened = async move {
-        match format {
-            Format::Parquet => parquet(file).await,
-            Format::ArrowIpc => Ok(drain(arrow_ipc(file.files.read(&file.location).await?)?)),
-            Format::Csv => blocking(move || csv_rows(&file)).await.map(drain),
-            _ => blocking(move || json_rows(&file, schema)).await.map(drain),
-        }
-    };
-    stream::once(opened).try_flatten().boxed()
+/// One file, or one of several equal shares of a Parquet file's row groups.
+#[derive(Clone)]
+pub(super) struct Reading {
+    pub input: Input,
+    pub columns: Arc<Columns>,
+    pub wanted: SchemaRef,
+    pub options: Arc<ParquetOptions>,
+    pub share: usize,
+    pub shares: usize,
 }
 
-async fn parquet(file: File) -> Result<Batches> {
+impl Reading {
+    pub fn batches(self) -> Batches {
+        let batches = async move {
+            let file = self.input.file.clone();
+            match (self.input.format()?, &*self.columns) {
+                (Format::Parquet, _) => self.parquet().await,
+                (Format::Csv, Columns::Assigned(schema)) => opened(file, schema.clone(), csv_rows).await,
+                (Format::Json | Format::JsonLines, Columns::Assigned(schema)) => {
+                    opened(file, schema.clone(), json_rows).await
+                }
+                _ => {
+                    let mut batches = arrow_ipc(&file).await?;
+                    Ok(drain(Box::new(move || batches.next().transpose().map_err(not("Arrow IPC")))))
+                }
+            }
+        };
+        stream::once(batches).try_flatten().boxed()
+    }
+
+    async fn parquet(&self) -> Result<Batches> {
+        let (reader, footer) = open_parquet(&self.input.file, &self.options).await?;
+        // An assignment must see each column, to refuse one that the table lacks.
+        let is_read =
+            |name: &str| matches!(*self.columns, Columns::Assigned(_)) || self.wanted.column_with_name(name).is_some();
+        let roots = footer.schema().fields().iter().positions(|field| is_read(field.name()));
+        let mask = ProjectionMask::roots(footer.parquet_schema(), roots);
+        let [first, end] = [self.share, self.share + 1].map(|at| at * footer.metadata().num_row_groups() / self.shares);
+        let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer)
+            .with_projection(mask)
+            .with_row_groups((first..end).collect())
+            .with_batch_size(BATCH_ROWS);
+        Ok(builder.build().map_err(not("Parquet"))?.map_err(not("Parquet")).boxed())
+    }
+}
+
+/// The schema of the batches of a Parquet or Arrow file.
+pub(super) async fn stored_schema(input: &Input, options: &ParquetOptions) -> Result<SchemaRef> {
+    let schema = match input.format()? {
+        Format::Parquet => open_parquet(&input.file, options).await.map(|(_, footer)| footer.schema().clone()),
+        _ => arrow_ipc(&input.file).await.map(|batches| batches.schema()),
+    };
+    schema.map_err(|error| input.refusal(error))
+}
+
+async fn open_parquet(file: &File, options: &ParquetOptions) -> Result<(ParquetObjectReader, ArrowReaderMetadata)> {
     let (store, object) = file.object().await?;
     let mut reader = ParquetObjectReader::new(store, object.location).with_file_size(object.size);
     let footer = ParquetMetaDataReader::new().load_and_finish(&mut reader, object.size).await.and_then(mended);
     let footer = footer.and_then(|footer| ArrowReaderMetadata::try_new(footer.into(), Default::default()));
-    let mut footer = footer.map_err(not("Parquet"))?;
+    let footer = footer.map_err(not("Parquet"))?;
     // In nanoseconds, Spark's timestamps would wrap around after 2262.
-    if let Some(schema) = Int96Coercer::new(footer.parquet_schema(), footer.schema(), &TimeUnit::Microsecond).coerce() {
-        let options = ArrowReaderOptions::new().with_schema(schema.into());
-        footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), options).map_err(not("Parquet"))?;
+    let mut schema = Int96Coercer::new(footer.parquet_schema(), footer.schema(), &TimeUnit::Microsecond)
+        .with_timezone(options.coerce_int96_tz.as_deref().map(Into::into))
+        .coerce()
+        .unwrap_or_else(|| footer.schema().as_ref().clone());
+    if options.binary_as_string {
+        schema = transform_binary_to_string(&schema);
     }
-    let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer).with_batch_size(BATCH_ROWS);
-    Ok(builder.build().map_err(not("Parquet"))?.map_err(not("Parquet")).boxed())
+    if options.schema_force_view_types {
+        schema = transform_schema_to_view(&schema);
+    }
+    let options = ArrowReaderOptions::new().with_schema(schema.into());
+    Ok((reader, ArrowReaderMetadata::try_new(footer.metadata().clone(), options).map_err(not("Parquet"))?))
 }
 
-fn arrow_ipc(bytes: Bytes) -> Result<NextBatch> {
+async fn arrow_ipc(file: &File) -> Result<Box<dyn RecordBatchReader + Send>> {
+    let bytes = file.files.read(&file.location).await?;
     check_ipc_start(&bytes, bytes.len() as u64)?;
-    let mut batches: Box<dyn Iterator<Item = _> + Send> = if bytes.starts_with(b"ARROW1") {
+    Ok(if bytes.starts_with(b"ARROW1") {
         Box::new(FileReader::try_new(Cursor::new(bytes), None).map_err(not("Arrow IPC"))?)
     } else {
         Box::new(StreamReader::try_new(Cursor::new(bytes), None).map_err(not("Arrow IPC"))?)
-    };
-    Ok(Box::new(move || batches.next().transpose().map_err(not("Arrow IPC"))))
+    })
 }
 
-fn csv_rows(file: &File) -> Result<NextBatch> {
-    let mut reader = csv::Rows::new(text(file)?.chain(csv::END.as_bytes()))?;
+fn csv_rows(file: &File, schema: Arc<Schema>) -> Result<NextBatch> {
+    let mut reader = csv::Rows::open(file)?;
     Ok(Box::new(move || {
-        let rows = reader.take(BATCH_ROWS)?;
-        let column = |(index, name)| (name, Arc::new(csv::cells(&rows, index)) as ArrayRef);
-        let batch =
-            (!rows.is_empty()).then(|| RecordBatch::try_from_iter(reader.header.iter().enumerate().map(column)));
-        batch.transpose().map_err(not("CSV"))
+        let Some(cells) = reader.next_batch()? else { return check_points(&reader, &schema).map(|()| None) };
+        let columns = reader.header.iter().zip(cells).map(|(name, cells)| (name, Arc::new(cells) as ArrayRef));
+        RecordBatch::try_from_iter(columns).map(Some).map_err(not("CSV"))
     }))
+}
+
+/// Fails if a `1.200` that went into a number may have meant 1200. Only the last row settles that.
+fn check_points(reader: &csv::Rows, schema: &Schema) -> Result<()> {
+    for (name, number) in reader.ambiguous_numbers() {
+        let column = Name::any_case(name).pick(&schema.columns, |column| &column.name);
+        if let Some(Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. }) =
+            column.map(|it| &it.ty)
+        {
+            let name = Name::exact(name);
+            invalid!(
+                "In column {name}: the point in {} may divide thousands, as in files with decimal commas. Say which \
+                 is meant, with INSERT .. BY NAME SELECT * REPLACE (replace({name}, '.', '') AS {name}) FROM 'file', or \
+                 without the REPLACE for a decimal point.",
+                quote(number)
+            );
+        }
+    }
+    Ok(())
 }
 
 fn json_rows(file: &File, schema: Arc<Schema>) -> Result<NextBatch> {
-    let mut values = serde_json::Deserializer::from_reader(text(file)?).into_iter::<Box<RawValue>>();
+    let mut values = Values::open(file)?;
     Ok(Box::new(move || {
-        let values = values.by_ref().take(BATCH_ROWS).collect::<Result<Vec<_>, _>>().map_err(json_rows::unreadable)?;
-        let mut rows = vec![];
-        for value in &values {
-            rows.extend(json_rows::rows_in(value)?.into_iter().map(Some));
-        }
-        (!values.is_empty()).then(|| Ok(json::objects(&rows, &schema.columns)?.into())).transpose()
+        let Some(values) = values.next_batch()? else { return Ok(None) };
+        let rows = rows_in(&values)?.into_iter().map(Some).collect_vec();
+        Ok(Some(json::objects(&rows, &schema.columns)?.into()))
     }))
 }
 
-/// The file's content, without a byte order mark.
-fn text(file: &File) -> Result<impl BufRead + Send + use<>> {
-    let length = block_on(file.files.length(&file.location))?;
-    let stored = Stored { file: file.clone(), chunk: Bytes::new(), offset: 0, length };
-    let mut text = BufReader::new(file.compression.convert_read(stored)?);
-    if text.fill_buf().map_err(DataFusionError::from)?.starts_with("\u{feff}".as_bytes()) {
-        text.consume(3);
-    }
-    Ok(text)
-}
-
-/// A file's bytes, fetched a chunk at a time.
-struct Stored {
-    file: File,
-    chunk: Bytes,
-    offset: u64,
-    length: u64,
-}
-
-impl Read for Stored {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Self { file: File { files, location, .. }, offset, length, .. } = self;
-        if self.chunk.is_empty() && offset < length {
-            let end = (*length).min(*offset + 16 * MIB);
-            // Not every web server answers a request for a range.
-            let chunk = if end - *offset == *length {
-                block_on(files.read(location))
-            } else {
-                block_on(files.read_range(location, *offset..end))
-            };
-            self.chunk = chunk.map_err(io::Error::other)?;
-            if self.chunk.len() as u64 != end - *offset {
-                return Err(io::Error::other("it changed while it was read. Load it again"));
-            }
-            *offset = end;
-        }
-        (&mut self.chunk).reader().read(buffer)
-    }
+async fn opened(file: File, schema: Arc<Schema>, open: fn(&File, Arc<Schema>) -> Result<NextBatch>) -> Result<Batches> {
+    blocking(move || open(&file, schema)).await.map(drain)
 }
 
 fn drain(source: NextBatch) -> Batches {
     stream::try_unfold(source, |mut source| blocking(move || Ok(source()?.map(|batch| (batch, source))))).boxed()
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let outcome = crate::table::io::runtime().spawn_blocking(work).await;
-    outcome.unwrap_or_else(|_| {
-        Err(Error::Invalid("Its reader gave up on it. It may be damaged: save or copy it again.".into()))
-    })
 }

@@ -12,8 +12,8 @@ use super::rest::Rest;
 use super::sql::Sql;
 use super::{Catalog, Filesystem, user_config};
 use crate::error::{Error, Result, invalid};
+use crate::evolve::settings::{self, Scope};
 use crate::table::io::{FileAccess, Properties, Redirects, detach, http_client, redact};
-use crate::table::settings::{self, Scope};
 
 /// Describes a catalog by the properties that Iceberg's other clients use.
 ///

@@ -18,7 +18,7 @@ use super::s3_writes::{self, ObjectHeaders, Signing};
 use super::vended::Vended;
 use super::{Aws, Properties, Redirects, RequestSigner, Transport, google, http_client};
 use crate::error::{Error, Result, invalid};
-use crate::table::settings::{self, Scope};
+use crate::evolve::settings::{self, Scope};
 
 /// The settings from which one store is built. What it leaves open comes from the environment.
 pub(super) struct Settings {

@@ -47,6 +47,8 @@ pub(super) struct Routes {
     variant: Arc<Mutex<Option<(Properties, FileAccess)>>>,
     /// An application's `FileIO` that serves every location, with the stores that stand for it by root.
     pub host_io: Option<(FileIO, Arc<Stores<String>>)>,
+    /// A store that serves every location.
+    only_store: Option<Store>,
 }
 
 impl FileAccess {
@@ -110,6 +112,11 @@ impl FileAccess {
     /// Leaves all access to an application's own `FileIO`.
     pub(crate) fn through(self, io: FileIO) -> Self {
         self.change(|routes| routes.host_io = Some((io, Arc::default())))
+    }
+
+    /// Reads through `store`, whatever bucket or server a location names.
+    pub(crate) fn of_store(store: Store) -> Self {
+        Self::default().change(|routes| routes.only_store = Some(store))
     }
 
     pub(crate) fn with_client(self, client: HttpClient) -> Self {
@@ -196,6 +203,16 @@ impl Routes {
             return Err(refusal.clone());
         }
         let location = self.redirect(location);
+        if let Some(store) = self.only_store.clone() {
+            let path = match Address::parse(&location) {
+                Ok(Address::Remote(_, path)) => path,
+                _ => Path::parse(split_root(&location).1).map_err(|error| unusable(&location, error))?,
+            };
+            return Ok(StorePath {
+                shown: redact(&location),
+                kind: StoreType::Remote { store, path, read_only: true },
+            });
+        }
         if let Some((io, stores)) = &self.host_io {
             let (root, key) = split_root(&location);
             let path = Path::parse(key).map_err(|error| unusable(&location, error))?;

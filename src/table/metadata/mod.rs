@@ -5,6 +5,7 @@
 
 mod apply;
 mod commit;
+mod data_location;
 mod entries;
 mod outline;
 

@@ -61,6 +61,7 @@ async fn every_text_format_gives_one_table_however_it_was_saved() {
             (name.clone(), text.into()),
             (name.to_uppercase(), windows.into_bytes()),
             (name.clone(), spaced.into_bytes()),
+            (name.clone(), text.replace('\n', "\r").into_bytes()),
             (format!("{name}.gz"), gzip(text.as_bytes())),
         ] {
             bench.assert_creates(&bench.file(&name, content), COLUMNS).await;
@@ -110,8 +111,9 @@ async fn the_size_limit_is_for_schemas_and_not_for_rows() {
         bench.assert_refuses(&grown(name, "{"), "larger than 64 MiB").await;
     }
     bench.assert_refuses(&bench.file("big.avsc.gz", gzip(&[b' '; 1 << 20]).repeat(65)), "larger than 64 MiB").await;
-    bench.assert_creates(&grown("rows.json", &format!("{ROWS}\n")), COLUMNS).await;
-    bench.assert_creates(&grown("rows.csv", "id,label\n1,x\n"), COLUMNS).await;
+    let rows = [gzip(b"id,label\n1,"), gzip(&[b'x'; 1 << 20]).repeat(65)].concat();
+    bench.rows(&format!("CREATE TABLE t {}", bench.file("rows.csv.gz", rows))).await;
+    assert_eq!(bench.rows("SELECT id + 1, label FROM t").await, [""; 0]);
 }
 
 #[tokio::test]

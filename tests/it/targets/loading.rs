@@ -22,6 +22,7 @@ async fn a_file_with_one_new_column_adds_just_that_and_loads_exactly() {
         ("a.csv", "id,price,zip,channel\n1,12.50,01234,x"),
         ("a.csv", "id,price,zip,channel\n1.0,12.500,01234,x"),
         ("a.csv", "\u{feff}sep=;\r\nZIP;Id;price;channel;\r\n\r\n01234;1; 12.5 ;x;\r\n"),
+        ("a.csv", "id, price, zip, channel\n1, 12.50, 01234, \"x\""),
         ("a.jsonl", r#"{"id": 1, "price": 12.50, "zip": "01234", "channel": "x"}"#),
         ("a.json", "[\n{\"channel\": \"x\", \"ID\": \"1\", \"price\": 1.25e1, \"zip\": \"01234\"}\n]"),
     ] {
@@ -93,12 +94,15 @@ async fn json_rows_keep_their_order_and_load_at_any_depth() {
 #[tokio::test]
 async fn a_value_that_would_change_fails_the_whole_load() {
     let bench = Bench::new();
-    bench.rows("CREATE TABLE t (id INT NOT NULL, price DECIMAL(4, 2), day DATE, s STRUCT<a INT>)").await;
+    bench.rows("CREATE TABLE t (id INT NOT NULL, price DECIMAL(4, 2), day DATE, s STRUCT<a INT>, zip STRING)").await;
     let late = format!("id\n{}x", "1\n".repeat(10_000));
     for (name, content, message) in [
         ("a.csv", "id,price\n1,1.005", "a.csv: In column price: Cannot cast '1.005' to DECIMAL(4, 2)"),
         ("a.csv", "id,price\n1,100", "Cannot cast '100'"),
         ("a.csv", "id;price\n1;9,99", "Cannot cast '9,99'"),
+        ("a.csv", "id;price\n1.000;9", "In column id: the point in '1.000' may divide thousands"),
+        ("a.csv", "id\tprice\tzip\n1\t1.200\t9,99", "In column price: the point in '1.200'"),
+        ("a.jsonl", r#"{"id": 1, "s": {"a": 1, "a": 2}}"#, "has the key 'a' twice."),
         ("a.csv", "id\n1.5", "In column id: Cannot cast '1.5' to INT"),
         ("a.csv", "id\n5000000000", "Cannot cast '5000000000'"),
         ("a.csv", "id,day\n1,01/03/2025", "Cannot cast '01/03/2025'"),

@@ -12,13 +12,15 @@ mod in_code;
 mod json_schema;
 mod loading;
 mod protobuf;
+mod quoted_files;
 mod samples;
 mod spark;
 
-use datafusion_evolve::{Error, Session, Statement};
+use datafusion::prelude::SessionContext;
+use datafusion_evolve::{Catalog, Error, Session, Statement};
 use tempfile::TempDir;
 
-use crate::support::{assert_has, rows, session_in};
+use crate::support::{assert_has, rows};
 
 /// A session on an empty warehouse, with a folder for schema files.
 struct Bench {
@@ -29,7 +31,10 @@ struct Bench {
 impl Bench {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        Self { session: session_in(&folder.path().join("warehouse")), folder }
+        let session = Session::new(SessionContext::new().enable_url_table());
+        session.register_catalog(Catalog::filesystem(folder.path().join("warehouse").to_str().unwrap()).unwrap());
+        session.use_namespace("iceberg", "default");
+        Self { session, folder }
     }
 
     /// Writes a file, and returns its name as a target.

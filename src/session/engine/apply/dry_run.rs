@@ -1,11 +1,9 @@
 //! Runs whole files on a dry copy of the session.
 
-use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use datafusion::catalog::{CatalogProviderList, DynamicFileCatalog, MemoryCatalogProviderList};
-use datafusion::datasource::dynamic_file::DynamicListTableFactory;
+use datafusion::catalog::{CatalogProviderList, MemoryCatalogProviderList};
 use datafusion::prelude::SessionContext;
 use futures::future::BoxFuture;
 use itertools::Itertools;
@@ -18,6 +16,7 @@ use crate::session::engine::Session;
 use crate::session::engine::context::{Environment, StatementContext};
 use crate::session::engine::dispatch::dispatch;
 use crate::session::engine::policy::Policy;
+use crate::session::engine::quoted_files;
 use crate::workflow::changeset::{Changeset, Claim, Effect, SqlFile, TableIdentifier};
 
 pub(super) fn run<'a>(session: &'a Session, files: &'a [SqlFile], policy: Policy) -> BoxFuture<'a, Result<Changeset>> {
@@ -60,10 +59,8 @@ fn fork(real: &Environment) -> Environment {
     }
     let mut list: Arc<dyn CatalogProviderList> = Arc::new(list);
     // So that `SCHEMA OF (SELECT .. FROM 'file')` works if it does in the real one.
-    if (&*known as &dyn Any).is::<DynamicFileCatalog>() {
-        let factory = DynamicListTableFactory::default();
-        factory.session_store().with_state(context.state_weak_ref());
-        list = Arc::new(DynamicFileCatalog::new(list, Arc::new(factory)));
+    if quoted_files::are_enabled(&known) {
+        list = quoted_files::added_to(list, &context, &catalogs);
     }
     context.register_catalog_list(list);
     // Nothing that it does needs a permission. Applying it does.

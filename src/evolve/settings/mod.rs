@@ -32,7 +32,13 @@ pub(crate) enum Scope {
 pub(crate) fn check_given(properties: &BTreeMap<String, String>, kind: Option<Scope>) -> Result<()> {
     let general = [Scope::Catalog, Scope::Aws, Scope::S3, Scope::Azure, Scope::Gcs, Scope::Storage];
     check_honoured(properties, &Vec::from_iter(general.into_iter().chain(kind)))?;
-    match properties.keys().find_map(|key| Some((key, meant_by(key)?))) {
+    let meant = |key: &str| match key.split_once('.') {
+        Some((kind @ ("table-default" | "table-override"), key)) => {
+            Some(format!("{kind}.{}", table_key_meant_by(key)?))
+        }
+        _ => meant_by(key, |_| true),
+    };
+    match properties.keys().find_map(|key| Some((key, meant(key)?))) {
         Some((key, meant)) => invalid!("There is no property {key}. Did you mean {meant}?"),
         None => Ok(()),
     }
@@ -59,9 +65,20 @@ fn is_listed(patterns: &str, text: &str) -> bool {
     })
 }
 
+/// The table property of which `key` is a near miss. Users name their own freely, and `cdc.enabled` is no slip for
+/// `gc.enabled`, so the first words must be alike too.
+pub(crate) fn table_key_meant_by(key: &str) -> Option<String> {
+    let first_word = |key: &str| key.split(['.', '-', '_']).next().unwrap_or_default().trim().to_lowercase();
+    meant_by(key, |scope| scope == Scope::Table).filter(|meant| {
+        let known = first_word(meant);
+        strsim::damerau_levenshtein(&first_word(key), &known) <= usize::from(known.len() > 4)
+    })
+}
+
 /// The known key of which `key` is a near miss. Any other unknown key is some other program's, and is left alone.
-fn meant_by(key: &str) -> Option<String> {
-    let patterns = KNOWN.iter().flat_map(|known| known.keys.split_whitespace());
+fn meant_by(key: &str, is_in_scope: impl Fn(Scope) -> bool) -> Option<String> {
+    let patterns =
+        KNOWN.iter().filter(|known| is_in_scope(known.scope)).flat_map(|known| known.keys.split_whitespace());
     let candidates = patterns.map(|pattern| match pattern.strip_suffix('*') {
         Some(start) if key.starts_with(start) => (key.to_owned(), start.len()),
         Some(start) => {
@@ -115,7 +132,7 @@ mod tests {
     #[test]
     fn no_known_key_is_taken_for_a_near_miss_of_another() {
         for pattern in KNOWN.iter().flat_map(|known| known.keys.split_whitespace()) {
-            assert_eq!(meant_by(&pattern.replace('*', "x")), None);
+            assert_eq!(meant_by(&pattern.replace('*', "x"), |_| true), None);
         }
     }
 }

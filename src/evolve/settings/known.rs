@@ -105,17 +105,18 @@ pub(super) const KNOWN: &[Known] = &[
     honoured(
         Table,
         "format-version schema.name-mapping.default gc.enabled engine.hive.enabled engine.hive.lock-enabled \
-         hive.metastore.table.owner commit.retry.num-retries commit.retry.min-wait-ms commit.retry.max-wait-ms \
-         commit.retry.total-timeout-ms write.data.path write.folder-storage.path \
-         write.target-file-size-bytes \
+         hive.metastore.table.owner history.expire.max-snapshot-age-ms history.expire.min-snapshots-to-keep \
+         history.expire.max-ref-age-ms commit.retry.num-retries commit.retry.min-wait-ms commit.retry.max-wait-ms \
+         commit.retry.total-timeout-ms write.data.path write.folder-storage.path write.object-storage.enabled \
+         write.object-storage.partitioned-paths write.object-storage.path write.target-file-size-bytes \
          write.metadata.path write.metadata.compression-codec write.metadata.previous-versions-max \
          write.metadata.delete-after-commit.enabled write.metadata.metrics.default write.metadata.metrics.column.* \
-         write.parquet.compression-codec \
-         write.parquet.compression-level write.parquet.row-group-size-bytes write.parquet.row-group-limit \
-         write.parquet.page-size-bytes write.parquet.page-row-limit write.parquet.dict-size-bytes \
-         write.parquet.dict-encoding-enabled.column.* write.parquet.stats-enabled.column.* \
-         write.parquet.bloom-filter-max-bytes write.parquet.bloom-filter-enabled.column.* \
-         write.parquet.bloom-filter-fpp.column.* write.parquet.bloom-filter-ndv.column.*",
+         write.parquet.compression-codec write.parquet.compression-level write.parquet.row-group-size-bytes \
+         write.parquet.row-group-limit write.parquet.page-size-bytes write.parquet.page-row-limit \
+         write.parquet.dict-size-bytes write.parquet.dict-encoding-enabled.column.* \
+         write.parquet.stats-enabled.column.* write.parquet.bloom-filter-max-bytes \
+         write.parquet.bloom-filter-enabled.column.* write.parquet.bloom-filter-fpp.column.* \
+         write.parquet.bloom-filter-ndv.column.*",
     ),
     refused(Filesystem, "lock-impl", "", "Use a REST, SQL, Glue or Hive catalog, which needs no lock manager."),
     refused(
@@ -204,12 +205,6 @@ pub(super) const KNOWN: &[Known] = &[
         "",
         "A class of your own cannot be loaded. Write with the engine that has it.",
     ),
-    refused(
-        Table,
-        "write.object-storage.partitioned-paths",
-        "true",
-        "Write with Spark, or let paths show the partition.",
-    ),
     refused(Table, "encryption.key-id", "", "Write an encrypted table with Spark."),
     harmless(
         Catalog,
@@ -262,13 +257,30 @@ pub(super) const KNOWN: &[Known] = &[
     harmless(Storage, "buffer-size hdfs.* hf.* oss.*"),
     harmless(
         Table,
-        "read.* history.expire.* commit.manifest.* commit.manifest-merge.enabled commit.status-check.max-wait-ms \
-         commit.status-check.total-timeout-ms compatibility.snapshot-id-inheritance.enabled \
-         encryption.data-key-length write.format.default write.distribution-mode write.summary.partition-limit \
-         write.manifest-lists.enabled write.wap.enabled write.upsert.enabled write.avro.* write.orc.* write.spark.* \
-         write.delete.* write.update.* write.merge.* write.parquet.row-group-check-min-record-count \
-         write.parquet.row-group-check-max-record-count \
-         write.object-storage.enabled write.object-storage.path \
-         write.metadata.metrics.max-inferred-column-defaults",
+        "read.data-planning-mode read.delete-planning-mode read.orc.vectorization.batch-size \
+         read.orc.vectorization.enabled read.parquet.vectorization.batch-size read.parquet.vectorization.enabled \
+         read.split.adaptive-size.enabled read.split.metadata-target-size read.split.open-file-cost \
+         read.split.planning-lookback read.split.target-size commit.manifest.min-count-to-merge \
+         commit.manifest.target-size-bytes commit.manifest-merge.enabled commit.status-check.num-retries \
+         commit.status-check.min-wait-ms commit.status-check.max-wait-ms commit.status-check.total-timeout-ms \
+         compatibility.snapshot-id-inheritance.enabled encryption.data-key-length write.format.default \
+         write.distribution-mode write.summary.partition-limit write.manifest-lists.enabled write.wap.enabled \
+         write.upsert.enabled write.avro.compression-codec write.avro.compression-level write.orc.block-size-bytes \
+         write.orc.bloom.filter.columns write.orc.bloom.filter.fpp write.orc.compression-codec \
+         write.orc.compression-strategy write.orc.stripe-size-bytes write.orc.vectorized.batch-size \
+         write.spark.accept-any-schema write.spark.advisory-partition-size-bytes write.spark.fanout.enabled \
+         write.parquet.page-version write.parquet.row-group-check-min-record-count \
+         write.parquet.row-group-check-max-record-count write.metadata.metrics.max-inferred-column-defaults \
+         write.delete.mode write.delete.isolation-level write.delete.distribution-mode write.update.mode \
+         write.update.isolation-level write.update.distribution-mode write.merge.mode write.merge.isolation-level \
+         write.merge.distribution-mode write.delete.granularity write.delete.format.default \
+         write.delete.target-file-size-bytes write.delete.avro.compression-codec write.delete.avro.compression-level \
+         write.delete.orc.block-size-bytes write.delete.orc.compression-codec write.delete.orc.compression-strategy \
+         write.delete.orc.stripe-size-bytes write.delete.orc.vectorized.batch-size \
+         write.delete.parquet.compression-codec write.delete.parquet.compression-level \
+         write.delete.parquet.dict-size-bytes write.delete.parquet.page-row-limit \
+         write.delete.parquet.page-size-bytes write.delete.parquet.page-version \
+         write.delete.parquet.row-group-check-max-record-count write.delete.parquet.row-group-check-min-record-count \
+         write.delete.parquet.row-group-limit write.delete.parquet.row-group-size-bytes",
     ),
 ];
