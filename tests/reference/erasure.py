@@ -3,8 +3,9 @@
 PyArrow and fastavro decode every file under the table.
 """
 
+import base64
 import csv
-import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -32,8 +33,9 @@ def has_marker(path):
     if data.startswith(b"Obj"):
         with path.open("rb") as file:
             return MARKER in str(list(fastavro.reader(file)))
-    # A checkpoint has its bounds as lists of bytes.
-    return MARKER.encode() in data or json.dumps(list(MARKER.encode()), separators=",:")[:-1].encode() in data
+    # A checkpoint has its statistics in Base64.
+    statistics = map(base64.b64decode, re.findall(rb'"stats":"([^"]*)"', data))
+    return any(MARKER.encode() in part for part in [data, *statistics])
 
 
 class Erasure(History):
