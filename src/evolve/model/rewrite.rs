@@ -160,11 +160,11 @@ impl RewriteSpec {
 
     /// Whether the plan cannot run, whatever the other files hold.
     pub fn blocks_commit(&self, stats: &RewriteStats) -> bool {
-        let exceeds = |(step, stats): (&StepIndex, &Box<StepStats>)| {
+        let exceeds = |step: &StepIndex, stats: &StepStats| {
             let limits = self.limits.get(step).copied().unwrap_or_default();
             Hazard::COUNTING.into_iter().zip(limits).any(|(hazard, limit)| stats.rows_to_allow(hazard) > limit)
         };
-        stats.has_failed() || stats.steps.iter().any(exceeds)
+        stats.has_failed() || stats.steps.iter().any(|(step, stats)| exceeds(step, stats))
     }
 }
 

@@ -10,6 +10,7 @@ use super::{CONVERT, Cluster, assert_converted, table};
 use crate::catalogs::fake::header;
 use crate::catalogs::server::Server;
 use crate::lake::{Lake, variable};
+use crate::rewriting::deletes::{Kind, files, with_deletes};
 use crate::support::{assert_has, rows, spark, try_rows};
 
 #[tokio::test(flavor = "multi_thread")]
@@ -150,5 +151,17 @@ fn an_executor_does_not_start_with_a_setting_that_is_misspelt_or_cannot_be_honou
         let mut executor =
             super::Process::start(&["executor", "--scheduler", &nobody], &[(key.into(), "x".into())].into());
         assert_has(&std::io::read_to_string(executor.0.stderr.take().unwrap()).unwrap(), words);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_executor_carries_deletes_over() {
+    let cluster = Cluster::start(1, &Default::default());
+    for (kind, format) in [(Kind::ByKey, "PARQUET"), (Kind::Vector, "PUFFIN")] {
+        let lake = Lake::new();
+        with_deletes(&lake, "t", kind, 6, 4, &[1, 4].into()).await;
+        rows(&cluster.session(&lake).await, CONVERT).await;
+        assert_eq!(lake.rows("SELECT qty FROM t").await, "1; 3; 4; 6");
+        assert_eq!(files(&lake).await, format!("0 PARQUET 6; 1 {format} 2"));
     }
 }

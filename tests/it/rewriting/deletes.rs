@@ -16,7 +16,7 @@ use crate::reading::forge::{Forge, with_ids};
 use crate::support::{assert_has, python, rows, seeds, spark, try_rows};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+pub enum Kind {
     Positions,
     Vector,
     ByKey,
@@ -30,7 +30,7 @@ async fn data_file(lake: &Lake, table: &str) -> String {
 }
 
 /// Makes a table of one file, whose rows are numbered by position. Only the `deleted` ones have no valid quantity.
-async fn with_deletes(lake: &Lake, table: &str, kind: Kind, rows: u64, group_rows: u64, deleted: &BTreeSet<u64>) {
+pub async fn with_deletes(lake: &Lake, table: &str, kind: Kind, rows: u64, group_rows: u64, deleted: &BTreeSet<u64>) {
     let is_deleted = format!("array_has([{}], value)", deleted.iter().join(", "));
     lake.run(&format!(
         "CREATE TABLE {table} (id BIGINT NOT NULL, qty STRING NOT NULL, s STRUCT<x STRING, y BIGINT>) TBLPROPERTIES (
@@ -60,7 +60,7 @@ async fn with_deletes(lake: &Lake, table: &str, kind: Kind, rows: u64, group_row
 }
 
 /// The content, format and rows of each live file.
-async fn files(lake: &Lake) -> String {
+pub async fn files(lake: &Lake) -> String {
     lake.rows("SELECT content, file_format, record_count FROM \"t$files\"").await
 }
 
@@ -108,6 +108,25 @@ async fn a_file_that_is_mostly_deleted_loses_those_rows() {
         lake.run(CONVERT).await;
         assert_eq!(files(&lake).await, left);
         assert_eq!(lake.rows("SELECT count(*) FROM t WHERE qty = id + 1").await, (10 - deleted).to_string());
+    }
+}
+
+#[tokio::test]
+async fn branches_share_a_new_file_only_if_they_share_its_deletes() {
+    let lake = Lake::new();
+    with_deletes(&lake, "t", Kind::Positions, 6, 4, &[1].into()).await;
+    let (forge, file) = (Forge::new(&lake, "t"), data_file(&lake, "t").await);
+    let branch = |name: &str| forge.edit(|metadata| metadata["refs"][name] = metadata["refs"]["main"].clone());
+    branch("first");
+    lake.run("INSERT INTO t VALUES (6, '7', NULL)").await;
+    branch("longer");
+    forge.commit(&forge.position_deletes(&[(&file, 4)])).await;
+
+    lake.run(CONVERT).await;
+    assert_eq!(lake.table_files("t", "-deletes.parquet").len(), 2);
+    lake.run("ALTER TABLE t EXPIRE SNAPSHOTS OLDER THAN '2999-01-01' ALLOW (deletes_files)").await;
+    for (branch, rows) in [("first", "1; 3; 4; 5; 6"), ("longer", "1; 3; 4; 5; 6; 7"), ("main", "1; 3; 4; 6; 7")] {
+        assert_eq!(lake.rows(&format!("SELECT qty FROM t VERSION AS OF '{branch}'")).await, rows);
     }
 }
 

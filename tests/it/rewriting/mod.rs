@@ -1,6 +1,6 @@
 //! Rewrites beside other writers, after a kill, and in the files themselves. Their SQL is in tests/slt/using*.slt.
 
-mod deletes;
+pub mod deletes;
 mod engines;
 mod erasure;
 mod expiry;

@@ -65,7 +65,7 @@ impl PastFile {
         let reader = &self.setup.reader;
         let parquet = open(reader, &self.scan.file, Default::default()).await?;
         let mut all = RoaringTreemap::new();
-        all.insert_range(0..self.scan.file.record_count);
+        all.insert_range(0..parquet.rows());
         Ok(all - self.scan.deleted_positions(reader, &parquet).await?)
     }
 
