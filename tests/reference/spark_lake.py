@@ -11,13 +11,13 @@ import snowpark_connect_deps_iceberg as deps
 from pyspark.sql import SparkSession
 
 
-def start(warehouse, cores=1):
+def start(warehouse, cores=1, classes=()):
     """`warehouse` is a folder, s3://BUCKET/PATH=FOLDER, or a catalog at thrift:// or http://HOST:PORT."""
     jar = next((Path(deps.__file__).parent / "jars").glob("iceberg-spark-runtime-3.5_2.12-*.jar"))
     # The JVM would print its warnings among the answers.
     java_options = "-XX:TieredStopAtLevel=1 -Duser.timezone=UTC -Xlog:disable -Xlog:all=warning:stderr"
     settings = {
-        "driver.extraClassPath": jar,
+        "driver.extraClassPath": ":".join([*classes, str(jar)]),
         "driver.extraJavaOptions": java_options,
         "driver.host": "127.0.0.1",
         "driver.bindAddress": "127.0.0.1",
