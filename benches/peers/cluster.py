@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import rewrite
-from compare import header, output, peak_megabytes, row
-from rewrite import CHECKSUM, CONVERT, Table, in_turns, query, seconds
+from compare import header, row
+from wide_table import TO_INTEGER, Table, in_turns, query, run_parts, seconds
 
+CONVERT = TO_INTEGER.sql
 # The same values as CONVERT gives, after work that leaves the disk idle.
 COSTLY = f"{CONVERT} + length(md5(md5(token0))) - 32"
 
@@ -32,7 +32,7 @@ def cluster(executors: int) -> Iterator[list[str]]:
             assert process.stderr
             return str(process.stderr.readline())
 
-        program = rewrite.SHELL.with_name("datafusion-evolve-cluster")
+        program = Path(sys.argv[1]).resolve().with_name("datafusion-evolve-cluster")
         address = start(program, "scheduler", "--port", "0").split()[-1]
         for core in range(executors):
             start("taskset", "-c", str(core), program, "executor", "--scheduler", address, "--threads", "1")
@@ -45,7 +45,8 @@ def timed(table: Table, sql: str, executors: int) -> float:
     """With no executors, it is a local run."""
     with ExitStack() as running:
         flags = running.enter_context(cluster(executors)) if executors else []
-        return table.converted(lambda: seconds(lambda: output([*table.command(sql), *flags])))
+        with table.converted():
+            return seconds(lambda: table.sql(sql, *flags))
 
 
 def scaling() -> None:
@@ -67,16 +68,11 @@ def files() -> None:
     table.sql("ALTER TABLE db.t ADD PARTITION FIELD id")
     for start in range(1, 100_000, 10_000):
         table.sql(f"INSERT INTO db.t {query(range(start, min(start + 10_000, 100_000)))}")
-    size, expected, peaks = table.size(), table.sql(CHECKSUM), []
-    with cluster(2) as flags:
-        took = seconds(lambda: peaks.append(peak_megabytes([*table.command(CONVERT), *flags])))
-    assert table.sql(CHECKSUM) == expected and table.sql("SELECT arrow_typeof(qty) FROM db.t LIMIT 1") == [["Int32"]]
+    with table.converted(), cluster(2) as flags:
+        took, peak = table.seconds_and_peak(CONVERT, *flags)
     header("table", "two executors, s", "the client's peak, MB")
-    row(size, f"{took:.0f}", f"{peaks[0]:.0f}")
+    row(table.size(), f"{took:.0f}", f"{peak:.0f}")
 
 
 if __name__ == "__main__":
-    rewrite.SHELL = Path(sys.argv[1]).resolve()
-    for part in (scaling, cost, files):
-        if part.__name__ in sys.argv or len(sys.argv) == 2:
-            part()
+    run_parts(scaling, cost, files)

@@ -1,6 +1,6 @@
 """Times us beside Iceberg Java, PyIceberg and iceberg-evolve, checks every result, and prints Markdown.
 
-    python benches/peers/compare.py [peers] [growth] [check]
+    python benches/peers/compare.py [java] [peers] [growth] [check]
 
 Needs Java 17 and the packages of tests/reference/requirements.txt. Builds in the release profile.
 """
@@ -22,7 +22,7 @@ from tables import Json, Shape
 
 HERE = Path(__file__).parent.resolve()
 PACKAGES = Path(sysconfig.get_path("purelib"))
-TOOLS = ["ours", "Java", "PyIceberg", "iceberg-evolve"]
+PYTHON_TOOLS = ["PyIceberg", "iceberg-evolve"]
 Command = Sequence[str | Path]
 
 
@@ -59,7 +59,7 @@ class Case:
 
     def copies(self, tool: str, count: int) -> list[str]:
         names = tables.write_copies(self.metadata, self.folder, count)
-        if tool in ("PyIceberg", "iceberg-evolve"):
+        if tool in PYTHON_TOOLS:
             output([sys.executable, HERE / "timer.py", "register", self.folder, *names])
         os.sync()
         return names
@@ -84,8 +84,16 @@ class Case:
         self.check(names)
         return median(times)
 
+    def in_a_script(self, count: int) -> float:
+        """The shell's time for one of many statements, with its share of the start, and its plan printed."""
+        names, script = self.copies("ours", count), self.folder / "many.sql"
+        script.write_text("".join(f"ALTER TABLE db.{name} {self.change};\n" for name in names))
+        time = milliseconds(output, [SHELL, "-w", self.folder, "-f", script])
+        self.check(names)
+        return time / count
+
     def cold(self, tool: str) -> float:
-        names, timer = self.copies(tool, 9), self.timer(tool)
+        names, timer = self.copies(tool, 5), self.timer(tool)
         commands = [self.shell(name) if tool == "ours" else [*timer, name] for name in names]
         times = [milliseconds(output, command) for command in commands]
         self.check(names)
@@ -124,22 +132,33 @@ def header(*cells: str) -> None:
     row(*["---"] * len(cells))
 
 
-def peers() -> None:
-    def report(title: object, floor: str, ours: float, *others: float) -> None:
-        row(title, floor, f"{ours:.1f}", *(f"{time:,.0f} ({time / ours:.1f}x)" for time in others))
+SHAPES = [(Shape(1_000), 150), (Shape(10_000), 40), (Shape(200, 100, 10_000), 25)]
 
-    header("table", "copy and sync", *TOOLS)
-    for shape, warm_ups in [(Shape(1_000), 150), (Shape(10_000), 40), (Shape(200, 100, 10_000), 25)]:
+
+def java() -> None:
+    header("table", "copy and sync", "Java", "ours", "ours, in a script")
+    for shape, warm_ups in SHAPES:
         case = Case(shape)
         floor = median(milliseconds(copy_and_sync, file) for file in case.files(15))
         # In turns, so that a slow spell of the machine is not one tool's alone.
-        rounds = [[case.warm(tool, warm_ups, 15) for tool in TOOLS[:2]] for _ in range(5)]
-        compiled = map(median, zip(*rounds, strict=True))
-        report(shape, f"{floor:.1f}", *compiled, *(case.warm(tool, 1, 3) for tool in TOOLS[2:]))
-        ratios = ", ".join(f"{java / ours:.1f}x" for ours, java in rounds)
-        print(f"Java over ours, round by round: {ratios}", file=sys.stderr)
-    case = Case(Shape(100))
-    report("100 columns, whole process", "", *map(case.cold, TOOLS))
+        rounds = [
+            (case.warm("Java", warm_ups, 15), case.warm("ours", warm_ups, 15), case.in_a_script(warm_ups))
+            for _ in range(3)
+        ]
+        theirs, *ours = map(median, zip(*rounds, strict=True))
+        row(shape, f"{floor:.1f}", f"{theirs:.0f}", *(f"{time:.1f} ({theirs / time:.1f}x)" for time in ours))
+
+
+def peers() -> None:
+    def report(title: object, ours: float, *others: float) -> None:
+        row(title, f"{ours:.1f}", *(f"{time:,.0f} ({time / ours:.0f}x)" for time in others))
+
+    header("table", "ours", *PYTHON_TOOLS)
+    for shape, warm_ups in SHAPES:
+        case = Case(shape)
+        report(shape, case.warm("ours", warm_ups, 15), *(case.warm(tool, 1, 1) for tool in PYTHON_TOOLS))
+    header("table", "ours", "Java", *PYTHON_TOOLS)
+    report("100 columns, whole process", *map(Case(Shape(100)).cold, ["ours", "Java", *PYTHON_TOOLS]))
 
 
 def growth() -> None:
@@ -171,6 +190,6 @@ def check() -> None:
 if __name__ == "__main__":
     PROGRAMS = build()
     SHELL = PROGRAMS["datafusion-evolve"]
-    for part in (peers, growth, check):
+    for part in (java, peers, growth, check):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
