@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::sorts::sort::SortExec;
@@ -39,7 +39,7 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
     let keyed = keyed.map(move |columns| shared.add_keys(&RecordBatch::try_new(schema.clone(), columns?)?));
     let mut rows: SendableRecordBatchStream = Box::pin(RecordBatchStreamAdapter::new(layout.keyed.clone(), keyed));
     if let Some(ordering) = layout.ordering() {
-        rows = sort(rows, ordering, &setup.state.task_ctx())?;
+        rows = sort(rows, ordering, &setup.state)?;
     }
 
     let uncommitted = UncommittedFiles::default();
@@ -75,9 +75,14 @@ pub(super) fn hide_dropped_bounds(setup: &Setup, files: &mut [ContentFile]) {
 fn sort(
     rows: SendableRecordBatchStream,
     ordering: LexOrdering,
-    session: &TaskContext,
+    session: &SessionState,
 ) -> Result<SendableRecordBatchStream> {
-    let pool = Arc::new(FairSpillPool::new(SORT_MEMORY as usize));
-    let runtime = RuntimeEnvBuilder::from_runtime_env(&session.runtime_env()).with_memory_pool(pool).build_arc()?;
-    Ok(SortExec::new(ordering, plan_of(rows)?).execute(0, TaskContext::default().with_runtime(runtime).into())?)
+    Ok(SortExec::new(ordering, plan_of(rows)?).execute(0, spilling(session, SORT_MEMORY as usize)?.into())?)
+}
+
+/// The session's context, with these bytes for the sorts that run in it.
+pub(super) fn spilling(session: &SessionState, bytes: usize) -> Result<TaskContext> {
+    let pool = Arc::new(FairSpillPool::new(bytes));
+    let runtime = RuntimeEnvBuilder::from_runtime_env(session.runtime_env()).with_memory_pool(pool).build_arc()?;
+    Ok(TaskContext::from(session).with_runtime(runtime))
 }

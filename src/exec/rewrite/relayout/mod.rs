@@ -6,9 +6,8 @@ mod selection;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::execution::memory_pool::{FairSpillPool, MemoryLimit};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, TaskContext};
+use datafusion::execution::SessionState;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::union::UnionExec;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -19,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::groups::groups;
 pub(super) use self::selection::Selection;
 use super::checkpoints::Checkpoints;
-use super::decode::hide_dropped_bounds;
+use super::decode::{hide_dropped_bounds, spilling};
 use super::job::{self, RewriteJob};
 use super::pass::{Output, Pass};
 use super::setup::{Setup, short_hash};
@@ -100,22 +99,15 @@ impl RelayoutJob {
         };
         let input = UnionExec::try_new((0..cores.min(passes.len())).map(reader).try_collect()?)?;
         let plan = WritePlan::under(layout, Default::default());
-        let output = plan.over(input, cores)?.execute(0, spilling(&setup.state)?.into())?;
+        let context = match setup.state.runtime_env().memory_pool.memory_limit() {
+            MemoryLimit::Finite(_) => setup.state.task_ctx(),
+            _ => spilling(&setup.state, SORT_MEMORY)?.into(),
+        };
+        let output = plan.over(input, cores)?.execute(0, context)?;
         let mut files = plan.files(output, &Cancellation::default()).await?;
         hide_dropped_bounds(setup, &mut files);
         Ok(files)
     }
-}
-
-/// The session's context, with a limit on memory if it has none.
-fn spilling(state: &SessionState) -> Result<TaskContext> {
-    let context = TaskContext::from(state);
-    if let MemoryLimit::Finite(_) = state.runtime_env().memory_pool.memory_limit() {
-        return Ok(context);
-    }
-    let pool = Arc::new(FairSpillPool::new(SORT_MEMORY));
-    Ok(context
-        .with_runtime(RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_memory_pool(pool).build_arc()?))
 }
 
 impl FileJob for RelayoutJob {
