@@ -89,7 +89,8 @@ impl Pattern {
             rest = parse_and_remainder(&mut parsed, rest, [item].into_iter()).map_err(|_| Miss::Unlike)?;
             let taken = &before[..before.len() - rest.len()];
             match item {
-                // chrono passes over the name.
+                // chrono passes over the name, or over nothing.
+                Item::Fixed(Fixed::TimezoneName) if taken.is_empty() => return Err(Miss::Unlike),
                 Item::Fixed(Fixed::TimezoneName) => zone_name = Some(taken),
                 Item::Numeric(Numeric::Year, _) => has_short_year |= taken.len() < 4,
                 _ => {}
@@ -117,6 +118,9 @@ fn completed(mut parsed: Parsed) -> Option<Moment> {
         // Each fails, and changes nothing, if that part has been read.
         if !has_year {
             _ = parsed.set_year(1970);
+        } else if parsed.year().is_none() && parsed.year_mod_100() == Some(69) {
+            // POSIX begins with 1969, and chrono with 1970.
+            _ = parsed.set_year_div_100(19);
         }
         if days.iter().all(Option::is_none) {
             _ = (parsed.set_month(1), parsed.set_day(1));
