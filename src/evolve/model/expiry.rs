@@ -27,7 +27,7 @@ pub(crate) struct Erasure {
     pub path: Path,
     /// The dropped fields that it has been, and those below them.
     pub field_ids: BTreeSet<i32>,
-    /// The dropped columns that a `USING` made it from, each with its fields. They take a purge of their own.
+    /// The other dropped columns that have its values, each with its fields. They take a purge of their own.
     pub sources: BTreeMap<String, BTreeSet<i32>>,
     /// Whether the table has a column at that path.
     pub is_live: bool,

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::draft::Draft;
+use super::restore::cast_source;
 use super::row::Row;
 use super::tree::ROOT;
 use crate::error::Result;
-use crate::evolve::model::{Column, Definition, Erasure, Event, Expiry, Facts, Hazard, Name, Path, Step};
+use crate::evolve::model::{Column, Definition, Erasure, Event, Expiry, Facts, Hazard, Name, Path, Step, Type};
 
 /// The dropped fields that a table has had at `path`, as far as its metadata tells.
 pub(crate) fn erasure(definition: &Definition, path: &Path) -> Result<Erasure> {
@@ -40,7 +41,9 @@ impl Draft<'_> {
         row.planned.undo = None;
         row.warn(Hazard::Irreversible, "Cannot be undone.");
         for source in erasure.sources.keys() {
-            row.remark(format!("It was made from the dropped column {source}, which takes PURGE COLUMN {source}."));
+            row.remark(format!(
+                "Its values are also in the dropped column {source}, which takes PURGE COLUMN {source}."
+            ));
         }
         Ok(row)
     }
@@ -63,15 +66,17 @@ impl Draft<'_> {
             let below = field.into_iter().flat_map(Column::walk).flat_map(|field| self.lineage.family(field.id));
             erasure.field_ids.extend(below.chain([id]).filter(is_dropped));
         }
+        self.add_earlier_holders(&mut erasure);
         // Newest first, so that the sources of a source are found too.
         for record in self.lineage.records.iter().rev() {
-            let (Event::Derivation { bound, replaced: None, .. } | Event::Fill { bound }) = &record.event else {
+            let (Event::Derivation { bound, .. } | Event::Fill { bound }) = &record.event else {
                 continue;
             };
             if !bound.field.walk().any(|field| erasure.all_ids().contains(&field.id)) {
                 continue;
             }
-            for source in bound.reads.iter().filter(|source| !erasure.field_ids.contains(&source.id)) {
+            let holds_replaced = |source: &Column| source.walk().any(|field| Some(field.id) == bound.replaces);
+            for source in bound.reads.iter().filter(|it| !erasure.field_ids.contains(&it.id) && !holds_replaced(it)) {
                 if self.lineage.family(source.id).iter().all(is_dropped) {
                     let ids = source.walk().flat_map(|field| self.lineage.family(field.id));
                     let name = &self.dropped.field(source.id).unwrap_or(source).name;
@@ -80,6 +85,32 @@ impl Draft<'_> {
             }
         }
         erasure
+    }
+
+    /// Adds to the sources the dropped forms of the columns above a nested field, if its values may be anywhere in them:
+    /// in JSON text, or under another name.
+    fn add_earlier_holders(&self, erasure: &mut Erasure) {
+        let names = erasure.path.names();
+        for depth in 1..names.len() {
+            let above = Path(names[..depth].to_vec());
+            let ids = self.fields_ever_at(&above, vec![]);
+            let is_rearranged = self.lineage.records.iter().any(|record| match &record.event {
+                Event::Derivation { bound, replaced: Some(_), .. } => {
+                    ids.contains(&bound.field.id) && cast_source(bound) != bound.replaces
+                }
+                _ => false,
+            });
+            for id in ids.into_iter().filter(|id| self.tree.by_id(*id).is_none()) {
+                let form = self.before.schema.field(id).or_else(|| self.dropped.field(id));
+                let names_its_fields = form.is_some_and(|form| {
+                    matches!(form.ty, Type::Struct(_)) || names[depth].pick(form.ty.children(), |it| &it.name).is_some()
+                });
+                if is_rearranged || !names_its_fields {
+                    let below = form.into_iter().flat_map(Column::walk).map(|field| field.id);
+                    erasure.sources.entry(above.to_string()).or_default().extend(below.chain([id]));
+                }
+            }
+        }
     }
 
     /// The fields that have this path, had it when they were dropped, or were converted to or from one that did.

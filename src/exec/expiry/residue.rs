@@ -50,6 +50,8 @@ struct Finding {
     strays: Vec<i32>,
     /// Whether it holds the column, whatever that one's IDs are.
     holds: bool,
+    /// For an orphan, the names of the data files whose values it describes.
+    describes: Vec<String>,
 }
 
 struct Inspector<'a> {
@@ -100,7 +102,12 @@ impl Residue {
         }
         let sought: RoaringBitmap = field_ids.iter().copied().chain(erasure.all_ids()).map(|id| id as u32).collect();
         let holds = |finding: &Finding| finding.holds || !finding.field_ids.is_disjoint(&sought);
-        let orphans = unreached.iter().zip(&in_orphans).filter(|(_, (_, finding))| holds(finding));
+        // A run that never committed has described values under IDs that may since have gone to other columns.
+        let orphans = unreached.iter().zip(&in_orphans);
+        let holders: HashSet<_> =
+            orphans.clone().filter(|(_, (_, it))| holds(it)).map(|(file, _)| name_of(&file.location)).collect();
+        let describes_one = |finding: &Finding| finding.describes.iter().any(|name| holders.contains(&**name));
+        let orphans = orphans.filter(|(_, (_, finding))| holds(finding) || describes_one(finding));
         Ok(Self {
             reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
             orphans: orphans.map(|(file, (content, _))| (file.clone(), *content)).collect(),
@@ -203,14 +210,25 @@ impl Inspector<'_> {
 
     async fn avro(&self, location: &str) -> (Content, Result<Finding>) {
         let definition = self.reader.table.metadata.definition();
-        let (content, field_ids) = match read_unlisted(&self.reader.table, location).await {
-            Ok(Unlisted::List(listed)) => (Content::ManifestList, summarized_fields(definition, &listed)),
-            Ok(Unlisted::Manifest(it)) => {
-                (Content::Manifest, described_fields(definition, it.files.iter().chain(&it.deleted)))
+        match read_unlisted(&self.reader.table, location).await {
+            Ok(Unlisted::List(listed)) => {
+                let field_ids = summarized_fields(definition, &listed);
+                (Content::ManifestList, Ok(Finding { field_ids, ..Finding::default() }))
             }
-            Err(error) => return (Content::Data, Err(error)),
-        };
-        (content, Ok(Finding { field_ids, ..Finding::default() }))
+            Ok(Unlisted::Manifest(it)) => (Content::Manifest, Ok(self.entries(&[it.files, it.deleted].concat()))),
+            Err(error) => (Content::Data, Err(error)),
+        }
+    }
+
+    fn entries(&self, files: &[ContentFile]) -> Finding {
+        let metadata = &self.reader.table.metadata;
+        let mark = metadata.own_mark();
+        let names = files.iter().map(|file| name_of(&file.file_path)).filter(|name| name.contains(&mark));
+        Finding {
+            field_ids: described_fields(metadata.definition(), files),
+            describes: names.map(Into::into).collect(),
+            ..Finding::default()
+        }
     }
 
     /// A rewrite's checkpoint has entries. A metadata file may have partitions in its summaries, and an expiry's list in its paths.
@@ -226,10 +244,7 @@ impl Inspector<'_> {
                 .and_then(|mut it| serde_json::from_value(it["result"]["files"].take()));
             let files: Vec<ContentFile> =
                 files.map_err(|fault| Error::Damaged { location: location.into(), message: fault.to_string() })?;
-            return Ok(Finding {
-                field_ids: described_fields(table.metadata.definition(), &files),
-                ..Finding::default()
-            });
+            return Ok(self.entries(&files));
         } else if name_of(location).contains(".metadata.json") {
             bytes = TableMetadata::parse(location, bytes)?.to_json().concat().into();
         }

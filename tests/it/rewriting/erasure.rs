@@ -6,6 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Int32Array, StringArray};
 use serde_json::json;
 
+use super::resuming::stop_halfway;
 use super::run_histories;
 use crate::lake::Lake;
 use crate::reading::forge::{Forge, with_ids};
@@ -102,6 +103,22 @@ async fn another_engines_orphan_is_listed_and_left() {
 }
 
 #[tokio::test]
+async fn a_stopped_conversion_is_erased_after_its_field_id_has_gone_to_another_column() {
+    let lake = Lake::after(CREATE).await;
+    lake.run("ALTER TABLE t ADD PARTITION FIELD id; INSERT INTO t SELECT value, 'secret' FROM range(40)").await;
+    stop_halfway(lake.shared_session().await, "ALTER TABLE t ALTER COLUMN card TYPE STRING USING card || '!'").await;
+    let checkpoints =
+        || lake.table_files("t", ".json").into_iter().filter(|it| !it.to_string_lossy().contains(".metadata."));
+    let stopped = checkpoints().count();
+    assert!(stopped > 0);
+    lake.run("ALTER TABLE t ADD COLUMN n INT; ALTER TABLE t DROP COLUMN card PURGE").await;
+    let listed = lake.rows("SELECT count(*) FROM column_residue('t', 'card') WHERE file_path LIKE '%/rewrite-%'").await;
+    assert_eq!(listed, stopped.to_string());
+    assert_erased(&lake, "card").await;
+    assert_eq!(checkpoints().count(), 0);
+}
+
+#[tokio::test]
 async fn the_dropped_column_that_it_was_made_from_is_residue_too() {
     let lake = Lake::after(CREATE).await;
     lake.run("ALTER TABLE t ADD COLUMN s STRUCT<pan STRING, n INT> USING {pan: card, n: id}, DROP COLUMN card").await;
@@ -110,6 +127,41 @@ async fn the_dropped_column_that_it_was_made_from_is_residue_too() {
     assert_has(&lake.error(expire).await, "Run PURGE COLUMN s.pan, PURGE COLUMN card first");
     lake.run("ALTER TABLE t PURGE COLUMN s.pan, PURGE COLUMN card").await;
     assert_erased(&lake, "s.pan").await;
+}
+
+#[tokio::test]
+async fn another_form_of_the_column_above_a_field_is_residue_too() {
+    let to_text = "ALTER TABLE t ALTER COLUMN c TYPE STRING USING c; ALTER TABLE t DROP COLUMN c, RESTORE COLUMN c";
+    let to_struct = "ALTER TABLE t ALTER COLUMN c TYPE STRUCT<pan STRING, n INT> USING";
+    let cases = [
+        ("STRING", r#"'{"pan": "secret", "n": 1}'"#, format!("{to_struct} c")),
+        (
+            "STRUCT<number STRING>",
+            "{number: 'secret'}",
+            format!("{to_struct} {{pan: c.number, n: 1}} ALLOW (loses_values)"),
+        ),
+        ("STRUCT<pan STRING, n INT>", "{pan: 'secret', n: 1}", to_text.into()),
+    ];
+    for (ty, value, history) in cases {
+        let codec = "TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed')";
+        let lake =
+            Lake::after(&format!("CREATE TABLE t (c {ty}) {codec}; INSERT INTO t SELECT {value}; {history}")).await;
+        assert_has(&lake.rows("ALTER TABLE t DROP COLUMN c.pan PURGE").await, "which takes PURGE COLUMN c.");
+        let expire = "ALTER TABLE t EXPIRE SNAPSHOTS HOLDING COLUMN c.pan ALLOW (deletes_files)";
+        assert_has(&lake.error(expire).await, "Run PURGE COLUMN c.pan, PURGE COLUMN c first");
+        lake.run("ALTER TABLE t PURGE COLUMN c.pan, PURGE COLUMN c").await;
+        assert_erased(&lake, "c.pan").await;
+        assert_eq!(lake.rows("SELECT c.n FROM t").await, "1");
+    }
+}
+
+#[tokio::test]
+async fn the_dropped_column_that_a_conversion_read_is_residue_too() {
+    let lake = Lake::after(&format!("{CREATE}; ALTER TABLE t ADD COLUMN pan STRING")).await;
+    lake.run("ALTER TABLE t ALTER COLUMN pan TYPE STRING USING card, DROP COLUMN card").await;
+    assert_has(&lake.rows("ALTER TABLE t DROP COLUMN pan PURGE").await, "which takes PURGE COLUMN card");
+    lake.run("ALTER TABLE t PURGE COLUMN card").await;
+    assert_erased(&lake, "pan").await;
 }
 
 async fn erase_on(lake: Lake) {
