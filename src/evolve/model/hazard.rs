@@ -48,10 +48,12 @@ pub enum Hazard {
     RepeatsKeys,
     /// A conversion to the same type, as in masking, leaves the old values in the files.
     KeepsOldValues,
+    /// A stream that goes on running would write its old values to the new column, where nothing tells them apart.
+    BypassesUsing,
 }
 
 impl Hazard {
-    pub(crate) const ALL: [Self; 18] = [
+    pub(crate) const ALL: [Self; 19] = [
         Self::DropColumn,
         Self::DropTable,
         Self::BreaksReaders,
@@ -70,6 +72,7 @@ impl Hazard {
         Self::RoundsValues,
         Self::RepeatsKeys,
         Self::KeepsOldValues,
+        Self::BypassesUsing,
     ];
 
     /// Those that count rows, and so take a `MAX`.
@@ -96,6 +99,7 @@ impl Hazard {
             Self::RoundsValues => "rounds_values",
             Self::RepeatsKeys => "repeats_keys",
             Self::KeepsOldValues => "keeps_old_values",
+            Self::BypassesUsing => "bypasses_using",
         }
     }
 
@@ -112,6 +116,7 @@ impl Hazard {
                 | Self::DeletesFiles
                 | Self::RoundsValues
                 | Self::RepeatsKeys
+                | Self::BypassesUsing
         )
     }
 }

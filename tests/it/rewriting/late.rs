@@ -130,7 +130,7 @@ async fn a_stream_needs_consent_and_is_named() {
     let streams = [
         ("spark.sql.streaming.queryId", "A Spark stream"),
         ("flink.job-id", "until it is restarted"),
-        ("kafka.connect.commit-id", "give the column a new name"),
+        ("kafka.connect.commit-id", "until it reloads the table"),
     ];
     for (key, note) in streams {
         let lake = Lake::after("CREATE TABLE t (id INT, qty STRING); INSERT INTO t VALUES (1, '1')").await;
@@ -144,6 +144,32 @@ async fn a_stream_needs_consent_and_is_named() {
         }
         forge.edit(|metadata| metadata["snapshots"][0]["timestamp-ms"] = json!(1_700_000_000_000u64));
         assert_has(&lake.rows(CONVERT).await, "applied");
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
+    let (spark, connect) = ("spark.sql.streaming.queryId", "kafka.connect.commit-id");
+    let scale = "ALTER COLUMN n TYPE BIGINT USING n * 1000 UNDO USING n / 1000";
+    let cases = [
+        (spark, "", scale, true),
+        (spark, "", "ALTER COLUMN card TYPE STRING USING right(card, 4)", true),
+        (spark, "", "ADD COLUMN m INT USING n * 1000, DROP COLUMN n, RENAME COLUMN m TO n", true),
+        (spark, "ALTER COLUMN n TYPE INT USING n + 1 UNDO USING n - 1", "DROP COLUMN n, RESTORE COLUMN n", true),
+        (connect, "", "ALTER COLUMN n TYPE DECIMAL(9, 2) USING n / 100.0", true),
+        (spark, "", "ALTER COLUMN n TYPE DECIMAL(9, 2) USING n / 100.0", false),
+        (spark, "", "ALTER COLUMN n TYPE BIGINT USING n * 1000, RENAME COLUMN n TO grams", false),
+        (connect, "", "ALTER COLUMN card TYPE BIGINT USING card", false),
+        ("flink.job-id", "", scale, false),
+    ];
+    for (key, earlier, change, is_bypassed) in cases {
+        let lake = Lake::after("CREATE TABLE t (n INT, card STRING); INSERT INTO t VALUES (1, '41110')").await;
+        if !earlier.is_empty() {
+            lake.run(&format!("ALTER TABLE t {earlier}")).await;
+        }
+        Forge::new(&lake, "t").edit(|metadata| metadata["snapshots"][0]["summary"][key] = json!("1"));
+        let plan = lake.rows(&format!("EXPLAIN MIGRATION ALTER TABLE t {change} ALLOW (late_writers)")).await;
+        assert_eq!(plan.contains("ALLOW (bypasses_using("), is_bypassed, "{change}: {plan}");
     }
 }
 
