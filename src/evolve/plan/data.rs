@@ -136,13 +136,16 @@ impl Draft<'_> {
         let lacking = self.facts.estimate(Question::FilesLacking(field.id));
         let all = self.facts.estimate(Question::DataFiles);
         let values = self.facts.estimate(Question::Values(field.id));
+        let is_gone = matches!(all, Count::Exactly(1..)) && (lacking == all || values.is_zero());
+        let is_rewritten = !row.way_back.is_empty() || self.is_assigned(node);
         match lacking {
-            _ if !row.way_back.is_empty() && !self.is_assigned(node) => row.remark("Its data comes back."),
-            _ if self.is_assigned(node) => row.remark("Its data comes back, and then all its nulls are filled."),
-            _ if matches!(all, Count::Exactly(1..)) && (lacking == all || values.is_zero()) => {
-                row.remark(format!("None of its values remains in the table's files, so it reads {value}."));
+            _ if is_gone && is_rewritten => row.remark("None of its old values remains in the table's files."),
+            _ if is_gone => {
+                row.remark(format!("None of its values remains in the table's files, so it reads {value}."))
             }
+            _ if self.is_assigned(node) => row.remark("Its data comes back, and then all its nulls are filled."),
             none if none.is_zero() => row.remark("Its data comes back."),
+            _ if is_rewritten => row.remark("Its data comes back from the files that still have it."),
             files => {
                 row.remark(format!(
                     "Its data comes back; it reads {value} in {} ({}) written without it.",

@@ -91,7 +91,7 @@ fn outcomes(row: &mut Row, stats: &StepStats) -> Vec<(Option<Hazard>, String)> {
     let values = |tally: &Tally| number(tally.rows, "value");
     let loss = match &row.planned.step {
         Step::RestoreColumn { path, .. } => format!(
-            "It would be NULL in {} written since the conversion. \
+            "It would be NULL in {} whose old value no file has. \
              FILL COLUMN {path} USING .. in the same statement gives them values.",
             number(lost.rows, "row")
         ),

@@ -18,9 +18,6 @@ use crate::exec::bind::spelled_as_stored;
 use crate::exec::values::{Evaluator, Outcomes, Rules, Spelling, planning_state, unknown_function};
 use crate::table::format::{abridge, cause, nullable_schema};
 
-const NAMES_RULE: &str =
-    "It reads the row as it was before the statement, under the old names. Text goes in single quotes.";
-
 pub(super) struct CompiledUsing {
     /// The top-level columns that it reads.
     pub inputs: Vec<Column>,
@@ -45,16 +42,24 @@ impl CompiledUsing {
     pub fn new(bound: &BoundUsing, state: &SessionState) -> Result<Self> {
         let mut ast = spelled_as_stored(&bound.expression, &bound.reads)?;
         _ = ast.visit(&mut Spelling::new(true));
+        // Only an undo gives values to a field that is older than their source.
+        let (clause, row) = match bound.replaces > Some(bound.field.id) {
+            true => ("UNDO USING", "as it is after the statement, under the new names"),
+            false => ("USING", "as it was before the statement, under the old names"),
+        };
         Self::compile(ast, bound, state).map_err(|error| {
             let fault = match error.find_root() {
                 // DataFusion would list only the columns that the expression mentions.
                 DataFusionError::SchemaError(fault, _) if let SchemaError::FieldNotFound { field, .. } = &**fault => {
-                    format!("No field named {}. {NAMES_RULE}", field.quoted_flat_name())
+                    format!(
+                        "No field named {}. It reads the row {row}. Text goes in single quotes.",
+                        field.quoted_flat_name()
+                    )
                 }
                 _ => unknown_function(&error, state).map_or_else(|| cause(&error), |unknown| unknown.to_string()),
             };
             let stop = if fault.ends_with(['.', '?']) { "" } else { "." };
-            Error::Invalid(format!("The USING of {} is wrong: {fault}{stop}", Name::exact(&bound.field.name)))
+            Error::Invalid(format!("The {clause} of {} is wrong: {fault}{stop}", Name::exact(&bound.field.name)))
         })
     }
 

@@ -47,7 +47,11 @@ fn invert_table(
     Alteration { old_name, new_name, before, after, statements, .. }: &Alteration,
 ) -> Result<(Alteration, Vec<String>)> {
     let done = statements.iter().flat_map(|alter| &alter.rows).collect_vec();
-    let mut reasons = done.iter().filter(|row| row.undo.is_none()).map(|row| row.step.to_string()).collect_vec();
+    let reason = |row: &&PlannedStep| match &row.step {
+        step @ Step::PurgeColumn { drop: true, .. } => format!("{step}. The column comes back without its values."),
+        step => step.to_string(),
+    };
+    let mut reasons = done.iter().filter(|row| row.undo.is_none()).map(reason).collect_vec();
     let mut rows = vec![];
     let mut end = after.clone();
     match steps_back(before.definition(), after.definition(), &done, &mut reasons) {
@@ -100,7 +104,6 @@ fn steps_back(
     let unnamed = blocked.iter().filter(|row| !is_named(row));
     reasons
         .extend(unnamed.map(|row| format!("it would take {}. {}", row.step, row.note.as_deref().unwrap_or_default())));
-    // A purged column comes back without values.
     let is_purged = |id| done.iter().any(|row| row.field_id == id && matches!(row.step, Step::PurgeColumn { .. }));
     let is_unprovable = |row: &PlannedStep| matches!(row.step, Step::SetNullability { .. }) && is_purged(row.field_id);
     let steps = possible.into_iter().filter(|row| !is_unprovable(row)).map(|row| row.step).collect_vec();

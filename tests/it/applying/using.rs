@@ -62,7 +62,7 @@ async fn two_rewrites_of_a_table_are_one_commit(lake: Lake) {
         ALTER TABLE b ADD COLUMN twice INT USING code * 2; ALTER TABLE a DROP COLUMN cents PURGE";
     let planned = plan(&session, script).await;
     let undo = planned.undo_sql().unwrap();
-    assert_has(&undo, ": DROP COLUMN cents PURGE");
+    assert_has(&undo, ": DROP COLUMN cents PURGE. The column comes back without its values.");
     apply(&session, &planned.to_sql().unwrap()).await;
     assert_eq!(rows(&session, VALUES).await, ["1  7 42 84"]);
     let commits = "SELECT count(DISTINCT changed_at) FROM table_history('b') WHERE op LIKE '%column'";
