@@ -24,7 +24,7 @@ use crate::table::io::in_parallel;
 /// The fewest rows that are worth a task for each column.
 const FEW_ROWS: usize = 1024;
 /// The number of values that tell whether a column is worth a dictionary.
-const SAMPLE: usize = 8192;
+pub(super) const SAMPLE: usize = 8192;
 
 /// Starts row groups of one Arrow schema, whose fields carry their IDs.
 pub(crate) struct Encoding {
