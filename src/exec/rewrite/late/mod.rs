@@ -101,6 +101,15 @@ impl LateRows {
                 replay.hidden_until_ms = Some(oldest.timestamp_ms);
             }
 
+            // A catalog that shows only the head may leave out that it has a parent.
+            if let (None, Some(oldest)) = (next, unsettled.last())
+                && (oldest.count("deleted-data-files") > 0
+                    || oldest.count("total-data-files") > oldest.count("added-data-files"))
+                && !columns.came_with(oldest)
+            {
+                replay.hidden_until_ms = Some(oldest.timestamp_ms);
+            }
+
             let history = unsettled
                 .iter()
                 .map(|snapshot| snapshot.snapshot_id)

@@ -10,10 +10,10 @@ use futures::future::BoxFuture;
 use super::ending::{self, Planner};
 use super::target::ResolvedTarget;
 use super::{Job, Mode, catalog_limits, expiry, race};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::evolve::diff::{annotate, creation};
 use crate::evolve::model::{
-    Allowance, Definition, ExpirySpec, Facts, Hazard, LINEAGE, Lineage, Plan, RewriteSpec, Status, Step,
+    Allowance, Column, Definition, ExpirySpec, Facts, Hazard, LINEAGE, Lineage, Plan, RewriteSpec, Status, Step,
 };
 use crate::evolve::plan::{Consent, Planned, erasure, plan};
 use crate::evolve::syntax::{Change, ColumnSource, Direction, IfPresent, Request};
@@ -255,10 +255,28 @@ impl<'a> ChangePlanner<'a> {
             Step::PurgeColumn { path, .. } => Some(Step::PurgeColumn { path: path.clone(), drop: false }),
             _ => None,
         });
-        let steps = purges.chain([Step::CatchUp { using: vec![] }]).collect();
+        let fills = self.fills_of_old_columns(base);
+        // A `USING` reads the row as it was before its statement, which a second run must find again.
+        let after = &now.metadata.definition().schema;
+        let is_kept = |old: &Column| after.field(old.id).is_some_and(|new| new.name == old.name);
+        let can_fill = fills.is_empty() || fills.len() == 1 && base.metadata.definition().schema.fields().all(is_kept);
+        let fills = fills.into_iter().filter(|_| can_fill);
+        let steps = purges.chain(fills).chain([Step::CatchUp { using: vec![] }]).collect();
         let change = Change { allow: self.job.change.allow.clone(), ..Change::new(vec![], Request::Steps(steps)) };
         let job = Job { table: self.job.table.clone(), change: &change, mode: Mode::Commit, record: None };
-        ending::run(self.cx, &job.table, job.mode, ChangePlanner::new(self.cx, &job)).await.map(drop)
+        ending::run(self.cx, &job.table, job.mode, ChangePlanner::new(self.cx, &job)).await?;
+        if !can_fill {
+            invalid!("Its nulls were not filled, since the statement has changed what its USING reads.");
+        }
+        Ok(())
+    }
+
+    /// The steps that `CATCH UP` does not repeat.
+    fn fills_of_old_columns(&self, base: &Table) -> Vec<Step> {
+        let is_old = |id| base.metadata.definition().schema.field(id).is_some();
+        let rows = self.latest.iter().flat_map(|latest| &latest.plan.steps);
+        let fills = rows.filter(|row| matches!(row.step, Step::FillColumn { .. }) && row.field_id.is_some_and(is_old));
+        fills.map(|row| row.step.clone()).collect()
     }
 }
 
@@ -346,7 +364,7 @@ impl Planner for ChangePlanner<'_> {
         {
             self.cx.notice(format!(
                 "A branch of {} was created just before the commit, and its files could not be rewritten. \
-                 Run CATCH UP, and any PURGE COLUMN again. {error}",
+                 Run CATCH UP, and any FILL or PURGE COLUMN again. {error}",
                 self.job.table.title
             ));
         }
