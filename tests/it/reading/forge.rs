@@ -34,6 +34,15 @@ pub fn with_ids<'a>(columns: impl IntoIterator<Item = (i32, &'a str, ArrayRef)>)
     RecordBatch::try_new(ArrowSchema::new(fields).into(), arrays).unwrap()
 }
 
+/// A file with one deletion vector, which starts at its fifth byte.
+pub fn puffin_of(positions: &RoaringTreemap) -> Vec<u8> {
+    let mut body = vec![0xD1, 0xD3, 0x39, 0x64];
+    positions.serialize_into(&mut body).unwrap();
+    let mut crc = flate2::Crc::new();
+    crc.update(&body);
+    [b"PFA1", &(body.len() as u32).to_be_bytes()[..], &body, &crc.sum().to_be_bytes()].concat()
+}
+
 impl Forge {
     pub fn new(lake: &Lake, table: &str) -> Self {
         Self { folder: lake.table_path(table) }
@@ -102,11 +111,8 @@ impl Forge {
     }
 
     pub fn deletion_vector(&self, location: &str, positions: impl IntoIterator<Item = u64>) -> DataFileBuilder {
-        let (positions, mut body) = (RoaringTreemap::from_iter(positions), vec![0xD1, 0xD3, 0x39, 0x64]);
-        positions.serialize_into(&mut body).unwrap();
-        let mut crc = flate2::Crc::new();
-        crc.update(&body);
-        let bytes = [b"PFA1", &(body.len() as u32).to_be_bytes()[..], &body, &crc.sum().to_be_bytes()].concat();
+        let positions = RoaringTreemap::from_iter(positions);
+        let bytes = puffin_of(&positions);
         let mut file = self.file(DataContentType::PositionDeletes, DataFileFormat::Puffin, &bytes, positions.len());
         file.referenced_data_file(Some(location.into()));
         file.content_offset(Some(4)).content_size_in_bytes(Some(bytes.len() as i64 - 4));

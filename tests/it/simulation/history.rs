@@ -19,6 +19,10 @@ pub struct History {
     pub writers: BTreeMap<usize, Writer>,
     /// The files that were deleted although a sent commit names them, each with the writer who did it.
     pub deleted: Vec<(usize, String)>,
+    /// The files whose deletion has failed, each with the writer who tried.
+    pub failed_deletions: Vec<(usize, String)>,
+    /// On REST, the writer who gave `q` each new field ID.
+    pub conversions: BTreeMap<i32, usize>,
     /// A line for each request that reads or moves a version, and for each operation of the other engine.
     pub trace: Vec<String>,
 }

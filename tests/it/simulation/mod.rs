@@ -30,8 +30,10 @@ use std::sync::Mutex;
 
 use itertools::Itertools;
 
+use checks::EVENTS;
 use faults::{FAULTS, Fault};
 use history::Outcome;
+use other_engine::OPERATIONS;
 use schedule::{Report, Runner};
 
 use crate::support::seeds;
@@ -41,8 +43,8 @@ struct Totals {
     schedules: usize,
     faults: Vec<Fault>,
     outcomes: BTreeMap<Outcome, usize>,
-    /// The number of schedules in which a REST server gave a rewrite other IDs than it had predicted.
-    with_reassigned_ids: usize,
+    /// The number of schedules with each event.
+    events: BTreeMap<&'static str, usize>,
     /// The seeds that broke each rule.
     failed_seeds: BTreeMap<&'static str, Vec<u64>>,
     /// The story of each failed schedule, by seed.
@@ -53,7 +55,9 @@ impl Totals {
     fn add(&mut self, seed: u64, report: Report) {
         self.schedules += 1;
         self.faults.extend(report.faults);
-        self.with_reassigned_ids += usize::from(report.has_reassigned_ids);
+        for event in report.events {
+            *self.events.entry(event).or_default() += 1;
+        }
         for outcome in report.outcomes {
             *self.outcomes.entry(outcome).or_default() += 1;
         }
@@ -66,9 +70,9 @@ impl Totals {
     }
 
     fn print(&self) {
-        let Self { schedules, faults, outcomes, with_reassigned_ids, failures, .. } = self;
+        let Self { schedules, faults, outcomes, events, failures, .. } = self;
         println!(
-            "{schedules} schedules, {with_reassigned_ids} with reassigned IDs, {} faults, {outcomes:?}, {} failed",
+            "{schedules} schedules, {} faults, {outcomes:?}, {} failed\n  {events:?}",
             faults.len(),
             failures.len()
         );
@@ -82,10 +86,16 @@ impl Totals {
         let count = |outcome| self.outcomes.get(&outcome).copied().unwrap_or(0);
         assert!(count(Outcome::Failed) > 0 && count(Outcome::Unknown) > 0, "the faults are too mild");
         assert!(count(Outcome::Committed) > 5 * count(Outcome::Unknown), "too few outcomes are known");
-        assert!(self.with_reassigned_ids > 0, "the other engine is too mild");
         let occurred: HashSet<_> = self.faults.iter().collect();
         for row in FAULTS {
             assert!(occurred.contains(&row.fault), "{:?} never occurred", row.fault);
+        }
+    }
+
+    /// Some events are too rare for a short run.
+    fn assert_has_every_event(&self) {
+        for event in OPERATIONS.iter().map(|it| it.name).chain(EVENTS.iter().map(|(name, _)| *name)) {
+            assert!(self.events.contains_key(event), "never occurred: {event}");
         }
     }
 }
@@ -116,6 +126,9 @@ fn simulate(seeds: Range<u64>) {
     assert!(totals.failures.is_empty(), "{}", totals.failures.values().take(3).join("\n\n"));
     if totals.schedules >= 200 {
         totals.assert_is_demanding();
+    }
+    if totals.schedules >= 500 {
+        totals.assert_has_every_event();
     }
 }
 

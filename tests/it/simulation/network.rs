@@ -19,6 +19,7 @@ use super::faults::{self, FILE_FAULTS, Failure};
 use super::history::{History, Writer};
 use super::other_engine::{Operation, OtherEngine};
 use super::requests::{is_commit, is_for_catalog, is_for_rest, is_for_version, is_read, subject, updates};
+use super::schedule::Schedule;
 use super::setup::CatalogKind;
 use super::world::World;
 use crate::catalogs::fake::glue::exception;
@@ -41,6 +42,10 @@ pub struct State {
     fault_rate: f64,
     /// What the other engine has yet to do.
     operations: Vec<&'static Operation>,
+    /// What it does after the last writer.
+    later_operations: Vec<&'static Operation>,
+    /// What befalls each deletion of a file whose name ends so.
+    deletion_fault: Option<(&'static str, Fault)>,
     /// The requests that are still on their way, each with its writer.
     late: Vec<(usize, Request)>,
     /// The writers whose commit waits for its turn.
@@ -59,6 +64,8 @@ impl Network {
             random,
             fault_rate: 0.0,
             operations: vec![],
+            later_operations: vec![],
+            deletion_fault: None,
             late: vec![],
             committing: BTreeSet::new(),
             file_faults: BTreeMap::new(),
@@ -75,12 +82,19 @@ impl Network {
         HttpClient::new(Link { network: self.clone(), writer })
     }
 
-    /// Gives the turn to the first of the writers, whose numbers are 1 to `writers`.
-    pub fn start(&self, writers: usize, fault_rate: f64, operations: &[&'static Operation]) {
+    /// Gives the turn to the first of the writers, who are numbered from 1.
+    pub fn start(&self, schedule: &Schedule) {
         let mut state = self.state();
-        state.history.writers = (1..=writers).map(|number| (number, Writer::default())).collect();
-        state.fault_rate = fault_rate;
-        state.operations = operations.to_vec();
+        state.history.writers = (1..=schedule.statements.len()).map(|number| (number, Writer::default())).collect();
+        state.other_engine = OtherEngine::new(schedule.setup);
+        state.fault_rate = schedule.fault_rate;
+        state.operations.clone_from(&schedule.operations);
+        state.later_operations.clone_from(&schedule.later_operations);
+        let fault = (
+            *[".parquet", ".avro"].choose(&mut state.random).unwrap(),
+            *FILE_FAULTS.choose(&mut state.random).unwrap(),
+        );
+        state.deletion_fault = state.random.random_bool(3.0 * schedule.fault_rate).then_some(fault);
         self.turn.send_replace(1);
     }
 
@@ -176,8 +190,13 @@ impl State {
         // No load can show a writer what happens while its commit is on the way, so that moment is favoured.
         let chance = if self.committing.is_empty() { 0.12 } else { 0.6 };
         while let Some(operation) = self.operations.pop_if(|_| self.random.random_bool(chance)) {
+            self.run_other_engine(operation);
+        }
+    }
+
+    fn run_other_engine(&mut self, operation: &Operation) {
+        if self.other_engine.run(operation, &mut self.world, self.history.now() + 1, &mut self.random) {
             self.history.trace.push(format!("another engine: {}", operation.name));
-            self.other_engine.run(operation, &mut self.world, self.history.now());
         }
     }
 
@@ -189,6 +208,9 @@ impl State {
 
     fn wind_up(&mut self) {
         self.deliver_late(|_| true);
+        while let Some(operation) = self.later_operations.pop() {
+            self.run_other_engine(operation);
+        }
         for writer in self.history.writers.keys() {
             self.world.metastore.age_locks(*writer);
         }
@@ -223,7 +245,11 @@ impl State {
             _ if !key.ends_with(".parquet") && !key.ends_with(".avro") => fault = None,
             "GET" | "HEAD" => {}
             "PUT" => self.history.writer(writer).files.push(key),
-            _ => self.history.note_deletion(writer, key),
+            _ => {
+                fault = fault.or(self.deletion_fault.filter(|(ending, _)| key.ends_with(ending)).map(|(_, it)| it));
+                self.history.failed_deletions.extend(fault.map(|_| (writer, key.clone())));
+                self.history.note_deletion(writer, key);
+            }
         }
         self.deliver(writer, &request, fault)
     }
@@ -264,7 +290,11 @@ impl State {
     }
 
     fn arrive(&mut self, writer: usize, request: &Request) -> Response {
+        let old_q = self.world.field_id_of_q();
         let response = self.world.answer(request);
+        if let Some(new_q) = self.world.field_id_of_q().filter(|id| Some(*id) != old_q) {
+            self.history.conversions.insert(new_q, writer);
+        }
         if let Some(commit) = &mut self.history.writer(writer).commit {
             commit.has_landed |=
                 is_for_rest(request) && commit.body == request.body() && response.status().is_success();

@@ -13,13 +13,13 @@ use rand::{Rng, SeedableRng};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::runtime::Runtime;
 
-use super::checks::{self, Aftermath};
+use super::checks::{self, Aftermath, LastExpiry};
 use super::faults::Fault;
 use super::history::{Outcome, Run};
 use super::metastore::{self, Port};
 use super::network::Network;
 use super::other_engine::{OPERATIONS, Operation};
-use super::rewrites::REWRITES;
+use super::rewrites::{CONVERT, EXPIRE, REWRITES};
 use super::setup::{CatalogKind, Setup};
 use super::statements::{STATEMENTS, Statement};
 use super::tables::Tables;
@@ -32,9 +32,10 @@ const MOST_OPERATIONS: usize = 12;
 pub struct Schedule {
     pub setup: Setup,
     /// One for each writer.
-    statements: Vec<&'static Statement>,
-    /// What the other engine does, as far as it gets before the writers finish.
-    operations: Vec<&'static Operation>,
+    pub statements: Vec<&'static Statement>,
+    /// What the other engine does, as far as it gets before the writers finish, and what it does after.
+    pub operations: Vec<&'static Operation>,
+    pub later_operations: Vec<&'static Operation>,
     pub fault_rate: f64,
     store_retries: u32,
 }
@@ -42,13 +43,20 @@ pub struct Schedule {
 impl Schedule {
     fn draw(setup: Setup, world: &World, random: &mut impl Rng) -> Self {
         let suits = |statement: &&Statement| (statement.suits)(setup, world);
-        let rewrites = REWRITES.iter().filter(suits).collect_vec();
+        let mut rewrites = REWRITES.iter().filter(suits).collect_vec();
         let all = STATEMENTS.iter().chain(REWRITES).filter(suits).collect_vec();
+        let other_writes_rows = setup.catalog == CatalogKind::Rest && setup.has_rows && random.random_bool(0.4);
+        // Only a conversion makes rows late.
+        if other_writes_rows && !setup.has_late_row && random.random_bool(0.6) {
+            rewrites.retain(|statement| statement.sql == CONVERT);
+        }
         let mut statements = vec![];
         for number in 1..=random.random_range(2..=MOST_WRITERS) {
             // Rewrites have the most to fear from another engine.
-            let must_rewrite =
-                number == 1 && setup.catalog == CatalogKind::Rest && setup.has_rows && random.random_bool(0.6);
+            let must_rewrite = number == 1
+                && setup.catalog == CatalogKind::Rest
+                && setup.has_rows
+                && (other_writes_rows || random.random_bool(0.6));
             let choices = if must_rewrite { &rewrites } else { &all };
             statements.push(*choices.choose_weighted(random, |statement| statement.weight).unwrap());
         }
@@ -56,7 +64,12 @@ impl Schedule {
         Self {
             setup,
             statements,
-            operations: if setup.catalog == CatalogKind::Rest { draw_operations(random) } else { vec![] },
+            operations: if setup.catalog == CatalogKind::Rest {
+                draw_operations(other_writes_rows, random)
+            } else {
+                vec![]
+            },
+            later_operations: if other_writes_rows { draw_operations(true, random) } else { vec![] },
             fault_rate: if random.random_bool(0.2) { 0.0 } else { random.random_range(0.05..0.25) },
             store_retries: random.random_range(0..2),
         }
@@ -64,16 +77,18 @@ impl Schedule {
 }
 
 /// Draws from a few kinds only. With all at once, those that merely make a writer lose its race would hide the others.
-fn draw_operations(random: &mut impl Rng) -> Vec<&'static Operation> {
-    let kinds = random.random_range(2..=6);
-    let kinds = OPERATIONS.choose_multiple_weighted(random, kinds, |kind| kind.weight).unwrap().collect_vec();
-    (0..random.random_range(0..=MOST_OPERATIONS)).map(|_| *kinds.choose(random).unwrap()).collect()
+fn draw_operations(writes_rows: bool, random: &mut impl Rng) -> Vec<&'static Operation> {
+    let weight = |kind: &Operation| kind.weights[usize::from(writes_rows)];
+    let (kinds, count) = (random.random_range(2..=6), random.random_range(0..=MOST_OPERATIONS));
+    let kinds = OPERATIONS.choose_multiple_weighted(random, kinds, weight).unwrap().collect_vec();
+    (0..count).map(|_| *kinds.choose(random).unwrap()).collect()
 }
 
 pub struct Report {
     pub outcomes: Vec<Outcome>,
     pub faults: Vec<Fault>,
-    pub has_reassigned_ids: bool,
+    /// What has happened that gives the checks something to judge.
+    pub events: Vec<&'static str>,
     pub broken_rules: Vec<&'static str>,
     /// What is wrong, and how it came about.
     pub story: String,
@@ -111,7 +126,7 @@ impl Runner {
 
         let network = Network::new(world, random);
         let database = self.connect(&network, schedule.statements.len(), schedule.store_retries);
-        network.start(schedule.statements.len(), schedule.fault_rate, &schedule.operations);
+        network.start(&schedule);
         let runs = self.race(&network, &schedule.statements);
 
         // A copy, since the reading below commits too.
@@ -128,17 +143,26 @@ impl Runner {
             .collect_vec();
         let tables = runtime.block_on(Tables::read(session, &runs, &other_branches));
         let next_commit = runtime.block_on(session.sql("ALTER TABLE t SET TBLPROPERTIES ('next' = 'set')")).map(drop);
+        let has_unfinished_expiry =
+            history.failed_deletions.iter().any(|(writer, _)| runs[writer - 1].statement.sql == EXPIRE);
+        let last_expiry = (has_unfinished_expiry && tables.is_ok()).then(|| {
+            let result = runtime.block_on(session.sql(EXPIRE)).map(drop);
+            let world = network.state().world.clone();
+            LastExpiry { result, metadata: runtime.block_on(world.metadata(&database)), world }
+        });
 
-        let aftermath = Aftermath { schedule, runs, history, other_engine, world, metadata, tables, next_commit };
+        let aftermath =
+            Aftermath { schedule, runs, history, other_engine, world, metadata, tables, next_commit, last_expiry };
         let violations = checks::violations(&aftermath);
-        let Aftermath { runs, history, world, .. } = aftermath;
+        let events = checks::events(&aftermath);
+        let Aftermath { runs, history, .. } = aftermath;
         let broken = violations.iter().map(|(rule, detail)| format!("broken: {rule}: {detail}"));
         let results = runs.iter().map(|run| format!("{}: {} gave {:?}", run.number, run.sql(), run.result));
         let lines = broken.chain(results).chain(history.trace).join("\n  ");
         Report {
             outcomes: runs.iter().map(Run::outcome).collect(),
             faults: runs.iter().flat_map(|run| &run.writer.faults).map(|(fault, _)| *fault).collect(),
-            has_reassigned_ids: !world.reassigned_snapshots.is_empty(),
+            events,
             broken_rules: violations.iter().map(|(rule, _)| *rule).unique().collect(),
             story: format!("seed {seed}, {setup:?} {servers}\n  {lines}"),
         }

@@ -17,14 +17,16 @@ const ADDRESS: &str = "http://127.0.0.1";
 
 /// Each writer has a column `a#` to itself. The rewrites convert `q`, fill `f` and purge `x`.
 const COLUMNS: &str = "id INT NOT NULL, v INT, a1 INT, a2 INT, a3 INT, q STRING, f INT, x INT";
+pub const FIELD_ID_OF_ID: i32 = 1;
+pub const FIELD_ID_OF_V: i32 = 2;
+pub const FIELD_ID_OF_FIRST_Q: i32 = 6;
 pub const FIELD_ID_OF_X: i32 = 8;
 
-/// The `id` of the row that the other engine may delete.
-pub const DELETED_ROW: i32 = 101;
+/// The `id` of the row that the other engine neither changes nor deletes.
 pub const KEPT_ROW: i32 = 102;
-pub const FIRST_ROWS: [i32; 2] = [DELETED_ROW, KEPT_ROW];
+const FIRST_ROWS: [i32; 2] = [101, KEPT_ROW];
 /// The `id` of a row that was written for the old `q`, and committed after a conversion.
-pub const LATE_ROW: i32 = 103;
+const LATE_ROW: i32 = 103;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CatalogKind {
@@ -46,6 +48,8 @@ pub struct Setup {
     pub format_version: u8,
     pub has_rows: bool,
     pub has_late_row: bool,
+    /// `id` is the identifier field.
+    pub has_key: bool,
     /// The table is partitioned by `q`, so that a conversion also adds a spec.
     pub is_partitioned: bool,
     /// The schema and the spec with the highest IDs are unused, so that removing them changes the next IDs.
@@ -67,11 +71,17 @@ impl Setup {
             has_rows,
             // Our INSERT refuses to commit after the source of its partition has been converted.
             has_late_row: has_rows && !is_partitioned && random.random_bool(0.35),
+            has_key: catalog == Rest && has_rows && format_version < 3 && random.random_bool(0.6),
             is_partitioned,
             // Only REST has another engine to remove them.
             has_unused_metadata: catalog == Rest && random.random_bool(0.6),
             is_forgetful: random.random_bool(0.3),
         }
+    }
+
+    /// The `id` of each row that the table starts with.
+    pub fn row_ids(self) -> impl Iterator<Item = i32> {
+        FIRST_ROWS.into_iter().filter(move |_| self.has_rows).chain(self.has_late_row.then_some(LATE_ROW))
     }
 
     pub async fn create_tables(self, session: &Session) -> Result<()> {
@@ -80,6 +90,9 @@ impl Setup {
         session.sql("CREATE SCHEMA db; CREATE TABLE s (id INT)").await?;
         session.sql(&format!("CREATE TABLE t ({COLUMNS}) {partitioning} TBLPROPERTIES ({properties})")).await?;
         session.sql("ALTER TABLE t ADD COLUMN a4 INT").await?;
+        if self.has_key {
+            session.sql("ALTER TABLE t SET IDENTIFIER FIELDS (id)").await?;
+        }
 
         let insert = |id: i32| format!("INSERT INTO t (id, v, q, x) VALUES ({id}, {id}, '{id}', {id})");
         if self.has_rows {

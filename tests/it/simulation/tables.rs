@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use datafusion_evolve::{Definition, Error, Result, Session, Type};
+use datafusion_evolve::{Definition, Error, Result, Session, Statement, Type};
 use itertools::Itertools;
 
 use super::history::Run;
@@ -23,6 +23,9 @@ pub struct Tables {
     pub branches: Branches,
     /// The rows after a last `CATCH UP`. Empty unless the column `q` has been converted.
     pub caught_up: Branches,
+    /// Whether that needed `ALLOW (loses_values)`, and its notices.
+    pub has_counted_loss: bool,
+    pub notices: Vec<String>,
     /// The definition of `s`.
     pub second_definition: Definition,
     /// The rows of the tables that writers set out to create, if those exist.
@@ -51,12 +54,19 @@ impl Tables {
         }
         let definition = session.definition("t").await?;
         let branches = read_branches(session, other_branches).await?;
-        let mut caught_up = Branches::new();
+        let (mut caught_up, mut has_counted_loss, mut notices) = (Branches::new(), false, vec![]);
         if definition.schema.columns.iter().any(|column| column.name == "q" && column.ty == Type::Int) {
-            session.sql(&format!("{CATCH_UP} ALLOW (loses_values)")).await?;
+            match session.execute(&Statement::split(CATCH_UP)?[0]).await {
+                Err(Error::Blocked(_)) => {
+                    has_counted_loss = true;
+                    session.sql(&format!("{CATCH_UP} ALLOW (loses_values)")).await?;
+                }
+                outcome => notices = outcome?.notices,
+            }
             caught_up = read_branches(session, other_branches).await?;
         }
-        Ok(Self { definition, branches, caught_up, second_definition: session.definition("s").await?, created })
+        let second_definition = session.definition("s").await?;
+        Ok(Self { definition, branches, caught_up, has_counted_loss, notices, second_definition, created })
     }
 
     pub fn main(&self) -> &[Row] {

@@ -135,6 +135,12 @@ impl World {
         }
     }
 
+    /// The field ID of `q`, if a REST server has the table.
+    pub fn field_id_of_q(&self) -> Option<i32> {
+        (self.catalog == CatalogKind::Rest)
+            .then(|| self.rest.metadata("db", "t").current_schema().field_id_by_name("q"))?
+    }
+
     /// The schema that a snapshot was written for: the current one of the first metadata file that had it.
     pub fn schema_of(&self, snapshot: &Snapshot) -> &SchemaRef {
         &self.snapshot_schemas[&(snapshot.snapshot_id(), snapshot.manifest_list().into())]

@@ -2,14 +2,16 @@
 //!
 //! A REST server assigns those IDs itself, so a writer learns of a wrong prediction only after its commit.
 
-use iceberg::spec::{Manifest, ManifestFile, Snapshot, SnapshotRef};
+use iceberg::spec::{Manifest, ManifestFile, Snapshot, SnapshotRef, TableMetadata};
 use itertools::Itertools;
 
-use super::Aftermath;
+use super::{Aftermath, LastExpiry};
 use crate::simulation::history::Run;
 use crate::simulation::other_engine::Branch;
 use crate::simulation::other_engine::files::{has_spec_of, manifest, manifest_list};
 use crate::simulation::rewrites::EXPIRE;
+use crate::simulation::setup::WAREHOUSE;
+use crate::simulation::world::World;
 
 fn author_of<'a>(after: &'a Aftermath, location: &str) -> Option<&'a Run> {
     after.runs.iter().find(|run| run.writer.has_written(location))
@@ -39,17 +41,36 @@ pub fn wrongly_deleted(after: &Aftermath) -> Vec<String> {
     by_others.map(|(_, key)| key.clone()).collect()
 }
 
-pub fn missing_files(after: &Aftermath) -> Vec<String> {
+/// The location of every file of every snapshot.
+fn reached_files(world: &World, metadata: &TableMetadata) -> Vec<String> {
     let mut locations = vec![];
-    for snapshot in after.metadata.snapshots() {
+    for snapshot in metadata.snapshots() {
         locations.push(snapshot.manifest_list().to_owned());
-        for listed in manifest_list(&after.world, snapshot).unwrap_or_default() {
-            let entries = manifest(&after.world, &listed).map(|manifest| manifest.into_parts().0).unwrap_or_default();
+        for listed in manifest_list(world, snapshot).unwrap_or_default() {
+            let entries = manifest(world, &listed).map(|manifest| manifest.into_parts().0).unwrap_or_default();
             locations.extend(entries.iter().filter(|entry| entry.is_alive()).map(|entry| entry.file_path().to_owned()));
             locations.push(listed.manifest_path);
         }
     }
-    locations.into_iter().filter(|location| after.world.read(location).is_none()).collect()
+    locations
+}
+
+pub fn missing_files(after: &Aftermath) -> Vec<String> {
+    let later = after.last_expiry.iter().map(|last| (&last.world, &last.metadata));
+    let missing = [(&after.world, &after.metadata)].into_iter().chain(later).flat_map(|(world, metadata)| {
+        reached_files(world, metadata).into_iter().filter(|location| world.read(location).is_none())
+    });
+    missing.collect()
+}
+
+pub fn left_by_last_expiry(after: &Aftermath) -> Vec<String> {
+    let Some(LastExpiry { result, world, metadata }) = &after.last_expiry else { return vec![] };
+    let reached = reached_files(world, metadata);
+    let of_expiries =
+        after.history.failed_deletions.iter().filter(|(writer, _)| after.runs[writer - 1].statement.sql == EXPIRE);
+    let locations = of_expiries.map(|(_, key)| format!("{WAREHOUSE}/{key}")).unique();
+    let left = locations.filter(|location| world.read(location).is_some() && !reached.contains(location));
+    result.as_ref().err().map(ToString::to_string).into_iter().chain(left).collect()
 }
 
 pub fn misnamed_snapshot_schemas(after: &Aftermath) -> Vec<String> {

@@ -26,6 +26,14 @@ pub struct Aftermath {
     pub tables: Result<Tables>,
     /// How one more commit ended, without faults.
     pub next_commit: Result<()>,
+    /// One more expiry, if a writer's has failed to delete a file.
+    pub last_expiry: Option<LastExpiry>,
+}
+
+pub struct LastExpiry {
+    pub result: Result<()>,
+    pub world: World,
+    pub metadata: TableMetadata,
 }
 
 impl Aftermath {
@@ -47,6 +55,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("every error has a cause", Always(outcomes::unexplained_errors)),
     ("only an expiry deletes a file that a sent commit names", Always(metadata::wrongly_deleted)),
     ("every file of every snapshot exists", Always(metadata::missing_files)),
+    ("a later expiry deletes what an earlier one could not", Always(metadata::left_by_last_expiry)),
     ("a writer that knows its outcome leaves no lock", Always(outcomes::locks_left)),
     ("nothing keeps the next writer out", Always(outcomes::failed_next_commit)),
     ("every snapshot names the schema that it was written for", Always(metadata::misnamed_snapshot_schemas)),
@@ -60,8 +69,29 @@ const CHECKS: &[(&str, Check)] = &[
     ("every value is its row's own", OnTables(rows::wrong_values)),
     ("a rewrite reaches every row of every branch", OnTables(rows::missed_by_rewrites)),
     ("a last CATCH UP reaches every row of every branch", OnTables(rows::missed_by_last_catch_up)),
+    ("a loss is counted only where no client could prevent it", OnTables(rows::needless_loss)),
     ("no branch holds a purged value", OnTables(rows::purged_values)),
 ];
+
+type HasOccurred = fn(&Aftermath) -> bool;
+
+/// What must occur in some schedules, or some rules would hold for lack of cases.
+pub const EVENTS: &[(&str, HasOccurred)] = &[
+    ("a server reassigns IDs", |after| !after.world.reassigned_snapshots.is_empty()),
+    ("an expiry fails to delete", |after| after.last_expiry.is_some()),
+    ("a writer's commit is rolled back", |after| after.other_engine.undid_writer_at.is_some()),
+    ("a nulled value comes back", |after| {
+        let mut rows = after.tables.iter().flat_map(|tables| tables.caught_up.get("main")).flatten();
+        rows.any(|row| after.other_engine.nulled_rows.contains(&row.id()) && row.get("q").is_some())
+    }),
+    ("a loss is counted", |after| after.tables.as_ref().is_ok_and(|tables| tables.has_counted_loss)),
+];
+
+/// Those that have occurred, and what the other engine has done.
+pub fn events(after: &Aftermath) -> Vec<&'static str> {
+    let occurred = EVENTS.iter().filter(|(_, has_occurred)| has_occurred(after)).map(|(name, _)| *name);
+    occurred.chain(after.other_engine.performed.iter().copied()).collect()
+}
 
 /// Each broken rule, with what breaks it.
 pub fn violations(after: &Aftermath) -> Vec<(&'static str, String)> {

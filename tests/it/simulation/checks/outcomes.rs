@@ -7,7 +7,7 @@ use super::Aftermath;
 use crate::catalogs::fake::catalog::Staging;
 use crate::simulation::faults::Fault;
 use crate::simulation::history::{Outcome, Run};
-use crate::simulation::rewrites::PURGE;
+use crate::simulation::rewrites::{CONVERT, FILL, PURGE};
 use crate::simulation::tables::Tables;
 
 pub fn unexplained_errors(after: &Aftermath) -> Vec<String> {
@@ -47,10 +47,17 @@ pub fn failed_next_commit(after: &Aftermath) -> Vec<String> {
 
 pub fn wrong_effects(after: &Aftermath, tables: &Tables) -> Vec<String> {
     let mut wrong = vec![];
+    let other = &after.other_engine;
     // Writers of the same text share its effect.
     for (sql, runs) in after.runs.iter().into_group_map_by(|run| run.sql()) {
         let Some(count_effects) = runs[0].statement.effects else { continue };
-        let effects = count_effects(tables, runs[0].number as i32);
+        // After a rollback, the rows no longer show these.
+        if other.undid_writer_at.is_some() && [CONVERT, FILL].contains(&runs[0].statement.sql) {
+            continue;
+        }
+        let number = runs[0].number as i32;
+        let undone = other.undone_inserts.iter().filter(|id| **id == number).count();
+        let effects = count_effects(tables, number) + undone;
         let least = runs.iter().any(|run| run.outcome() == Outcome::Committed).into();
         let most = runs.iter().any(|run| run.outcome() != Outcome::Failed).into();
         if !(least..=most).contains(&effects) {

@@ -1,203 +1,187 @@
-//! The other engine's operations that write data files or delete files.
+//! The other engine's operations on rows. Each also notes what the rows of `main` must be from then on.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray, new_null_array};
-use datafusion::arrow::compute::{cast, concat_batches, filter_record_batch};
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::parquet::arrow::ArrowWriter;
-use futures::executor::block_on;
-use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
-use iceberg::io::FileIO;
-use iceberg::spec::{
-    DataContentType, DataFileBuilder, DataFileFormat, FormatVersion, ManifestFile, ManifestListWriter,
-    ManifestWriterBuilder, PartitionKey, Struct, TableMetadata,
-};
+use iceberg::spec::{FormatVersion, PartitionSpec, SchemaRef};
 use itertools::Itertools;
+use rand::Rng;
+use rand::seq::IndexedRandom;
 use serde_json::json;
 
-use super::Context;
-use super::files::{DataFile, column, data_files, has_spec_of, manifest, manifest_list, row_ids};
-use crate::reading::forge::with_ids;
-use crate::simulation::setup::DELETED_ROW;
+use super::files::{DataFile, LAST_UPDATED, ROW_ID, Record, id_of, live_row_ids};
+use super::snapshot::{NewSnapshot, has_sources};
+use super::{Context, Rows, Written};
+use crate::simulation::setup::{FIELD_ID_OF_ID, FIELD_ID_OF_V, KEPT_ROW};
+
+/// How a row leaves its file. Format 1 can only copy the others.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    CopyOnWrite,
+    ByPosition,
+    ByKey,
+}
+
+pub(super) fn append(cx: &mut Context) -> Option<()> {
+    let mut change = Change::new(cx)?;
+    change.insert(cx);
+    change.commit(cx, "append")
+}
+
+/// Appends as a stream does that started long ago. Two rows share the file, so that one can be copied beside the other.
+pub(super) fn append_late(cx: &mut Context) -> Option<()> {
+    let mut change = Change::with_oldest_schema(cx)?;
+    change.insert(cx);
+    change.insert(cx);
+    change.commit(cx, "append")
+}
+
+/// Writes a whole row without reading the old one, as Flink does, perhaps with an old schema.
+pub(super) fn upsert(cx: &mut Context) -> Option<()> {
+    let is_stale = cx.table().format_version() > FormatVersion::V1 && cx.random.random_bool(0.5);
+    let mut change = if is_stale { Change::with_oldest_schema(cx)? } else { Change::new(cx)? };
+    let old = change.take_row(cx, Mode::ByKey)?;
+    change.write_whole(cx, id_of(&old));
+    change.commit(cx, "overwrite")
+}
+
+pub(super) fn update(cx: &mut Context, mode: Mode) -> Option<()> {
+    let mut change = Change::new(cx)?;
+    change.update(cx, mode)?;
+    change.commit(cx, "overwrite")
+}
+
+/// Updates one row, and inserts another.
+pub(super) fn merge(cx: &mut Context, mode: Mode) -> Option<()> {
+    let mut change = Change::new(cx)?;
+    change.update(cx, mode)?;
+    change.insert(cx);
+    change.commit(cx, "overwrite")
+}
+
+pub(super) fn delete(cx: &mut Context, mode: Mode) -> Option<()> {
+    let mut change = Change::new(cx)?;
+    let old = change.take_row(cx, mode)?;
+    change.rows.remove(&id_of(&old));
+    let operation = if change.records.is_empty() { "delete" } else { "overwrite" };
+    change.commit(cx, operation)
+}
 
 /// Rewrites `main` with the columns of the current schema, as one file for each partition of the current spec.
 pub(super) fn compact(cx: &mut Context) -> Option<()> {
-    let (snapshot, files) = NewSnapshot::on_main(cx)?;
-    replace_files(cx, snapshot, &files, "replace");
+    let mut change = Change::new(cx)?;
+    change.records.extend(change.snapshot.files.iter().flat_map(DataFile::live).map(|(_, record)| record.clone()));
+    change.snapshot.remove_where(|_| true);
+    change.commit(cx, "replace")
+}
+
+/// Takes back the last commit to `main`, whoever made it.
+pub(super) fn roll_back(cx: &mut Context) -> Option<()> {
+    let table = cx.table();
+    let head = table.current_snapshot().filter(|_| !cx.world.rest.shows_head_only)?;
+    let parent = table.snapshot_by_id(head.parent_snapshot_id()?)?;
+    let (before, after) = (live_row_ids(cx.world, head)?, live_row_ids(cx.world, parent)?);
+    match cx.done.rows_before.get(&head.snapshot_id()) {
+        Some(rows) => cx.done.rows = rows.clone(),
+        // The rows that the table starts with stay.
+        None if cx.done.rows.keys().any(|id| !after.contains(id)) => return None,
+        None => {
+            cx.done.undid_writer_at.get_or_insert(cx.now);
+            cx.done.undone_inserts.extend(before.into_iter().filter(|id| !after.contains(id)));
+        }
+    }
+    let id = parent.snapshot_id();
+    cx.commit(json!([{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": id}]));
     Some(())
 }
 
-pub(super) fn delete_by_key(cx: &mut Context) -> Option<()> {
-    delete_row(cx, DataContentType::EqualityDeletes)
+/// One commit's change to the rows.
+struct Change {
+    snapshot: NewSnapshot,
+    schema: SchemaRef,
+    spec: PartitionSpec,
+    /// The field ID of `q` in that schema.
+    q: i32,
+    /// What it writes.
+    records: Vec<Record>,
+    /// What `main` has afterwards.
+    rows: Rows,
+    changes_unknown_row: bool,
 }
 
-pub(super) fn delete_by_position(cx: &mut Context) -> Option<()> {
-    delete_row(cx, DataContentType::PositionDeletes)
-}
-
-/// Deletes its row with a delete file of this kind, or by copying the other rows if the format has no such files.
-fn delete_row(cx: &mut Context, content: DataContentType) -> Option<()> {
-    if cx.done.has_deleted {
-        return None;
+impl Change {
+    fn new(cx: &Context) -> Option<Self> {
+        let snapshot = NewSnapshot::on_main(cx)?;
+        let (schema, spec) =
+            (snapshot.table.current_schema().clone(), (**snapshot.table.default_partition_spec()).clone());
+        let (q, rows) = (schema.field_id_by_name("q")?, cx.done.rows.clone());
+        Some(Self { snapshot, schema, spec, q, records: vec![], rows, changes_unknown_row: false })
     }
-    let (mut snapshot, files) = NewSnapshot::on_main(cx)?;
-    let (file, position) =
-        files.iter().find_map(|file| Some((file, row_ids(&file.rows).position(|id| id == DELETED_ROW)?)))?;
-    let deletes = match (content, snapshot.table.format_version()) {
-        (DataContentType::EqualityDeletes, FormatVersion::V2 | FormatVersion::V3) => {
-            with_ids([(1, "id", Arc::new(Int32Array::from(vec![DELETED_ROW])) as _)])
+
+    fn with_oldest_schema(cx: &Context) -> Option<Self> {
+        let change = Self::new(cx)?;
+        let table = &change.snapshot.table;
+        let schema = table.schemas_iter().min_by_key(|schema| schema.schema_id())?.clone();
+        let specs = table.partition_specs_iter().filter(|spec| has_sources(&schema, spec));
+        let spec = (**specs.min_by_key(|spec| spec.spec_id())?).clone();
+        Some(Self { q: schema.field_id_by_name("q")?, schema, spec, ..change })
+    }
+
+    fn insert(&mut self, cx: &mut Context) {
+        let id = cx.done.new_number();
+        self.write_whole(cx, id);
+    }
+
+    fn write_whole(&mut self, cx: &mut Context, id: i32) {
+        let (v, q) = (cx.done.new_number(), cx.done.new_number());
+        self.records.push([(FIELD_ID_OF_ID, id.into()), (FIELD_ID_OF_V, v.into()), (self.q, q.into())].into());
+        self.rows.insert(id, Written { v, q, q_field: self.q, at: cx.now });
+    }
+
+    /// Sets `v` or `q` in a row, and writes the rest as the current schema reads it.
+    fn update(&mut self, cx: &mut Context, mode: Mode) -> Option<()> {
+        let mut record = self.take_row(cx, mode)?;
+        let (row, value) = (self.rows.get_mut(&id_of(&record))?, cx.done.new_number());
+        if cx.random.random_bool(0.3) {
+            record.insert(self.q, value.into());
+            *row = Written { q: value, q_field: self.q, at: cx.now, ..*row };
+        } else {
+            record.insert(FIELD_ID_OF_V, value.into());
+            row.v = value;
         }
-        (DataContentType::PositionDeletes, FormatVersion::V2) => with_ids([
-            (2147483546, "file_path", Arc::new(StringArray::from(vec![file.location.clone()])) as _),
-            (2147483545, "pos", Arc::new(Int64Array::from(vec![position as i64])) as _),
-        ]),
-        _ => {
-            cx.done.has_deleted = true;
-            replace_files(cx, snapshot, &files, "overwrite");
-            return Some(());
-        }
-    };
-    // As Java does, it takes the schema from the table, and not from the manifest's header.
-    let spec = file.partition.spec();
-    let schemas = snapshot
-        .table
-        .schemas_iter()
-        .filter(|schema| spec.fields().iter().all(|field| schema.field_by_id(field.source_id).is_some()));
-    let schema = schemas.max_by_key(|schema| schema.schema_id())?.clone();
-    let partition = PartitionKey::new(spec.clone(), schema, file.partition.data().clone());
-    cx.done.has_deleted = true;
-    snapshot.add_file(cx, content, &partition, &deletes);
-    snapshot.commit(cx, "delete");
-    Some(())
-}
-
-fn replace_files(cx: &mut Context, mut snapshot: NewSnapshot, files: &[DataFile], operation: &str) {
-    let schema = snapshot.table.current_schema().clone();
-    let q = schema.field_id_by_name("q").unwrap();
-    cx.done.has_compacted_late_file |= files.iter().any(|file| column(&file.rows, q).is_none());
-
-    let arrow_schema: SchemaRef = schema_to_arrow_schema(&schema).unwrap().into();
-    let live_rows = |file: &DataFile| {
-        let is_live = row_ids(&file.rows).map(|id| Some(id != DELETED_ROW || !cx.done.has_deleted));
-        let rows = filter_record_batch(&file.rows, &BooleanArray::from_iter(is_live)).unwrap();
-        let fields = schema.as_struct().fields().iter().zip(arrow_schema.fields());
-        let columns = fields.map(|(field, arrow_field)| match column(&rows, field.id) {
-            Some(values) => cast(values, arrow_field.data_type()).unwrap(),
-            None => new_null_array(arrow_field.data_type(), rows.num_rows()),
-        });
-        RecordBatch::try_new(arrow_schema.clone(), columns.collect()).unwrap()
-    };
-    let rows = concat_batches(&arrow_schema, &files.iter().map(live_rows).collect_vec()).unwrap();
-
-    snapshot.manifests.clear();
-    for (partition, rows) in partitions(&snapshot.table, rows) {
-        snapshot.add_file(cx, DataContentType::Data, &partition, &rows);
+        let is_known = match self.snapshot.table.format_version() {
+            FormatVersion::V3 => record.contains_key(&ROW_ID),
+            _ => self.schema.identifier_field_ids().next().is_some(),
+        };
+        self.changes_unknown_row |= !is_known && !record.contains_key(&self.q);
+        record.remove(&LAST_UPDATED);
+        self.records.push(record);
+        Some(())
     }
-    snapshot.commit(cx, operation);
-}
 
-/// Splits rows by the table's current spec.
-fn partitions(table: &TableMetadata, rows: RecordBatch) -> Vec<(PartitionKey, RecordBatch)> {
-    let (schema, spec) = (table.current_schema().clone(), table.default_partition_spec().clone());
-    if spec.is_unpartitioned() {
-        // Format 1 keeps a dropped field, which is always null.
-        let nulls = Struct::from_iter(spec.fields().iter().map(|_| None));
-        return vec![(PartitionKey::new((*spec).clone(), schema, nulls), rows)];
-    }
-    let mut partitions =
-        RecordBatchPartitionSplitter::try_new_with_computed_values(schema, spec).unwrap().split(&rows).unwrap();
-    partitions.sort_by_key(|(_, rows)| row_ids(rows).next());
-    partitions
-}
-
-/// The next snapshot of `main`, under construction.
-struct NewSnapshot {
-    table: TableMetadata,
-    id: i64,
-    manifests: Vec<ManifestFile>,
-}
-
-impl NewSnapshot {
-    /// Starts with the head's manifests, and also returns its data files. `None` if no engine could read them.
-    fn on_main(cx: &Context) -> Option<(Self, Vec<DataFile>)> {
-        let table = cx.table();
-        let head = table.current_snapshot()?;
-        let (manifests, files) = (manifest_list(cx.world, head)?, data_files(cx.world, head)?);
-        for listed in &manifests {
-            if !has_spec_of(&table, listed, &manifest(cx.world, listed)?) {
-                return None;
+    /// Removes a row that no writer has inserted, and gives it. Late rows are favoured.
+    fn take_row(&mut self, cx: &mut Context, mode: Mode) -> Option<Record> {
+        let files = self.snapshot.files.clone();
+        let live = files.iter().flat_map(|file| file.live().map(move |(position, record)| (file, position, record)));
+        let choices = live.filter(|(.., record)| id_of(record) != KEPT_ROW && self.rows.contains_key(&id_of(record)));
+        let choices = choices.sorted_by_key(|(.., record)| id_of(record)).collect_vec();
+        let weight = |(.., record): &(_, _, &Record)| if record.contains_key(&self.q) { 1 } else { 4 };
+        let &(file, position, record) = choices.choose_weighted(cx.random, weight).ok()?;
+        match (mode, self.snapshot.table.format_version()) {
+            (Mode::CopyOnWrite, _) | (_, FormatVersion::V1) => {
+                self.snapshot.remove(file);
+                self.records.extend(file.live().filter(|(other, _)| *other != position).map(|(_, it)| it.clone()));
             }
+            (Mode::ByPosition, _) => self.snapshot.delete_by_position(cx, file, position),
+            (Mode::ByKey, _) => self.snapshot.delete_by_key(cx, file, record),
         }
-        Some((Self { table, id: rand::random_range(1..i64::MAX), manifests }, files))
+        Some(record.clone())
     }
 
-    fn new_location(&self, extension: &str) -> String {
-        format!("{}/other/{}.{extension}", self.table.location(), uuid::Uuid::new_v4())
+    fn commit(mut self, cx: &mut Context, operation: &str) -> Option<()> {
+        let nulled = self.records.iter().filter(|record| !record.contains_key(&self.q)).map(id_of).collect_vec();
+        self.snapshot.add_rows(cx, &self.schema, &self.spec, self.records);
+        let id = self.snapshot.commit(cx, operation)?;
+        cx.done.rows_before.insert(id, std::mem::replace(&mut cx.done.rows, self.rows));
+        cx.done.nulled_rows.extend(nulled);
+        cx.done.has_changed_unknown_row |= self.changes_unknown_row;
+        Some(())
     }
-
-    /// Writes `rows` as one file, with a manifest of its own.
-    fn add_file(&mut self, cx: &mut Context, content: DataContentType, partition: &PartitionKey, rows: &RecordBatch) {
-        let mut parquet = ArrowWriter::try_new(vec![], rows.schema(), None).unwrap();
-        parquet.write(rows).unwrap();
-        let bytes = parquet.into_inner().unwrap();
-        let location = self.new_location("parquet");
-        let mut file = DataFileBuilder::default();
-        file.content(content).file_path(location.clone()).file_format(DataFileFormat::Parquet);
-        file.partition(partition.data().clone()).partition_spec_id(partition.spec().spec_id());
-        file.record_count(rows.num_rows() as u64).file_size_in_bytes(bytes.len() as u64);
-        file.equality_ids((content == DataContentType::EqualityDeletes).then(|| vec![1]));
-        cx.world.write(&location, bytes.into());
-
-        let memory = FileIO::new_with_memory();
-        let location = self.new_location("avro");
-        let output = memory.new_output(&location).unwrap();
-        let builder =
-            ManifestWriterBuilder::new(output, Some(self.id), partition.schema().clone(), partition.spec().clone());
-        let mut writer = match (self.table.format_version(), content) {
-            (FormatVersion::V1, _) => builder.build_v1(),
-            (FormatVersion::V2, DataContentType::Data) => builder.build_v2_data(),
-            (FormatVersion::V2, _) => builder.build_v2_deletes(),
-            (FormatVersion::V3, DataContentType::Data) => builder.build_v3_data(),
-            (FormatVersion::V3, _) => builder.build_v3_deletes(),
-        };
-        writer.add_file(file.build().unwrap(), self.table.next_sequence_number()).unwrap();
-        self.manifests.push(block_on(writer.write_manifest_file()).unwrap());
-        upload(cx, &memory, &location);
-    }
-
-    fn commit(self, cx: &mut Context, operation: &str) {
-        let location = self.new_location("avro");
-        let Self { table, id, manifests } = self;
-        let (parent, sequence_number) = (table.current_snapshot_id(), table.next_sequence_number());
-        let memory = FileIO::new_with_memory();
-        let output = block_on(memory.new_output(&location).unwrap().writer()).unwrap();
-        let mut list = match table.format_version() {
-            FormatVersion::V1 => ManifestListWriter::v1(output, id, parent),
-            FormatVersion::V2 => ManifestListWriter::v2(output, id, parent, sequence_number),
-            FormatVersion::V3 => ManifestListWriter::v3(output, id, parent, sequence_number, Some(table.next_row_id())),
-        };
-        list.add_manifests(manifests.into_iter()).unwrap();
-        let added_rows = list.next_row_id().map(|next| next - table.next_row_id());
-        block_on(list.close()).unwrap();
-        upload(cx, &memory, &location);
-
-        let snapshot = json!({
-            "snapshot-id": id,
-            "parent-snapshot-id": parent,
-            "sequence-number": sequence_number,
-            "timestamp-ms": table.last_updated_ms(),
-            "manifest-list": location,
-            "schema-id": table.current_schema_id(),
-            "summary": {"operation": operation},
-            "first-row-id": added_rows.map(|_| table.next_row_id()),
-            "added-rows": added_rows,
-        });
-        let main = json!({"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": id});
-        cx.commit(json!([{"action": "add-snapshot", "snapshot": snapshot}, main]));
-    }
-}
-
-fn upload(cx: &mut Context, memory: &FileIO, location: &str) {
-    cx.world.write(location, block_on(memory.new_input(location).unwrap().read()).unwrap());
 }

@@ -48,7 +48,9 @@ fn note_branch(cx: &mut Context, name: &str, head: &Snapshot) -> Option<()> {
     }
     let row_ids = live_row_ids(cx.world, head)?;
     let started_at_head = cx.table().current_snapshot_id() == Some(head.snapshot_id());
-    cx.done.branches.insert(name.into(), Branch { created_at: cx.now, started_at_head, row_ids });
+    let before_main = cx.table().current_snapshot_id().and_then(|main| cx.done.rows_before.get(&main));
+    let rows = before_main.filter(|_| !started_at_head).unwrap_or(&cx.done.rows).clone();
+    cx.done.branches.insert(name.into(), Branch { created_at: cx.now, started_at_head, row_ids, rows });
     Some(())
 }
 
