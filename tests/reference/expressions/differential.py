@@ -3,8 +3,8 @@
     python differential.py SHELL FIRST_SEED END_SEED [--refusals]
 
 Exact arithmetic has the say where it can work an expression out. Otherwise the value must be the one that DuckDB and
-Spark (ANSI) agree on, or that of the only one which can spell the expression. A refusal is never wrong, but is counted.
-Prints each wrong case, and then the counts.
+Spark (ANSI) agree on, or for a single operation that of the only one which can spell it.
+A refusal is never wrong, but is counted. Prints each wrong case, and then the counts.
 """
 
 import collections
@@ -32,6 +32,8 @@ class Case:
     spellings: dict[str, str]
     columns: dict[str, Sample]
     exact: object
+    # The number of operations in it.
+    size: int = 0
 
 
 def leaf(chance, kind):
@@ -64,7 +66,7 @@ def call(chance, template, depth):
         value = template.exact(*values) if is_known else UNKNOWN
     except ArithmeticError:
         value = Refusal("it has no value")
-    return Case(template.kind, spellings, columns, value)
+    return Case(template.kind, spellings, columns, value, 1 + sum(argument.size for argument in arguments))
 
 
 def case_of(seed):
@@ -82,7 +84,9 @@ def is_same(left, right):
 def right_value(case, answers):
     if case.exact is not UNKNOWN:
         return case.exact if isinstance(case.exact, Refusal) else canonical(case.kind, case.exact)
-    return answers[0] if answers and all(is_same(answer, answers[0]) for answer in answers) else UNKNOWN
+    # The peers may differ on an inner operation, such as TRY_CAST('1.5' AS BIGINT), so one alone cannot judge.
+    has_judges = len(answers) >= min(case.size, 2)
+    return answers[0] if has_judges and all(is_same(answer, answers[0]) for answer in answers) else UNKNOWN
 
 
 def by_us(shell, cases):
@@ -101,6 +105,9 @@ def verdict(inserted, used, right):
         return "crashed"
     if isinstance(inserted, Refusal):
         return "refused, with no agreed value" if right is UNKNOWN or isinstance(right, Refusal) else "refused"
+    # Beside a constant NULL, an INSERT leaves out the operand that fails.
+    if inserted is None and isinstance(used, Refusal) and not used.is_crash and right is None:
+        return "refused"
     if not is_same(inserted, used):
         return "routes differ"
     return "stored, with no agreed value" if right is UNKNOWN else "right" if is_same(inserted, right) else "wrong"

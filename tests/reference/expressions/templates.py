@@ -185,7 +185,7 @@ def texts():
     alike("bin -> str", "hex base64")
     alike("bin -> int", "octet_length")
     alike("int -> str", "hex")
-    add("str -> str", "initcap({0})", None, "array_join(transform(split({0}, '\\b'), w -> initcap(w)), '')")
+    add("str -> str", "initcap({0})", None, "array_join(transform(split({0}, '\\b|(?<=_)'), w -> initcap(w)), '')")
     add("str -> str", "btrim({0})", "trim({0})")
     add("str part -> str", "btrim({0}, {1})", "trim({0}, {1})")
     add("str -> int", "octet_length({0})", "strlen({0})")
@@ -355,7 +355,13 @@ def lists():
     add("ints -> ints", "array_resize({0}, 2, 0)", "list_resize({0}, 2, 0)", None)
     add("int int -> int", "array_dims([{0}, {1}])[1] + array_ndims([{0}])", "3", "3")
     add("int str -> str", "arrays_zip([{0}], [{1}])[1]['2']", "{1}", "{1}")
-    add("str -> strs", "string_to_array({0}, ',')", spark="split({0}, ',')")
+    # It is PostgreSQL's function, in which the empty text has no parts.
+    add(
+        "str -> strs",
+        "string_to_array({0}, ',')",
+        "list_filter(string_split({0}, ','), lambda part: {0} <> '')",
+        "filter(split({0}, ','), part -> {0} <> '')",
+    )
     add("small -> ints", "generate_series(0, {0})", spark="sequence(0, {0})")
     add("small -> ints", "range(0, {0} + 1)", spark="sequence(0, {0})")
     vectors = "[{0} + 1, 2], [3, {1} + 1]"

@@ -398,7 +398,18 @@ pub(super) fn part(mut call: Call) -> Result<Typed> {
         });
         return Ok(kernel.call(vec![days]));
     }
-    call.scalar(date_part(), vec![unit, time])
+    // A query's filter on the year prunes files only if DataFusion sees the column.
+    let may_prune = name == "year" && !call.rules.has_exact_literals;
+    let has_date = matches!(time.family(), Family::Date | Family::Timestamp);
+    call.scalar(date_part(), vec![unit, if has_date && !may_prune { within_calendar(time)? } else { time }])
+}
+
+/// Fails for the far years of which DataFusion gives every part as NULL.
+fn within_calendar(time: Typed) -> Result<Typed> {
+    let [first, last] = [NaiveDateTime::MIN, NaiveDateTime::MAX].map(|end| end.and_utc().timestamp());
+    on_ticks("within_calendar".into(), time, Typed::constant(0i64), move |clock, ticks, _| {
+        (first..=last).contains(&clock.split(ticks).0).then_some(ticks)
+    })
 }
 
 /// DataFusion gives all of a duration in the unit, where Spark and DuckDB give what the larger units leave.
