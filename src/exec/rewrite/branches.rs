@@ -160,10 +160,14 @@ impl BranchHead {
         let mut needed: HashSet<_> =
             staying.flat_map(|(_, task)| task.scan.deletes.files(&task.scan.file)).map(ContentFile::key).collect();
         needed.extend(self.data.iter().flat_map(|listing| &listing.needed).cloned());
+        let vectors = needed.iter().filter(|(_, offset)| offset.is_some());
+        let still_used = Arc::new(vectors.map(|(location, _)| location.clone()).collect::<HashSet<_>>());
         for (listed, files) in &self.deletes {
             let unneeded: HashSet<_> = files.iter().filter(|file| !needed.contains(file)).cloned().collect();
             if !unneeded.is_empty() {
-                edits.push(ManifestEdit::replacing(&setup.after, listed, unneeded, vec![]).into());
+                edits.push(
+                    ManifestEdit::replacing(&setup.after, listed, unneeded, vec![]).beside(still_used.clone()).into(),
+                );
             }
         }
         let relayout = setup.rewrite.relayout.as_ref().map(|relayout| relayout.step);

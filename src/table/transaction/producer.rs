@@ -253,7 +253,10 @@ impl SnapshotProducer {
         // Other writers learn from the deleted entries that a file they work on is gone.
         for file in shared.iter().chain(&old) {
             let status = if is_removed(file.key()) { EntryStatus::Deleted } else { EntryStatus::Existing };
-            by_kind.entry(kind(file)).or_default().push((status, file));
+            // Java's expiry would delete the whole file of such an entry.
+            if status != EntryStatus::Deleted || !edit.still_used.contains(&file.file_path) {
+                by_kind.entry(kind(file)).or_default().push((status, file));
+            }
         }
         let mut manifests = vec![];
         for ((spec_id, is_data), entries) in &by_kind {

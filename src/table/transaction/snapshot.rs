@@ -29,6 +29,8 @@ pub(crate) struct ManifestEdit {
     pub(super) definition: Definition,
     /// The manifest, and the files that leave it.
     pub(super) removed: Option<(ManifestFile, HashSet<FileKey>)>,
+    /// The Puffin files that lose some vectors and keep others.
+    pub(super) still_used: Arc<HashSet<String>>,
     /// The manifests that earlier attempts wrote for it, by snapshot, format version and schema ID. Each has the
     /// schema that this ID stood for, which may be another in the next attempt.
     pub(super) written: Mutex<HashMap<Attempt, (Arc<Schema>, Written)>>,
@@ -57,7 +59,13 @@ impl SnapshotUpdate {
 
 impl ManifestEdit {
     pub fn adding(definition: &Definition, added: Vec<ContentFile>) -> Self {
-        Self { added, definition: definition.clone(), removed: None, written: Mutex::default() }
+        Self {
+            added,
+            definition: definition.clone(),
+            removed: None,
+            still_used: Arc::default(),
+            written: Mutex::default(),
+        }
     }
 
     pub fn replacing(
@@ -67,5 +75,10 @@ impl ManifestEdit {
         added: Vec<ContentFile>,
     ) -> Self {
         Self { removed: Some((listed.clone(), removed)), ..Self::adding(definition, added) }
+    }
+
+    /// Tells it of the Puffin files of the vectors that stay, in any manifest.
+    pub fn beside(self, still_used: Arc<HashSet<String>>) -> Self {
+        Self { still_used, ..self }
     }
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Int64Array, StringArray};
 use datafusion_evolve::Progress;
+use iceberg::spec::{DataContentType, DataFileFormat};
 use itertools::Itertools;
 use rand::prelude::*;
 use serde_json::{Value, json};
 
 use super::CONVERT;
 use crate::lake::{Lake, compare_rows};
-use crate::reading::forge::{Forge, with_ids};
+use crate::reading::forge::{Forge, puffin_of, with_ids};
 use crate::support::{assert_has, python, rows, seeds, spark, try_rows};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,6 +63,26 @@ pub async fn with_deletes(lake: &Lake, table: &str, kind: Kind, rows: u64, group
 /// The content, format and rows of each live file.
 pub async fn files(lake: &Lake) -> String {
     lake.rows("SELECT content, file_format, record_count FROM \"t$files\"").await
+}
+
+#[tokio::test]
+async fn a_puffin_file_is_listed_as_deleted_only_with_its_last_vector() {
+    let lake = Lake::after(
+        "CREATE TABLE t (id INT) TBLPROPERTIES ('format-version' = '3');
+         INSERT INTO t VALUES (1), (2); INSERT INTO t VALUES (3), (4)",
+    )
+    .await;
+    let (forge, blob) = (Forge::new(&lake, "t"), puffin_of(&[0].into()));
+    let mut vector = forge.file(DataContentType::PositionDeletes, DataFileFormat::Puffin, &blob.repeat(2), 1);
+    for (place, file) in data_file(&lake, "t").await.split("; ").enumerate() {
+        vector.referenced_data_file(Some(file.into())).content_size_in_bytes(Some(blob.len() as i64 - 4));
+        forge.commit(vector.content_offset(Some((place * blob.len()) as i64 + 4))).await;
+    }
+    for (filter, deleted_entries) in [("id < 3", "0"), ("id > 2", "1")] {
+        lake.run(&format!("ALTER TABLE t WRITE ORDERED BY id, REWRITE DATA WHERE {filter}")).await;
+        assert_eq!(lake.rows("SELECT sum(deleted_delete_files_count) FROM \"t$manifests\"").await, deleted_entries);
+        assert_eq!(lake.rows("SELECT * FROM t").await, "2; 4");
+    }
 }
 
 #[tokio::test]
