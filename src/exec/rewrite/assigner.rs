@@ -82,7 +82,7 @@ impl Assigner {
                 index: *index,
                 inputs: projector.columns(&compiled.inputs)?,
                 to_field: reshape(&bound.field, field, if way.len() == 1 { column_type } else { arrow_type })?,
-                replaced: bound.replaces.and_then(|id| route(id)),
+                replaced: bound.replaces.and_then(route),
                 field: field.clone(),
                 route: way,
                 namesakes: namesakes.iter().filter_map(|id| route(*id)).collect(),

@@ -127,7 +127,7 @@ impl Output {
                 .await
                 .map_err(|error| Error::Storage { location: self.target.shown.clone(), message: error.to_string() })?,
             Sink::Store(upload) => upload.finish().await.map_err(|error| self.upload_error(error))?,
-            Sink::Host(mut file) => drop(file.close().await?),
+            Sink::Host(mut file) => _ = file.close().await?,
         }
         Ok(self.size)
     }
