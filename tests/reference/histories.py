@@ -23,7 +23,7 @@ import pyarrow.parquet as pq
 import spark_lake
 
 TAGS = ["a", "b", "c"]
-ALLOW = "drop_column, breaks_readers, deletes_files"
+ALLOW = "drop_column, breaks_readers, deletes_files, bypasses_using"
 
 shell, folder = sys.argv[1], Path(sys.argv[2]).absolute()
 spark = spark_lake.start(str(folder))

@@ -102,6 +102,8 @@ pub(crate) struct OpenQuestions {
 pub(crate) struct Writers {
     /// The streams that have committed within the last day.
     pub streams: BTreeSet<Stream>,
+    /// Whether snapshots of that day may have expired, so that there may be others.
+    pub is_incomplete: bool,
     /// The snapshots that are staged for write-audit-publish, and not yet published.
     pub staged: u64,
 }

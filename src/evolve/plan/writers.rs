@@ -7,14 +7,17 @@ use itertools::Itertools;
 use super::draft::Draft;
 use super::restore::cast_source;
 use super::row::Row;
-use crate::evolve::model::{Count, Hazard, Rows, Step, Stream, Type, snapshot_age_ms};
+use super::tree::Node;
+use crate::evolve::model::{
+    BoundUsing, Column, Count, Hazard, Record, Rows, Step, Stream, Type, Writers, snapshot_age_ms,
+};
 
 const HOUR_MS: u64 = 3_600_000;
 
 impl Draft<'_> {
     pub(super) fn note_writers(&mut self) {
         let writers = &self.facts.writers;
-        if writers.streams.is_empty() && writers.staged == 0 {
+        if writers.streams.is_empty() && !writers.is_incomplete && writers.staged == 0 {
             return;
         }
         let added = self.rows.iter().filter(|row| row.replaced.is_none()).filter_map(|row| row.assignment.as_ref());
@@ -24,7 +27,7 @@ impl Draft<'_> {
         let may_miss_upserts = self.facts.trial.as_ref().is_some_and(|trial| trial.leaves_a_spec)
             && writers.streams.iter().any(|stream| *stream != Stream::Spark);
         let has_catch_up = |row: &Row| row.assignment.as_ref().is_some_and(|it| it.rows == Rows::All);
-        let bypassing = self.rows.iter().map(|row| self.bypassing_stream(row)).collect_vec();
+        let bypassing = self.rows.iter().map(|row| self.bypassing_writer(row)).collect_vec();
         for (row, bypassing) in self.rows.iter_mut().zip(bypassing).filter(|(row, _)| !row.is_blocked()) {
             let is_purge = matches!(row.planned.step, Step::PurgeColumn { .. });
             let is_replaced =
@@ -44,13 +47,12 @@ impl Draft<'_> {
             } else if !row.way_back.is_empty() && !streams.is_empty() {
                 row.remark(format!("{streams} {deadline}"));
             }
-            if let Some(stream) = bypassing {
+            if let Some(writer) = bypassing {
+                let harm =
+                    "it will write its values to this column by name, without the USING, and CATCH UP cannot find them";
                 row.warn(
                     Hazard::BypassesUsing,
-                    format!(
-                        "If {stream} goes on running, it will soon write its values to the new column by name, without \
-                         the USING, and CATCH UP cannot find them. Stop it first, or give the column a new name."
-                    ),
+                    format!("{writer}, {harm}. Stop it first, or give the column a new name."),
                 );
             }
             if writers.staged > 0 && (is_purge || has_catch_up(row) || !row.way_back.is_empty()) {
@@ -61,19 +63,42 @@ impl Draft<'_> {
         }
     }
 
-    /// A stream that reloads the table, and whose values the row's column would then take for those of its `USING`.
-    fn bypassing_stream(&self, row: &Row) -> Option<&'static str> {
+    /// The words for a stream that may reload the table, and whose values the row's column would then take for
+    /// converted ones.
+    fn bypassing_writer(&self, row: &Row) -> Option<&'static str> {
         let node = row.node.filter(|node| self.tree.holds(*node))?;
         let new = self.tree.column(node);
-        let old = self.before.schema.find(&self.tree.path(node)).filter(|old| old.id != new.id)?;
-        let mut usings = row.assignment.iter().map(|it| &it.bound).chain(&row.way_back);
-        if usings.all(|it| cast_source(it) == Some(it.replaces.unwrap_or(old.id))) {
+        let old = self.unconverted_namesake(row, node)?;
+        let Writers { streams, is_incomplete, .. } = &self.facts.writers;
+        if streams.contains(&Stream::KafkaConnect) {
+            Some("If Kafka Connect goes on running")
+        } else if !spark_writes(&old.ty, &new.ty) {
+            None
+        } else if streams.contains(&Stream::Spark) {
+            Some("If Spark's stream goes on running")
+        } else {
+            is_incomplete
+                .then_some("Expired snapshots hide who wrote to the table in the last day. If a stream is running")
+        }
+    }
+
+    /// The field that writers know by the name which the row gives `node`, if more than a cast lies between the two.
+    fn unconverted_namesake(&self, row: &Row, node: Node) -> Option<&Column> {
+        let new = self.tree.field(node);
+        let changes = |bound: &BoundUsing, old: &Column| cast_source(bound) != Some(bound.replaces.unwrap_or(old.id));
+        let mut own = row.assignment.iter().map(|it| &it.bound).chain(&row.way_back);
+        let replaced = self.before.schema.find(&self.tree.path(node)).filter(|old| old.id != new.id);
+        if let Some(old) = replaced.filter(|old| own.any(|bound| changes(bound, old))) {
+            return Some(old);
+        } else if !matches!(row.planned.step, Step::RenameColumn { .. }) {
             return None;
         }
-        self.facts.writers.streams.iter().find_map(|stream| match stream {
-            Stream::Spark => spark_writes(&old.ty, &new.ty).then_some("Spark's stream"),
-            Stream::KafkaConnect => Some("Kafka Connect"),
-            Stream::Flink => None,
+        // An earlier statement has made it from a column of this name.
+        let ancestry = self.lineage.ancestry(new.id);
+        let earlier = self.lineage.records.iter().filter_map(Record::for_late_files);
+        earlier.filter(|bound| ancestry.contains(&bound.field.id)).find_map(|bound| {
+            let mut inputs = bound.reads.iter().flat_map(Column::walk);
+            inputs.find(|old| old.name.eq_ignore_ascii_case(&new.name) && changes(bound, old))
         })
     }
 
@@ -104,7 +129,7 @@ fn spark_writes(from: &Type, to: &Type) -> bool {
 fn behaviour(stream: Stream) -> &'static str {
     match stream {
         Stream::Spark => {
-            "A Spark stream writes to the table. It will write the old column in one or more batches, and then fail if the type does not fit."
+            "A Spark stream writes to the table. It will write the old column in one or more batches, and then fail if its name or type is gone."
         }
         Stream::Flink => "A Flink job writes to the table. It will write the old column until it is restarted.",
         Stream::KafkaConnect => {

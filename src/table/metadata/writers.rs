@@ -27,7 +27,9 @@ impl TableMetadata {
             snapshot.property("wap.id").is_some_and(|id| !copied.contains(id))
                 && !published.contains(&snapshot.snapshot_id)
         };
+        let has_lost_parent = |it: &Snapshot| it.parent_snapshot_id.is_some_and(|id| !snapshots.contains_key(&id));
         Ok(Writers {
+            is_incomplete: recent.clone().any(has_lost_parent),
             streams: recent.filter_map(stream_of).collect(),
             staged: snapshots.values().filter(is_staged).count() as u64,
         })

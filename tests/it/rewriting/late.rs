@@ -161,6 +161,16 @@ async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
         (spark, "", "ALTER COLUMN n TYPE BIGINT USING n * 1000, RENAME COLUMN n TO grams", false),
         (connect, "", "ALTER COLUMN card TYPE BIGINT USING card", false),
         ("flink.job-id", "", scale, false),
+        (spark, "ALTER COLUMN n TYPE INT USING n + 1, RENAME COLUMN n TO m", "RENAME COLUMN m TO n", true),
+        (spark, "ADD COLUMN m INT USING n + 1, DROP COLUMN n", "RENAME COLUMN m TO n", true),
+        (spark, "ALTER COLUMN n TYPE INT USING n + 1", "RENAME COLUMN n TO m", false),
+        ("batch", "WRITE ORDERED BY n, REWRITE DATA", scale, false),
+        (
+            "batch",
+            "WRITE ORDERED BY n, REWRITE DATA; ALTER TABLE t EXPIRE SNAPSHOTS OLDER THAN '2999-01-01' ALLOW (deletes_files)",
+            scale,
+            true,
+        ),
     ];
     for (key, earlier, change, is_bypassed) in cases {
         let lake = Lake::after("CREATE TABLE t (n INT, card STRING); INSERT INTO t VALUES (1, '41110')").await;

@@ -8,8 +8,7 @@ use super::tables::{Row, Tables};
 use super::world::World;
 
 /// Sets a decimal digit of its writer's own, so that a value tells which conversions it has been through.
-pub const CONVERT: &str =
-    "ALTER TABLE t ALTER COLUMN q TYPE INT USING CAST(q AS INT) + CAST(power(10, 2 + #) AS INT) ALLOW (breaks_readers)";
+pub const CONVERT: &str = "ALTER TABLE t ALTER COLUMN q TYPE INT USING CAST(q AS INT) + CAST(power(10, 2 + #) AS INT) ALLOW (breaks_readers, bypasses_using)";
 pub const FILL: &str = "ALTER TABLE t FILL COLUMN f USING id";
 pub const PURGE: &str = "ALTER TABLE t DROP COLUMN x PURGE";
 pub const CATCH_UP: &str = "ALTER TABLE t CATCH UP";

@@ -134,7 +134,8 @@ impl<'a> ChangePlanner<'a> {
     /// Gives the facts what the steps need to know of the table's snapshots and references.
     async fn learn_of_history(&mut self, base: &Table) -> Result<()> {
         let steps = || self.steps.iter().map(Step::unconditional);
-        if steps().any(Step::may_rewrite) {
+        let has_lineage = Lineage::is_in(&base.metadata.definition().properties);
+        if steps().any(|step| step.may_rewrite() || (has_lineage && matches!(step, Step::RenameColumn { .. }))) {
             self.facts.writers = base.metadata.writers()?;
         }
         if steps().any(|step| matches!(step, Step::DropRef { .. })) {
