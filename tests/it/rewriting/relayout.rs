@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_evolve::{Catalog, Session};
@@ -65,7 +65,7 @@ async fn a_group_that_outgrows_the_memory_is_sorted_on_disk() {
     rows(&session, "INSERT INTO t SELECT CAST(value AS INT), repeat('x', 200) FROM generate_series(1, 150000)").await;
 
     let runtime =
-        RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(24 << 20))).build_arc().unwrap();
+        RuntimeEnvBuilder::new().with_memory_pool(Arc::new(GreedyMemoryPool::new(24 << 20))).build_arc().unwrap();
     let config = SessionConfig::new().with_target_partitions(1).with_sort_spill_reservation_bytes(1 << 20);
     let limited = Session::new(SessionContext::new_with_config_rt(config, runtime));
     limited.register_catalog(Catalog::filesystem(folder.path().to_str().unwrap()).unwrap());

@@ -99,11 +99,12 @@ impl RelayoutJob {
         };
         let input = UnionExec::try_new((0..cores.min(passes.len())).map(reader).try_collect()?)?;
         let plan = WritePlan::under(layout, Default::default());
-        let context = match setup.state.runtime_env().memory_pool.memory_limit() {
-            MemoryLimit::Finite(_) => setup.state.task_ctx(),
-            _ => spilling(&setup.state, SORT_MEMORY)?.into(),
+        // In a greedy pool, one sort can take the memory that another needs to spill.
+        let memory = match setup.state.runtime_env().memory_pool.memory_limit() {
+            MemoryLimit::Finite(limit) => limit,
+            _ => SORT_MEMORY,
         };
-        let output = plan.over(input, cores)?.execute(0, context)?;
+        let output = plan.over(input, cores)?.execute(0, spilling(&setup.state, memory)?.into())?;
         let mut files = plan.files(output, &Cancellation::default()).await?;
         hide_dropped_bounds(setup, &mut files);
         Ok(files)
