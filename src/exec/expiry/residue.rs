@@ -50,8 +50,8 @@ struct Finding {
     strays: Vec<i32>,
     /// Whether it holds the column, whatever that one's IDs are.
     holds: bool,
-    /// For an orphan, the names of the data files whose values it describes.
-    describes: Vec<String>,
+    /// For an orphan, the names of our data files that it lists, each with the newest field that it has bounds of.
+    describes: Vec<(String, u32)>,
 }
 
 struct Inspector<'a> {
@@ -106,7 +106,8 @@ impl Residue {
         let orphans = unreached.iter().zip(&in_orphans);
         let holders: HashSet<_> =
             orphans.clone().filter(|(_, (_, it))| holds(it)).map(|(file, _)| name_of(&file.location)).collect();
-        let describes_one = |finding: &Finding| finding.describes.iter().any(|name| holders.contains(&**name));
+        let is_successor = |(name, id): &(String, u32)| holders.contains(&**name) && Some(*id) > sought.min();
+        let describes_one = |finding: &Finding| finding.describes.iter().any(is_successor);
         let orphans = orphans.filter(|(_, (_, finding))| holds(finding) || describes_one(finding));
         Ok(Self {
             reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
@@ -223,10 +224,14 @@ impl Inspector<'_> {
     fn entries(&self, files: &[ContentFile]) -> Finding {
         let metadata = &self.reader.table.metadata;
         let mark = metadata.own_mark();
-        let names = files.iter().map(|file| name_of(&file.file_path)).filter(|name| name.contains(&mark));
+        let newest_bounded = |file: &ContentFile| {
+            let bounded = file.stats.iter().filter(|(_, stats)| stats.lower.is_some() || stats.upper.is_some());
+            let id = bounded.map(|(id, _)| id).filter(|id| *id <= HIGHEST_FIELD_ID).max()?;
+            Some((name_of(&file.file_path).to_owned(), id as u32))
+        };
         Finding {
             field_ids: described_fields(metadata.definition(), files),
-            describes: names.map(Into::into).collect(),
+            describes: files.iter().filter(|file| file.file_path.contains(&mark)).filter_map(newest_bounded).collect(),
             ..Finding::default()
         }
     }
