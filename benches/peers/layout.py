@@ -44,9 +44,8 @@ def peers() -> None:
 
     def by_spark() -> float:
         def rewrite(name: str) -> str:
-            return (
-                f"CALL system.rewrite_data_files('{name}', strategy => 'sort', options => map('rewrite-all', 'true'))"
-            )
+            options = "strategy => 'sort', options => map('rewrite-all', 'true')"
+            return f"CALL system.rewrite_data_files(table => '{name}', {options})"
 
         with table.changed():
             # A quarter of the rows, in another table, warms the JVM up.
