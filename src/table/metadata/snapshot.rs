@@ -114,11 +114,12 @@ impl TableMetadata {
     }
 
     fn parsed_refs(&self) -> Result<&Refs> {
-        let read = || Ok(Arc::new(Refs { heads: self.read_heads()?, stored: self.get("refs")?.unwrap_or_default() }));
-        self.refs.get_or_init(read).as_deref().map_err(Clone::clone)
+        let read =
+            || Ok(Arc::new(Refs { heads: self.read_heads()?, stored: self.entries.get("refs")?.unwrap_or_default() }));
+        self.refs.get_or_init(read).as_deref().map_err(|fault| self.damaged(fault.clone()))
     }
 
-    fn read_heads(&self) -> Result<BTreeMap<String, Option<i64>>> {
+    fn read_heads(&self) -> Result<BTreeMap<String, Option<i64>>, String> {
         #[derive(Deserialize)]
         struct Ref {
             #[serde(rename = "snapshot-id")]
@@ -126,14 +127,14 @@ impl TableMetadata {
             #[serde(rename = "type")]
             kind: String,
         }
-        let refs: BTreeMap<String, Ref> = self.get("refs")?.unwrap_or_default();
+        let refs: BTreeMap<String, Ref> = self.entries.get("refs")?.unwrap_or_default();
         let branches = refs.into_iter().filter(|(_, entry)| entry.kind.eq_ignore_ascii_case("branch"));
         let mut heads: BTreeMap<_, _> = branches.map(|(name, entry)| (name, Some(entry.head))).collect();
         // Old writers state only the current snapshot, and some new ones only the branch.
-        let current = self.get::<i64>("current-snapshot-id")?.filter(|id| *id != -1);
+        let current = self.entries.get::<i64>("current-snapshot-id")?.filter(|id| *id != -1);
         match (heads.entry("main".into()).or_insert(current), current) {
             (Some(head), Some(current)) if *head != current => {
-                Err(self.damaged(format!("\"current-snapshot-id\" is {current}, but the branch main is at {head}")))
+                Err(format!("\"current-snapshot-id\" is {current}, but the branch main is at {head}"))
             }
             _ => Ok(heads),
         }

@@ -33,7 +33,7 @@ pub(crate) struct TableMetadata {
     /// The snapshots that commits which are only planned have taken out since it was loaded.
     pub(super) removed: Arc<HashSet<i64>>,
     pub(super) snapshots: OnceLock<Result<Arc<Snapshots>, String>>,
-    pub(super) refs: OnceLock<Result<Arc<Refs>>>,
+    pub(super) refs: OnceLock<Result<Arc<Refs>, String>>,
 }
 
 /// A stored sort order.
