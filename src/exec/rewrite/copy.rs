@@ -18,7 +18,7 @@ use super::input::{InputFile, id_of};
 use super::pass::{Output, Pass};
 use super::stand_ins::StandIns;
 use crate::error::{Error, Result};
-use crate::exec::write::{Layout, ParquetWriter, WriteProperties, write_deletes};
+use crate::exec::write::{Layout, ParquetWriter, RowGroupEncoder, WriteProperties, write_deletes};
 use crate::progress::FileProgress;
 use crate::table::format::{ContentFile, NanCounts, column_stats};
 use crate::table::io::{Original, in_parallel};
@@ -148,7 +148,7 @@ async fn encode(
 ) -> Result<(Vec<ArrowColumnChunk>, NanCounts)> {
     let Some(layout) = layout else { return Ok(Default::default()) };
     let mut stand_ins = StandIns::new(positions, source.deleted().await?);
-    let mut encoder = layout.encoding.start();
+    let mut encoder = RowGroupEncoder::new(&layout.encoding);
     let mut nans = NanCounts::default();
     let mut write = |stored: &[ArrayRef]| {
         layout.stored_columns.iter().zip(stored).try_for_each(|(column, values)| nans.add(column, values))?;

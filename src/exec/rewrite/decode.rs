@@ -3,20 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::physical_expr::LexOrdering;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, TryStreamExt};
 
 use super::input::InputFile;
 use super::pass::Pass;
 use super::setup::Setup;
 use crate::error::Result;
-use crate::exec::write::{ParquetWriter, RollingWriter, plan_of};
+use crate::exec::write::{ParquetWriter, RollingWriter, Sort};
 use crate::table::format::{ColumnStats, ContentFile, nullable_schema};
 use crate::table::transaction::UncommittedFiles;
 
@@ -37,10 +30,8 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
     let shared = layout.clone();
     let keyed = pass.all_rows().await?;
     let keyed = keyed.map(move |columns| shared.add_keys(&RecordBatch::try_new(schema.clone(), columns?)?));
-    let mut rows: SendableRecordBatchStream = Box::pin(RecordBatchStreamAdapter::new(layout.keyed.clone(), keyed));
-    if let Some(ordering) = layout.ordering() {
-        rows = sort(rows, ordering, &setup.state)?;
-    }
+    let sort = Sort { layout: layout.clone(), context: setup.state.task_ctx(), memory: SORT_MEMORY as usize };
+    let mut rows = sort.spilling(keyed.boxed());
 
     let uncommitted = UncommittedFiles::default();
     let mut writer = RollingWriter::new(layout, uncommitted.clone());
@@ -70,19 +61,4 @@ pub(super) fn hide_dropped_bounds(setup: &Setup, files: &mut [ContentFile]) {
         });
         file.stats = columns.collect();
     }
-}
-
-fn sort(
-    rows: SendableRecordBatchStream,
-    ordering: LexOrdering,
-    session: &SessionState,
-) -> Result<SendableRecordBatchStream> {
-    Ok(SortExec::new(ordering, plan_of(rows)?).execute(0, spilling(session, SORT_MEMORY as usize)?.into())?)
-}
-
-/// The session's context, with these bytes for the sorts that run in it.
-pub(super) fn spilling(session: &SessionState, bytes: usize) -> Result<TaskContext> {
-    let pool = Arc::new(FairSpillPool::new(bytes));
-    let runtime = RuntimeEnvBuilder::from_runtime_env(session.runtime_env()).with_memory_pool(pool).build_arc()?;
-    Ok(TaskContext::from(session).with_runtime(runtime))
 }

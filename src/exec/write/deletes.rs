@@ -8,7 +8,8 @@ use iceberg::spec::{DataContentType, DataFileFormat};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
-use super::encoder::Encoding;
+use super::encoder::RowGroupEncoder;
+use super::encoding::Encoding;
 use super::parquet::ParquetWriter;
 use super::properties::WriteProperties;
 use super::stored_schema::stored_schema;
@@ -47,16 +48,16 @@ async fn write_positions(
     target: &str,
     positions: &RoaringTreemap,
 ) -> Result<ContentFile> {
-    let properties = WriteProperties::of(definition)?.parquet;
+    let properties = WriteProperties::of(definition)?;
     let encoding = Encoding::new(stored_schema(&position_delete_columns())?.into(), &properties)?;
-    let mut encoder = encoding.start();
+    let mut encoder = RowGroupEncoder::new(&encoding);
     for batch in &positions.iter().chunks(BATCH_ROWS) {
         let positions = Int64Array::from_iter_values(batch.map(|position| position as i64));
         let paths: ArrayRef = Arc::new(StringArray::from_iter_values(repeat_n(target, positions.len())));
         encoder.encode_here(&[paths, Arc::new(positions)])?;
     }
     let mut writer =
-        ParquetWriter::create(files, location, encoding.parquet_schema.root_schema_ptr(), properties).await?;
+        ParquetWriter::create(files, location, encoding.parquet_schema.root_schema_ptr(), properties.parquet).await?;
     writer.write_row_group(encoder.finish()?).await?;
     let (mut file, _) = writer.close().await?;
     // Readers that do not know `referenced_data_file` tell by equal bounds that it is for one file.

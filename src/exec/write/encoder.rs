@@ -1,38 +1,20 @@
 //! Encoding the columns of one row group, each on a core of its own.
 
-use std::collections::HashSet;
-use std::io::sink;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{Field, SchemaRef};
-use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::parquet::arrow::arrow_writer::{
-    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
-};
+use datafusion::arrow::datatypes::Field;
+use datafusion::parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use datafusion::parquet::basic::ConvertedType;
-use datafusion::parquet::file::properties::WriterPropertiesPtr;
 use datafusion::parquet::file::statistics::Statistics;
-use datafusion::parquet::file::writer::SerializedFileWriter;
-use datafusion::parquet::schema::types::SchemaDescriptor;
 use futures::future::try_join_all;
 
-use super::stored_schema::parquet_schema;
+use super::encoding::Encoding;
 use crate::error::Result;
 use crate::table::io::in_parallel;
 
 /// The fewest rows that are worth a task for each column.
 const FEW_ROWS: usize = 1024;
-/// The number of values that tell whether a column is worth a dictionary.
-pub(super) const SAMPLE: usize = 8192;
-
-/// Starts row groups of one Arrow schema, whose fields carry their IDs.
-pub(crate) struct Encoding {
-    pub parquet_schema: SchemaDescriptor,
-    schema: SchemaRef,
-    with_dictionaries: ArrowRowGroupWriterFactory,
-    plain: ArrowRowGroupWriterFactory,
-}
 
 /// A row group in memory.
 pub(crate) struct RowGroupEncoder {
@@ -40,49 +22,6 @@ pub(crate) struct RowGroupEncoder {
     /// For each column, a writer for each of its leaves. They are made for the first rows.
     columns: Vec<Vec<ArrowColumnWriter>>,
     pub rows: usize,
-}
-
-impl Encoding {
-    pub fn new(schema: SchemaRef, properties: &WriterPropertiesPtr) -> Result<Arc<Self>> {
-        let parquet_schema = parquet_schema(&schema)?;
-        let factory = |properties| {
-            // The factory only copies its settings from a file.
-            let file = SerializedFileWriter::new(sink(), parquet_schema.root_schema_ptr(), properties);
-            file.map(|file| ArrowRowGroupWriterFactory::new(&file, schema.clone()))
-        };
-        let plain = factory((**properties).clone().into_builder().set_dictionary_enabled(false).build().into())?;
-        Ok(Arc::new(Self { with_dictionaries: factory(properties.clone())?, plain, parquet_schema, schema }))
-    }
-
-    pub fn start(self: &Arc<Self>) -> RowGroupEncoder {
-        RowGroupEncoder { encoding: self.clone(), columns: vec![], rows: 0 }
-    }
-
-    fn writers_for(&self, first_rows: &[ArrayRef]) -> Result<Vec<Vec<ArrowColumnWriter>>> {
-        let is_plain: Vec<_> = first_rows.iter().map(rarely_repeats).collect();
-        let plain = if is_plain.contains(&true) { self.plain.create_column_writers(0)? } else { vec![] };
-        let mut plain = plain.into_iter();
-        let mut columns = Vec::from_iter(first_rows.iter().map(|_| vec![]));
-        for (leaf, writer) in self.with_dictionaries.create_column_writers(0)?.into_iter().enumerate() {
-            let column = self.parquet_schema.get_column_root_idx(leaf);
-            let writer = match plain.next() {
-                Some(plain) if is_plain[column] => plain,
-                _ => writer,
-            };
-            columns[column].push(writer);
-        }
-        Ok(columns)
-    }
-}
-
-/// Whether a sample of the values is nearly all distinct. Java gives up a dictionary that does not pay on the first
-/// page. `parquet` would go on filling it, at great cost.
-fn rarely_repeats(values: &ArrayRef) -> bool {
-    let mut hashes = vec![0; SAMPLE.min(values.len())];
-    hashes.len() >= SAMPLE / 2
-        && !values.data_type().is_nested()
-        && create_hashes([values.slice(0, hashes.len())], &RandomState::default(), &mut hashes).is_ok()
-        && hashes.iter().collect::<HashSet<_>>().len() > hashes.len() * 9 / 10
 }
 
 /// Drops the bounds of a UUID chunk that Java would misread. Iceberg Java orders UUIDs as two signed numbers, and skips
@@ -102,6 +41,10 @@ fn without_misleading_range(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnCh
 }
 
 impl RowGroupEncoder {
+    pub fn new(encoding: &Arc<Encoding>) -> Self {
+        Self { encoding: encoding.clone(), columns: vec![], rows: 0 }
+    }
+
     pub async fn encode(&mut self, arrays: &[ArrayRef]) -> Result<()> {
         let rows = self.count_rows(arrays)?;
         let is_shared = rows >= FEW_ROWS && arrays.len() > 1;

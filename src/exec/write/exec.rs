@@ -1,4 +1,4 @@
-//! The node that writes each of its input's partitions as data files, and yields a row of JSON for each file.
+//! The node that writes its input as data files, and yields a row of JSON for each.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,18 +7,21 @@ use datafusion::arrow::array::{RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{Distribution, EquivalenceProperties, OrderingRequirements};
+use datafusion::physical_expr::{Distribution, EquivalenceProperties};
 use datafusion::physical_plan::execution_plan::EmissionType;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
 };
-use futures::{FutureExt, TryFutureExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::watch;
 
 use super::layout::Layout;
 use super::rolling::RollingWriter;
+use super::shares::shares;
+use super::sort::Batches;
 use crate::error::Error;
+use crate::table::io::in_parallel;
 use crate::table::transaction::UncommittedFiles;
 
 /// What the writers of one plan share.
@@ -34,35 +37,39 @@ pub(super) struct Writers {
 pub(super) struct IcebergWriteExec {
     input: Arc<dyn ExecutionPlan>,
     writers: Arc<Writers>,
+    cores: usize,
     properties: Arc<PlanProperties>,
 }
 
 impl IcebergWriteExec {
-    pub fn new(input: Arc<dyn ExecutionPlan>, writers: Arc<Writers>) -> Self {
+    pub fn new(input: Arc<dyn ExecutionPlan>, writers: Arc<Writers>, cores: usize) -> Self {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Schema::new(vec![Field::new("data_file", DataType::Utf8, false)]).into()),
-            Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),
+            Partitioning::UnknownPartitioning(1),
             EmissionType::Final,
             input.boundedness(),
         );
-        Self { input, writers, properties: properties.into() }
+        Self { input, writers, cores: cores.max(1), properties: properties.into() }
     }
 }
 
 impl Writers {
-    async fn write(self: Arc<Self>, mut rows: SendableRecordBatchStream) -> Result<StringArray, Error> {
-        let mut writer = RollingWriter::new(self.layout.clone(), self.uncommitted.clone());
+    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, impl Into<Error>>>) -> Result<T, Error> {
         let mut stop = self.stop.subscribe();
+        tokio::select! {
+            biased;
+            () = stop.wait_for(|stop| *stop).map(drop) => Err(Error::Interrupted),
+            done = work => done.map_err(Into::into),
+        }
+    }
+
+    async fn write(self: Arc<Self>, mut rows: Batches) -> Result<StringArray, Error> {
+        let mut writer = RollingWriter::new(self.layout.clone(), self.uncommitted.clone());
         let written = async {
-            loop {
-                let batch = tokio::select! {
-                    biased;
-                    () = stop.wait_for(|stop| *stop).map(drop) => return Err(Error::Interrupted),
-                    batch = rows.try_next() => batch?,
-                };
-                let Some(batch) = batch else { return Ok(()) };
+            while let Some(batch) = self.unless_stopped(rows.try_next()).await? {
                 writer.write(&batch).await?;
             }
+            Ok(())
         };
         let written = written.await;
         let to_json = |file| Some(serde_json::to_string(file).expect("a file has only string keys"));
@@ -90,15 +97,11 @@ impl ExecutionPlan for IcebergWriteExec {
     }
 
     fn with_new_children(self: Arc<Self>, mut input: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self::new(input.swap_remove(0), self.writers.clone())))
+        Ok(Arc::new(Self::new(input.swap_remove(0), self.writers.clone(), self.cores)))
     }
 
     fn required_input_distribution(&self) -> Vec<Distribution> {
-        vec![self.writers.layout.distribution()]
-    }
-
-    fn required_input_ordering(&self) -> Vec<Option<OrderingRequirements>> {
-        vec![self.writers.layout.ordering().map(Into::into)]
+        vec![Distribution::SinglePartition]
     }
 
     fn maintains_input_order(&self) -> Vec<bool> {
@@ -110,10 +113,16 @@ impl ExecutionPlan for IcebergWriteExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let schema = self.schema();
-        let files = self.writers.clone().write(self.input.execute(partition, context)?);
-        let batch =
-            files.err_into().map(move |files: Result<_>| Ok(RecordBatch::try_new(schema, vec![Arc::new(files?)])?));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batch.into_stream())))
+        let (schema, writers, cores) = (self.schema(), self.writers.clone(), self.cores);
+        let rows = self.input.execute(partition, context.clone())?;
+        let files = async move {
+            let shares = writers.unless_stopped(shares(rows, writers.layout.clone(), context, cores)).await?;
+            let write = move |rows| in_parallel(writers.clone().write(rows));
+            Ok::<_, Error>(stream::iter(shares).map(write).buffer_unordered(cores))
+        };
+        let batches = files
+            .try_flatten_stream()
+            .map(move |files| Ok(RecordBatch::try_new(schema.clone(), vec![Arc::new(files?)])?));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 }

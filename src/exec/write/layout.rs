@@ -9,9 +9,9 @@ use datafusion::arrow::compute::{SortOptions, partition};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema as ArrowSchema, SchemaRef};
 use datafusion::common::{Result as DataFusionResult, ScalarValue, internal_datafusion_err};
 use datafusion::physical_expr::expressions::Column as ColumnExpr;
-use datafusion::physical_expr::{Distribution, LexOrdering, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_expr::{LexOrdering, PhysicalExpr, PhysicalSortExpr};
 
-use super::encoder::Encoding;
+use super::encoding::Encoding;
 use super::properties::WriteProperties;
 use super::stored_schema::{storable, stored_schema, to_stored};
 use crate::error::{Error, Result, invalid};
@@ -43,8 +43,6 @@ pub(crate) struct Layout {
     /// The part of the table's columns that files hold.
     pub stored_columns: Vec<Column>,
     stored_ids: HashSet<i32>,
-    /// The Arrow form of `stored_columns`.
-    stored_arrow: SchemaRef,
     /// The stored columns, then the keys.
     pub keyed: SchemaRef,
     /// The order that files will have, if any.
@@ -105,10 +103,9 @@ impl Layout {
                 table.name
             )));
         }
-        // Views spare a copy, but a sort would hold on to, and count, all the buffers that they point into.
-        let is_sorted = keys.iter().any(|key| !key.route.is_empty());
+        // Views spare a copy, and are quick to sort.
         let viewed = |field: &FieldRef| match field.data_type() {
-            DataType::Utf8 if !is_sorted => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View)),
+            DataType::Utf8 => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View)),
             _ => field.clone(),
         };
         let stored_arrow =
@@ -119,11 +116,10 @@ impl Layout {
         Ok(Self {
             table: table.clone(),
             parts: to_stored(&definition.schema.columns, stored_arrow.fields()),
-            encoding: Encoding::new(stored_arrow.clone(), &properties.parquet)?,
+            encoding: Encoding::new(stored_arrow.clone(), &properties)?,
             stored_ids: stored_columns.iter().flat_map(Column::walk).map(|field| field.id).collect(),
             properties,
             stored_columns,
-            stored_arrow,
             keyed: keyed.into(),
             sort_order_id,
             keys,
@@ -146,10 +142,9 @@ impl Layout {
         LexOrdering::new(self.key_columns(&self.keys).map(|(column, key)| PhysicalSortExpr::new(column, key.order)))
     }
 
-    /// The division of keyed rows among writers, so that no partition has two.
-    pub fn distribution(&self) -> Distribution {
-        let columns: Vec<_> = self.key_columns(self.partition_keys()).map(|(column, _)| column).collect();
-        if columns.is_empty() { Distribution::SinglePartition } else { Distribution::HashPartitioned(columns) }
+    /// The keys that tell partitions apart.
+    pub fn partitioning(&self) -> Vec<Arc<dyn PhysicalExpr>> {
+        self.key_columns(self.partition_keys()).map(|(column, _)| column).collect()
     }
 
     fn key_columns<'a>(&self, keys: &'a [Key]) -> impl Iterator<Item = (Arc<dyn PhysicalExpr>, &'a Key)> {
@@ -179,11 +174,10 @@ impl Layout {
         self.parts.iter().map(|part| part.build(columns, columns.first().map_or(0, |first| first.len()))).collect()
     }
 
-    /// Cuts ordered rows of `keyed` into runs of one partition: its values, and rows of `stored_arrow`.
+    /// Cuts ordered rows of `keyed` into runs of one partition: its values, and the stored columns.
     pub fn runs(&self, batch: &RecordBatch) -> DataFusionResult<Vec<(Vec<ScalarValue>, RecordBatch)>> {
-        let (stored, keys) = batch.columns().split_at(self.parts.len());
-        let stored = RecordBatch::try_new(self.stored_arrow.clone(), stored.to_vec())?;
-        let keys = &keys[..self.partition_keys().len()];
+        let stored = batch.project(&Vec::from_iter(0..self.parts.len()))?;
+        let keys = &batch.columns()[self.parts.len()..][..self.partition_keys().len()];
         if batch.num_rows() == 0 {
             return Ok(vec![]);
         } else if keys.is_empty() {

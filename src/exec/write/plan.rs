@@ -1,4 +1,4 @@
-//! The plan that turns rows into data files: add keys, partition, sort, write.
+//! The plan that turns rows into data files: add keys, divide, sort, write.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -6,11 +6,8 @@ use std::sync::Arc;
 use datafusion::arrow::array::AsArray;
 use datafusion::common::internal_datafusion_err;
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::physical_expr::Distribution;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 use futures::future::select;
 use futures::{StreamExt, TryStreamExt};
 
@@ -44,21 +41,9 @@ impl WritePlan {
 
     /// The plan that writes `input`, with one partition. It is complete as it stands, since a host's optimizer may not
     /// get to see it.
-    pub fn over(&self, input: Arc<dyn ExecutionPlan>, cores: usize) -> Result<Arc<dyn ExecutionPlan>> {
-        let layout = &self.0.layout;
-        let keyed = Arc::new(IcebergKeyExec::new(input, layout.clone()));
-        // One stream gives the fewest files, and its columns are still encoded on all cores.
-        let mut rows: Arc<dyn ExecutionPlan> = match layout.distribution() {
-            Distribution::HashPartitioned(keys) if cores > 1 => {
-                Arc::new(RepartitionExec::try_new(keyed, Partitioning::Hash(keys, cores))?)
-            }
-            _ => Arc::new(CoalescePartitionsExec::new(keyed)),
-        };
-        // A sort can spill to disk. An open file for each of any number of partitions could not.
-        if let Some(ordering) = layout.ordering() {
-            rows = Arc::new(SortExec::new(ordering, rows).with_preserve_partitioning(true));
-        }
-        Ok(Arc::new(CoalescePartitionsExec::new(Arc::new(IcebergWriteExec::new(rows, self.0.clone())))))
+    pub fn over(&self, input: Arc<dyn ExecutionPlan>, cores: usize) -> Arc<dyn ExecutionPlan> {
+        let keyed = CoalescePartitionsExec::new(Arc::new(IcebergKeyExec::new(input, self.0.layout.clone())));
+        Arc::new(IcebergWriteExec::new(Arc::new(keyed), self.0.clone(), cores))
     }
 
     /// Runs the plan whose stream is `output`, and gives its files as an append. After a failure or a stop, no file of

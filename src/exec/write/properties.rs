@@ -16,6 +16,8 @@ const LEVEL: &str = "write.parquet.compression-level";
 #[derive(Clone, Debug)]
 pub(crate) struct WriteProperties {
     pub parquet: WriterPropertiesPtr,
+    /// For the columns that it makes as small, unless the table states a level. Zstandard's first takes half the time.
+    pub quick_compression: Option<Compression>,
     pub row_group_bytes: usize,
     pub row_group_rows: usize,
     pub file_bytes: usize,
@@ -33,8 +35,10 @@ impl WriteProperties {
                 .filter(|size| *size > 0)
                 .ok_or_else(|| unusable(definition, key, "a whole number above 0")),
         };
+        let compression = compression(definition)?;
+        let has_free_level = matches!(compression, Compression::ZSTD(_)) && !definition.properties.contains_key(LEVEL);
         let mut parquet = WriterProperties::builder()
-            .set_compression(compression(definition)?)
+            .set_compression(compression)
             // As in Java. Between row groups they would break up the ranges that a later rewrite copies.
             .set_bloom_filter_position(BloomFilterPosition::End)
             .set_data_page_size_limit(size("write.parquet.page-size-bytes", 1 << 20)?)
@@ -66,6 +70,7 @@ impl WriteProperties {
         }
         Ok(Self {
             parquet: parquet.build().into(),
+            quick_compression: has_free_level.then_some(Compression::ZSTD(ZstdLevel::try_new(1)?)),
             row_group_bytes: size("write.parquet.row-group-size-bytes", 128 << 20)?,
             row_group_rows: size("write.parquet.row-group-limit", 1 << 20)?,
             file_bytes: size("write.target-file-size-bytes", 512 << 20)?,

@@ -9,7 +9,8 @@ use futures::future::BoxFuture;
 use futures::stream::FuturesOrdered;
 use futures::{FutureExt, StreamExt};
 
-use super::encoder::{RowGroupEncoder, SAMPLE};
+use super::encoder::RowGroupEncoder;
+use super::encoding::ENOUGH_ROWS;
 use super::layout::Layout;
 use super::parquet::ParquetWriter;
 use crate::error::Result;
@@ -46,13 +47,13 @@ impl RollingWriter {
         Self { layout, uncommitted, open: None, waiting: None, closing: FuturesOrdered::new(), closed: vec![] }
     }
 
-    /// Takes rows of the layout's keyed schema. Any order is right; that of the keys gives the fewest files.
+    /// Takes rows of the layout's keyed schema, with or without views. Any order is right; that of the keys gives the fewest files.
     pub async fn write(&mut self, keyed: &RecordBatch) -> Result<()> {
         let waiting = self.waiting.take();
-        let keyed = concat_batches(&self.layout.keyed, waiting.iter().chain([keyed]))?;
+        let keyed = concat_batches(keyed.schema_ref(), waiting.iter().chain([keyed]))?;
         let mut runs = self.layout.runs(&keyed)?;
         if runs.len() > 1
-            && let Some((_, few)) = runs.pop_if(|(_, rows)| rows.num_rows() < SAMPLE)
+            && let Some((_, few)) = runs.pop_if(|(_, rows)| rows.num_rows() < ENOUGH_ROWS)
         {
             self.waiting = Some(keyed.slice(keyed.num_rows() - few.num_rows(), few.num_rows()));
         }
@@ -99,7 +100,7 @@ impl RollingWriter {
         self.uncommitted.add(&table.files, &location);
         let schema = encoding.parquet_schema.root_schema_ptr();
         let writer = ParquetWriter::create(&table.files, location, schema, properties.parquet.clone()).await?;
-        Ok(OpenFile { partition, writer, row_group: encoding.start(), nans: NanCounts::default() })
+        Ok(OpenFile { partition, writer, row_group: RowGroupEncoder::new(encoding), nans: NanCounts::default() })
     }
 
     async fn close(&mut self, file: OpenFile) -> Result<()> {
@@ -140,7 +141,7 @@ impl OpenFile {
             done += part.num_rows();
             self.row_group.encode(part.columns()).await?;
             if self.row_group.size() >= limits.row_group_bytes || self.row_group.rows >= limits.row_group_rows {
-                let full = std::mem::replace(&mut self.row_group, layout.encoding.start());
+                let full = std::mem::replace(&mut self.row_group, RowGroupEncoder::new(&layout.encoding));
                 self.writer.write_row_group(full.finish()?).await?;
             }
         }

@@ -24,7 +24,7 @@ pub(crate) fn plan_insert(
     cores: usize,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let write = WritePlan::new(table, Default::default())?;
-    let files = write.over(input, cores)?;
+    let files = write.over(input, cores);
     let sink = AppendSink { ops, name: table.name.clone(), write, schema: files.schema() };
     Ok(Arc::new(DataSinkExec::new(files, Arc::new(sink), None)))
 }

@@ -85,3 +85,25 @@ async fn only_columns_whose_values_repeat_get_a_dictionary() {
     let has_dictionary = footer.row_group(0).columns().iter().map(|chunk| chunk.dictionary_page_offset().is_some());
     assert_eq!(has_dictionary.collect::<Vec<_>>(), [false, true, true, false]);
 }
+
+#[tokio::test]
+async fn a_column_is_compressed_quickly_only_where_that_costs_little() {
+    let folder = TempDir::new().unwrap();
+    let session = session_in(folder.path());
+    let mut sizes = vec![];
+    for (at, level) in
+        ["'write.parquet.compression-level' = '1'", "'write.parquet.compression-level' = '3'", "'a' = 'b'"]
+            .iter()
+            .enumerate()
+    {
+        let create = format!(
+            "CREATE TABLE t{at} TBLPROPERTIES ({level}) AS SELECT 't' || to_hex(noise) AS token, noise / 7.0 AS score
+             FROM (SELECT value * value * 48271 % 2147483647 AS noise FROM range(40000)) ORDER BY md5(to_hex(noise))"
+        );
+        let (_, footer) = written_by(&session, folder.path(), &create).await;
+        sizes.push([0, 1].map(|column| footer.row_group(0).column(column).compressed_size()));
+    }
+    let [first, third, chosen] = sizes[..] else { unreachable!() };
+    assert!(first[0] != third[0] && first[1] > third[1], "{sizes:?}");
+    assert_eq!(chosen, [first[0], third[1]]);
+}

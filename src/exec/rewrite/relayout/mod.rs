@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SessionState;
-use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::union::UnionExec;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -18,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::groups::groups;
 pub(super) use self::selection::Selection;
 use super::checkpoints::Checkpoints;
-use super::decode::{hide_dropped_bounds, spilling};
+use super::decode::hide_dropped_bounds;
 use super::job::{self, RewriteJob};
 use super::pass::{Output, Pass};
 use super::setup::{Setup, short_hash};
@@ -31,9 +30,6 @@ use crate::progress::FileProgress;
 use crate::table::catalog::Table;
 use crate::table::format::{CONCURRENT_READS, ContentFile, nullable_schema};
 use crate::table::transaction::Cancellation;
-
-/// The memory past which the sort of a group goes to disk, unless the session has a limit.
-const SORT_MEMORY: usize = 3 << 30;
 
 pub(crate) struct RelayoutJob {
     rewrite: RewriteJob,
@@ -99,12 +95,7 @@ impl RelayoutJob {
         };
         let input = UnionExec::try_new((0..cores.min(passes.len())).map(reader).try_collect()?)?;
         let plan = WritePlan::under(layout, Default::default());
-        // In a greedy pool, one sort can take the memory that another needs to spill.
-        let memory = match setup.state.runtime_env().memory_pool.memory_limit() {
-            MemoryLimit::Finite(limit) => limit,
-            _ => SORT_MEMORY,
-        };
-        let output = plan.over(input, cores)?.execute(0, spilling(&setup.state, memory)?.into())?;
+        let output = plan.over(input, cores).execute(0, setup.state.task_ctx())?;
         let mut files = plan.files(output, &Cancellation::default()).await?;
         hide_dropped_bounds(setup, &mut files);
         Ok(files)

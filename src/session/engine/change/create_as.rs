@@ -86,7 +86,7 @@ impl CreateAs<'_> {
         let rows = async { Ok(created_rows(self.cx, self.query, columns).await?.create_physical_plan().await?) };
         let rows = cancellation.unless_requested(rows).await?;
         let write = WritePlan::new(table, self.uncommitted.clone())?;
-        let files = execute_stream(write.over(rows, state.config().target_partitions())?, state.task_ctx())?;
+        let files = execute_stream(write.over(rows, state.config().target_partitions()), state.task_ctx())?;
         write.collect(files, cancellation).await
     }
 }

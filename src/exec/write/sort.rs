@@ -1,0 +1,131 @@
+//! Putting keyed rows in the order of their keys, and in batches that are quick to encode.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, UInt32Array};
+use datafusion::arrow::compute::{cast, concat_batches, take_record_batch};
+use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::spill::get_record_batch_memory_size;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+
+use super::layout::Layout;
+use super::once::plan_of;
+use super::sort_pool::SortPool;
+
+/// The size of a batch that is sorted by itself. DataFusion is slow to merge hundreds.
+const RUN_BYTES: usize = 32 << 20;
+/// The size of a batch that is encoded. With several pages of a column in a row, its compressor stays in the cache.
+const BATCH_BYTES: usize = 16 << 20;
+const MOST_BATCH_ROWS: usize = 1 << 16;
+
+pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// The sort of one writer's rows.
+#[derive(Clone)]
+pub(crate) struct Sort {
+    pub layout: Arc<Layout>,
+    pub context: Arc<TaskContext>,
+    /// It is this sort's alone. In a shared pool, another could take what it needs to spill.
+    pub memory: usize,
+}
+
+impl Sort {
+    /// Sorts any number of rows, on disk if they outgrow the memory.
+    pub fn spilling(self, rows: Batches) -> Batches {
+        let Some(ordering) = self.layout.ordering() else { return joined(rows, self.batch_bytes()) };
+        let sorted = async move {
+            let mut runs = joined(rows.map(|batch| without_views(&batch?)).boxed(), RUN_BYTES.min(self.memory / 16));
+            let Some(first) = runs.try_next().await? else { return Ok(stream::empty().boxed()) };
+            let context = self.own_context(self.batch_rows(first.num_rows(), get_record_batch_memory_size(&first)))?;
+            let runs = RecordBatchStreamAdapter::new(first.schema(), stream::iter([Ok(first)]).chain(runs));
+            SortExec::new(ordering, plan_of(Box::pin(runs))?).execute(0, context.into()).map(StreamExt::boxed)
+        };
+        stream::once(sorted).try_flatten().boxed()
+    }
+
+    /// Sorts rows of about `bytes` in one piece, which spares a merge and two copies. It starts when it is first polled.
+    pub(super) fn in_memory(self, parts: Vec<RecordBatch>, bytes: usize) -> Batches {
+        let sorted = async move {
+            let rows = concat_batches(&self.layout.keyed, &parts)?;
+            let order = order(&rows, self.layout.ordering())?;
+            let count = order.len();
+            let step = self.batch_rows(count, bytes);
+            let batch = move |start: usize| Ok(take_record_batch(&rows, &order.slice(start, step.min(count - start)))?);
+            Result::<_>::Ok(stream::iter((0..count).step_by(step).map(batch)))
+        };
+        stream::once(sorted).try_flatten().boxed()
+    }
+
+    /// A file or row group can end only between batches, and a merge holds a few for each file that it has spilled.
+    fn batch_bytes(&self) -> usize {
+        let limits = &self.layout.properties;
+        BATCH_BYTES.min(limits.file_bytes.min(limits.row_group_bytes) / 4).min(self.memory / 128)
+    }
+
+    /// The rows of a sorted batch, if so many `rows` have so many `bytes`.
+    fn batch_rows(&self, rows: usize, bytes: usize) -> usize {
+        let rows_in = |size: usize| size / (bytes / rows.max(1)).max(1);
+        let wanted = rows_in(self.batch_bytes()).min(MOST_BATCH_ROWS).max(self.context.session_config().batch_size());
+        wanted.min(rows_in(self.memory / 64)).max(1)
+    }
+
+    fn own_context(&self, batch_rows: usize) -> Result<TaskContext> {
+        let config =
+            self.context.session_config().clone().with_batch_size(batch_rows).with_sort_spill_reservation_bytes(0);
+        let runtime = RuntimeEnvBuilder::from_runtime_env(&self.context.runtime_env());
+        let runtime = runtime.with_memory_pool(Arc::new(SortPool::new(self.memory))).build_arc()?;
+        Ok(TaskContext::default().with_session_config(config).with_runtime(runtime))
+    }
+}
+
+/// The positions of the rows, by their keys. Equal ones keep their order.
+fn order(rows: &RecordBatch, ordering: Option<LexOrdering>) -> Result<UInt32Array> {
+    let keys: Vec<_> = ordering.iter().flatten().map(|key| key.evaluate_to_sort_column(rows)).try_collect()?;
+    let fields = keys
+        .iter()
+        .map(|key| SortField::new_with_options(key.values.data_type().clone(), key.options.unwrap_or_default()));
+    let keys =
+        RowConverter::new(fields.collect())?.convert_columns(&keys.into_iter().map(|key| key.values).collect_vec())?;
+    // Most keys fit a number, or differ within it, and then no comparison has to look them up.
+    let start = |key: &[u8]| u128::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0)));
+    let mut order = keys.iter().map(|key| start(key.data())).zip(0u32..).collect_vec();
+    order.sort_unstable();
+    for ties in order.chunk_by_mut(|one, next| one.0 == next.0) {
+        ties.sort_by_key(|(_, row)| keys.row(*row as usize));
+    }
+    Ok(UInt32Array::from_iter_values(order.into_iter().map(|(_, row)| row)))
+}
+
+/// DataFusion's sort would hold on to, and count many times, all the buffers that views point into.
+fn without_views(batch: &RecordBatch) -> Result<RecordBatch> {
+    let plain = |ty: &DataType| if *ty == DataType::Utf8View { DataType::Utf8 } else { ty.clone() };
+    let fields = batch.schema_ref().fields().iter().map(|it| it.as_ref().clone().with_data_type(plain(it.data_type())));
+    let columns = batch.columns().iter().map(|column| cast(column, &plain(column.data_type())));
+    Ok(RecordBatch::try_new(Schema::new(fields.collect_vec()).into(), columns.try_collect()?)?)
+}
+
+/// Joins batches until they have `bytes`.
+fn joined(batches: Batches, bytes: usize) -> Batches {
+    let runs = stream::try_unfold(batches.fuse(), move |mut batches| async move {
+        let (mut run, mut size) = (vec![], 0);
+        while size <= bytes
+            && let Some(batch) = batches.try_next().await?
+        {
+            size += get_record_batch_memory_size(&batch);
+            run.push(batch);
+        }
+        let Some(first) = run.first() else { return Ok(None) };
+        Ok(Some((concat_batches(&first.schema(), &run)?, batches)))
+    });
+    runs.boxed()
+}
