@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Expression, Hazard, Lineage};
+use super::{Column, Expression, Hazard, Lineage, Path, Schema};
 
 /// The place of a step in its plan.
 pub(crate) type StepIndex = usize;
@@ -169,6 +169,12 @@ impl RewriteSpec {
 }
 
 impl BoundUsing {
+    /// The field that it gives, if it does nothing to it but trim and cast.
+    pub fn cast_source(&self) -> Option<i32> {
+        let reads = Schema { columns: self.reads.clone(), identifier_ids: vec![] };
+        Some(reads.find(&Path(self.expression.only_casts()?))?.id)
+    }
+
     /// The IDs of the fields that must have their values first.
     pub fn inputs(&self) -> impl Iterator<Item = i32> {
         self.reads.iter().flat_map(Column::walk).map(|field| field.id).chain(self.replaces)

@@ -1,6 +1,7 @@
 //! Applies steps to a definition, judges them, and finds their undo. Facts about data come in as values.
 
 mod attributes;
+mod bypass;
 mod catch_up;
 mod columns;
 mod consequences;

@@ -50,7 +50,7 @@ impl Draft<'_> {
         if let Some(undo) = undo {
             return Some(BoundUsing::clone(undo));
         }
-        if cast_source(bound) != Some(replaced.id) {
+        if bound.cast_source() != Some(replaced.id) {
             return None;
         }
         let holder = match self.before.schema.ancestry(bound.field.id) {
@@ -137,12 +137,6 @@ impl Draft<'_> {
             replaces: Some(converted.bound.field.id),
         })
     }
-}
-
-/// The field that the `USING` gives, if it does nothing to it but trim and cast.
-pub(super) fn cast_source(bound: &BoundUsing) -> Option<i32> {
-    let reads = Schema { columns: bound.reads.clone(), identifier_ids: vec![] };
-    Some(reads.find(&Path(bound.expression.only_casts()?))?.id)
 }
 
 pub(super) fn has_way_back(bound: &BoundUsing) -> bool {

@@ -5,12 +5,8 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::draft::Draft;
-use super::restore::cast_source;
 use super::row::Row;
-use super::tree::Node;
-use crate::evolve::model::{
-    BoundUsing, Column, Count, Hazard, Record, Rows, Step, Stream, Type, Writers, snapshot_age_ms,
-};
+use crate::evolve::model::{Count, Hazard, Rows, Step, Stream, snapshot_age_ms};
 
 const HOUR_MS: u64 = 3_600_000;
 
@@ -27,7 +23,7 @@ impl Draft<'_> {
         let may_miss_upserts = self.facts.trial.as_ref().is_some_and(|trial| trial.leaves_a_spec)
             && writers.streams.iter().any(|stream| *stream != Stream::Spark);
         let has_catch_up = |row: &Row| row.assignment.as_ref().is_some_and(|it| it.rows == Rows::All);
-        let bypassing = self.rows.iter().map(|row| self.bypassing_writer(row)).collect_vec();
+        let bypassing = self.bypassing_writers();
         for (row, bypassing) in self.rows.iter_mut().zip(bypassing).filter(|(row, _)| !row.is_blocked()) {
             let is_purge = matches!(row.planned.step, Step::PurgeColumn { .. });
             let is_replaced =
@@ -63,45 +59,6 @@ impl Draft<'_> {
         }
     }
 
-    /// The words for a stream that may reload the table, and whose values the row's column would then take for
-    /// converted ones.
-    fn bypassing_writer(&self, row: &Row) -> Option<&'static str> {
-        let node = row.node.filter(|node| self.tree.holds(*node))?;
-        let new = self.tree.column(node);
-        let old = self.unconverted_namesake(row, node)?;
-        let Writers { streams, is_incomplete, .. } = &self.facts.writers;
-        if streams.contains(&Stream::KafkaConnect) {
-            Some("If Kafka Connect goes on running")
-        } else if !spark_writes(&old.ty, &new.ty) {
-            None
-        } else if streams.contains(&Stream::Spark) {
-            Some("If Spark's stream goes on running")
-        } else {
-            is_incomplete
-                .then_some("Expired snapshots hide who wrote to the table in the last day. If a stream is running")
-        }
-    }
-
-    /// The field that writers know by the name which the row gives `node`, if more than a cast lies between the two.
-    fn unconverted_namesake(&self, row: &Row, node: Node) -> Option<&Column> {
-        let new = self.tree.field(node);
-        let changes = |bound: &BoundUsing, old: &Column| cast_source(bound) != Some(bound.replaces.unwrap_or(old.id));
-        let mut own = row.assignment.iter().map(|it| &it.bound).chain(&row.way_back);
-        let replaced = self.before.schema.find(&self.tree.path(node)).filter(|old| old.id != new.id);
-        if let Some(old) = replaced.filter(|old| own.any(|bound| changes(bound, old))) {
-            return Some(old);
-        } else if !matches!(row.planned.step, Step::RenameColumn { .. }) {
-            return None;
-        }
-        // An earlier statement has made it from a column of this name.
-        let ancestry = self.lineage.ancestry(new.id);
-        let earlier = self.lineage.records.iter().filter_map(Record::for_late_files);
-        earlier.filter(|bound| ancestry.contains(&bound.field.id)).find_map(|bound| {
-            let mut inputs = bound.reads.iter().flat_map(Column::walk);
-            inputs.find(|old| old.name.eq_ignore_ascii_case(&new.name) && changes(bound, old))
-        })
-    }
-
     fn deadline(&self) -> String {
         let age = snapshot_age_ms(&self.properties).unsigned_abs();
         let time = match age / HOUR_MS {
@@ -111,19 +68,6 @@ impl Draft<'_> {
         };
         format!("Restart it, and run CATCH UP within {time}, after which the table's snapshots may expire.")
     }
-}
-
-/// Whether Spark may write values of one type to a column of another. Its streams do not cast.
-fn spark_writes(from: &Type, to: &Type) -> bool {
-    from == to
-        || from.promotes_to(to)
-        || (from.is_nested() && from.nests_like(to))
-        || matches!(
-            (from, to),
-            (Type::String, Type::Uuid)
-                | (Type::Uuid, Type::String)
-                | (Type::Binary | Type::Fixed(_), Type::Binary | Type::Fixed(_))
-        )
 }
 
 fn behaviour(stream: Stream) -> &'static str {

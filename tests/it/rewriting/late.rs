@@ -164,6 +164,12 @@ async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
         (spark, "ALTER COLUMN n TYPE INT USING n + 1, RENAME COLUMN n TO m", "RENAME COLUMN m TO n", true),
         (spark, "ADD COLUMN m INT USING n + 1, DROP COLUMN n", "RENAME COLUMN m TO n", true),
         (spark, "ALTER COLUMN n TYPE INT USING n + 1", "RENAME COLUMN n TO m", false),
+        (spark, "RENAME COLUMN n TO old", "ADD COLUMN n INT USING old * 10", true),
+        (spark, "RENAME COLUMN n TO old, ADD COLUMN n INT", "FILL COLUMN n USING old * 10", true),
+        (spark, "ALTER COLUMN n TYPE DECIMAL(12, 2) USING n * 10", "ALTER COLUMN n TYPE INT USING n", true),
+        (spark, "ALTER COLUMN n TYPE STRING USING n", "ALTER COLUMN n TYPE INT USING n", false),
+        (spark, "", "ALTER COLUMN card TYPE STRING USING trim(card)", true),
+        (connect, "", "ADD COLUMN m INT USING n * 10, FILL COLUMN n USING 0", false),
         ("batch", "WRITE ORDERED BY n, REWRITE DATA", scale, false),
         (
             "batch",
