@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use itertools::Itertools;
+
 use super::{Definition, Expiry, Lineage, Name, Path};
 use crate::error::{Error, Result};
 
@@ -33,8 +35,27 @@ pub(crate) struct Erasure {
     pub is_live: bool,
 }
 
+/// What only the files still know of an erased column, once schemas have expired.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Strays {
+    /// Its fields, with those that the files call by its name.
+    pub field_ids: Vec<i32>,
+    /// What they call the other dropped columns whose last names are lost. Any may be the column, so each counts as
+    /// residue. It takes a purge of its own, since it may also be another.
+    pub forgotten: BTreeSet<String>,
+}
+
+impl Strays {
+    pub fn advice(&self) -> Option<String> {
+        let purges = self.forgotten.iter().map(|name| format!("PURGE COLUMN {}", Name::exact(name))).join(", ");
+        let doubt = "Its files have dropped columns whose last names have expired, so any may be this one.";
+        (!purges.is_empty()).then(|| format!("{doubt} They take {purges}."))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ExpiryReport {
+    pub strays: Strays,
     pub snapshots: u64,
     pub files: u64,
     pub bytes: u64,
@@ -84,10 +105,12 @@ impl Erasure {
     }
 
     /// The error for when neither the table nor a file knows of the column.
-    pub fn absence(&self, verb: &str) -> Error {
+    pub fn absence(&self, verb: &str, strays: &Strays) -> Error {
         let path = &self.path;
         let advice = if self.is_live {
             format!(" To erase the one that it has now, write DROP COLUMN {path} PURGE.")
+        } else if let Some(advice) = strays.advice() {
+            return Error::NotFound(format!("Cannot {verb} {path}: the table remembers no such column. {advice}"));
         } else {
             String::new()
         };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ExpiryReport, RefKind, Trial};
+use super::{ExpiryReport, RefKind, Strays, Trial};
 
 /// Something to count in the table's live files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -80,8 +80,8 @@ pub(crate) struct Facts {
     pub refs: Option<BTreeMap<String, (RefKind, i64)>>,
     /// What the plan's expiry would do.
     pub expiry: Option<ExpiryReport>,
-    /// For each path that a step purges, the dropped fields that only the files still give its name.
-    pub strays: HashMap<Vec<String>, Vec<i32>>,
+    /// For each path that a step purges.
+    pub strays: HashMap<Vec<String>, Strays>,
     table_is_empty: bool,
     has_proof: AtomicBool,
     answers: BTreeMap<Question, Answer>,

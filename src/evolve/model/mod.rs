@@ -41,7 +41,7 @@ pub(crate) use definition::{
 };
 pub(crate) use dropped::Dropped;
 pub use expiry::RefKind;
-pub(crate) use expiry::{Erasure, ExpiryReport, ExpirySpec, snapshot_age_ms};
+pub(crate) use expiry::{Erasure, ExpiryReport, ExpirySpec, Strays, snapshot_age_ms};
 pub use expression::Expression;
 pub(crate) use expression::Mentions;
 pub(crate) use facts::{Answer, Count, Facts, Question, Stream, Writers};

@@ -107,7 +107,9 @@ fn note(row: &mut Row, report: &ExpiryReport, erasure: Option<&Erasure>) {
     }
     let column = row.columns.iter().join("");
     let sources = erasure.iter().flat_map(|erasure| erasure.sources.keys());
-    let purges = [&column].into_iter().chain(sources).map(|name| format!("PURGE COLUMN {name}")).join(", ");
+    let forgotten = report.strays.forgotten.iter().map(|name| Name::exact(name).to_string()).collect_vec();
+    let purges =
+        [&column].into_iter().chain(sources).chain(&forgotten).map(|name| format!("PURGE COLUMN {name}")).join(", ");
     for (kind, name) in &report.obstacles {
         let subject = format!("The {} {} still has values of {column}.", kind.noun(), Name::exact(name));
         row.block(match kind {
@@ -115,6 +117,7 @@ fn note(row: &mut Row, report: &ExpiryReport, erasure: Option<&Erasure>) {
             RefKind::Branch => format!("{subject} Run {purges} first."),
         });
     }
+    report.strays.advice().into_iter().for_each(|advice| row.remark(advice));
     let (snapshots, files) = (number(report.snapshots, "snapshot"), number(report.files, "file"));
     row.remark(format!("Removes {snapshots}, and deletes {files} ({}). Cannot be undone.", size(report.bytes)));
     if !report.aged_refs.is_empty() {

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::draft::Draft;
-use super::restore::cast_source;
 use super::row::Row;
 use super::tree::ROOT;
 use crate::error::Result;
@@ -27,10 +26,10 @@ impl Draft<'_> {
         let Step::DeleteColumn(path) = row.planned.step.clone() else { return Ok(row) };
         let just_dropped = row.node.into_iter().flat_map(|node| self.tree.subtree(node));
         let erasure = self.erasure(&path, just_dropped.collect());
-        let strays = self.facts.strays.get(&path.folded()).into_iter().flatten();
-        row.purged = erasure.field_ids.iter().chain(strays).copied().unique().collect();
+        let strays = self.facts.strays.get(&path.folded()).cloned().unwrap_or_default();
+        row.purged = erasure.field_ids.iter().chain(&strays.field_ids).copied().unique().collect();
         if row.purged.is_empty() && !drop {
-            return Err(erasure.absence("purge"));
+            return Err(erasure.absence("purge", &strays));
         }
         row.planned.field_id = row.planned.field_id.or(self
             .fields_ever_at(&path, vec![])
@@ -45,6 +44,7 @@ impl Draft<'_> {
                 "Its values are also in the dropped column {source}, which takes PURGE COLUMN {source}."
             ));
         }
+        strays.advice().into_iter().for_each(|advice| row.remark(advice));
         Ok(row)
     }
 
@@ -96,7 +96,7 @@ impl Draft<'_> {
             let ids = self.fields_ever_at(&above, vec![]);
             let is_rearranged = self.lineage.records.iter().any(|record| match &record.event {
                 Event::Derivation { bound, replaced: Some(_), .. } => {
-                    ids.contains(&bound.field.id) && cast_source(bound) != bound.replaces
+                    ids.contains(&bound.field.id) && bound.cast_source() != bound.replaces
                 }
                 _ => false,
             });

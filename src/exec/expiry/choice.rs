@@ -47,8 +47,6 @@ pub(crate) struct Expiration {
     pub renewals: Vec<SnapshotUpdate>,
     /// The heads, once those are committed, whose history no `CATCH UP` needs.
     pub settled_heads: Vec<i64>,
-    /// The fields of the column that it erases.
-    pub erased_ids: Vec<i32>,
     pub deletion: Deletion,
 }
 
@@ -162,7 +160,7 @@ impl Choice<'_> {
             }
         }
         self.holders = residue.reached;
-        self.expiration.erased_ids = residue.field_ids;
+        self.expiration.report.strays = residue.strays;
         self.expiration.deletion.prunes_folders = residue.names_folders;
         Ok(residue.orphans.into_iter().map(|(file, _)| file).collect())
     }
@@ -178,7 +176,13 @@ impl Choice<'_> {
                 _ => &[],
             });
         Ok(purged.any(|id| {
-            self.request.spec.erasure.iter().flat_map(Erasure::all_ids).chain(residue.field_ids.clone()).contains(id)
+            self.request
+                .spec
+                .erasure
+                .iter()
+                .flat_map(Erasure::all_ids)
+                .chain(residue.strays.field_ids.clone())
+                .contains(id)
         }))
     }
 

@@ -6,19 +6,29 @@ use crate::table::format::ParquetFile;
 
 pub(super) struct StoredField {
     pub id: Option<i32>,
+    /// The ID of the field that holds it.
+    pub parent_id: Option<i32>,
     pub name: String,
     /// `false` if the statistics prove that it is NULL in every row.
     pub has_values: bool,
 }
 
 pub(super) fn stored_fields(parquet: &ParquetFile) -> Vec<StoredField> {
-    fn add(field: &ParquetType, leaves: &mut impl Iterator<Item = bool>, all: &mut Vec<StoredField>) -> bool {
+    fn add(
+        field: &ParquetType,
+        parent_id: Option<i32>,
+        leaves: &mut impl Iterator<Item = bool>,
+        all: &mut Vec<StoredField>,
+    ) -> bool {
+        let info = field.get_basic_info();
+        let id = info.has_id().then(|| info.id());
         let has_values = match field {
-            ParquetType::GroupType { fields, .. } => fields.iter().filter(|child| add(child, leaves, all)).count() > 0,
+            ParquetType::GroupType { fields, .. } => {
+                fields.iter().filter(|child| add(child, id.or(parent_id), leaves, all)).count() > 0
+            }
             ParquetType::PrimitiveType { .. } => leaves.next().unwrap_or(true),
         };
-        let info = field.get_basic_info();
-        all.push(StoredField { id: info.has_id().then(|| info.id()), name: info.name().into(), has_values });
+        all.push(StoredField { id, parent_id, name: info.name().into(), has_values });
         has_values
     }
     let footer = parquet.metadata();
@@ -31,7 +41,7 @@ pub(super) fn stored_fields(parquet: &ParquetFile) -> Vec<StoredField> {
     });
     let mut all = vec![];
     for column in schema.root_schema().get_fields() {
-        add(column, &mut leaves, &mut all);
+        add(column, None, &mut leaves, &mut all);
     }
     all
 }

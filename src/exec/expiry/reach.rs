@@ -244,8 +244,7 @@ pub(super) fn described_fields<'a>(
 ) -> RoaringBitmap {
     let mut ids = RoaringBitmap::new();
     for file in files {
-        let bounded = file.stats.iter().filter(|(_, stats)| stats.lower.is_some() || stats.upper.is_some());
-        ids.extend(bounded.map(|(id, _)| id as u32));
+        ids.extend(file.stats.bounded_ids().map(|id| id as u32));
         ids |= partition_sources(table, file.spec_id, file.partition.iter().map(|value| *value != Literal::Null));
     }
     ids

@@ -1,6 +1,6 @@
 //! The files that hold values of an erased column. One that cannot be looked into counts as holding them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -13,7 +13,7 @@ use super::fields::stored_fields;
 use super::folders::{Folders, name_of};
 use super::reach::{Content, FileIndex, Node, Reach, described_fields, summarized_fields};
 use crate::error::{Error, Result};
-use crate::evolve::model::{Erasure, HIGHEST_FIELD_ID, Lineage, Transform};
+use crate::evolve::model::{Erasure, HIGHEST_FIELD_ID, Lineage, Strays, Transform};
 use crate::exec::scan::{TableReader, has_ids, stored_ids};
 use crate::progress::Reporter;
 use crate::table::catalog::Table;
@@ -25,8 +25,7 @@ use crate::table::metadata::TableMetadata;
 const MOST_NAMED: usize = 5;
 
 pub(super) struct Residue {
-    /// The column's fields, with those that only the files know of.
-    pub field_ids: Vec<i32>,
+    pub strays: Strays,
     pub reached: RoaringBitmap,
     pub orphans: Vec<(ListedFile, Content)>,
     /// Whether the table has been partitioned by it, so that the names of folders have its values.
@@ -48,6 +47,8 @@ struct Finding {
     field_ids: RoaringBitmap,
     /// The dropped fields that it calls like the column.
     strays: Vec<i32>,
+    /// The other dropped columns that it has values of, and which may have been called so.
+    forgotten: Vec<(i32, String)>,
     /// Whether it holds the column, whatever that one's IDs are.
     holds: bool,
     /// For an orphan, the names of our data files that it lists, each with the newest field that it has bounds of.
@@ -60,6 +61,7 @@ struct Inspector<'a> {
     known_ids: HashSet<i32>,
     live_ids: HashSet<i32>,
     has_lost_schemas: bool,
+    has_lost_its_name: Box<dyn Fn(i32) -> bool + Send + Sync>,
     /// How the paths and summaries begin that have a partition value of the column.
     partition_prefixes: Vec<String>,
 }
@@ -72,6 +74,17 @@ impl Residue {
         erasure: &Erasure,
         progress: &Reporter,
     ) -> Result<Self> {
+        let found = Box::pin(Self::unless_absent(table, reach, unreached, erasure, progress)).await?;
+        found.map_err(|strays| erasure.absence("look for", &strays))
+    }
+
+    async fn unless_absent(
+        table: &Table,
+        reach: &Reach,
+        unreached: &[ListedFile],
+        erasure: &Erasure,
+        progress: &Reporter,
+    ) -> Result<Result<Self, Strays>> {
         let definition = table.metadata.definition();
         let partitioning = definition.history.specs.iter().flat_map(|spec| &spec.fields);
         let by_column =
@@ -81,6 +94,7 @@ impl Residue {
             known_ids: definition.known_field_ids()?,
             live_ids: definition.schema.fields().map(|field| field.id).collect(),
             has_lost_schemas: definition.has_lost_schemas()?,
+            has_lost_its_name: Box::new(definition.has_lost_its_name()?),
             partition_prefixes: by_column.map(|field| format!("{}=", field.name)).collect(),
             erasure,
         };
@@ -97,10 +111,15 @@ impl Residue {
         let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| lineage.family(*id));
         let strays = strays.filter(|id| definition.schema.field(*id).is_none());
         let field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
-        if field_ids.is_empty() && !in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty()) {
-            return Err(erasure.absence("look for"));
+        let mut sought: RoaringBitmap =
+            field_ids.iter().copied().chain(erasure.all_ids()).map(|id| id as u32).collect();
+        let others = in_reached.iter().flat_map(|it| &it.forgotten).filter(|(id, _)| !sought.contains(*id as u32));
+        let (other_ids, forgotten): (Vec<_>, BTreeSet<_>) = others.cloned().unzip();
+        let strays = Strays { field_ids, forgotten };
+        if strays.field_ids.is_empty() && !in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty()) {
+            return Ok(Err(strays));
         }
-        let sought: RoaringBitmap = field_ids.iter().copied().chain(erasure.all_ids()).map(|id| id as u32).collect();
+        sought.extend(other_ids.into_iter().map(|id| id as u32));
         let holds = |finding: &Finding| finding.holds || !finding.field_ids.is_disjoint(&sought);
         // A run that never committed has described values under IDs that may since have gone to other columns.
         let orphans = unreached.iter().zip(&in_orphans);
@@ -109,12 +128,12 @@ impl Residue {
         let is_successor = |(name, id): &(String, u32)| holders.contains(&**name) && Some(*id) > sought.min();
         let describes_one = |finding: &Finding| finding.describes.iter().any(is_successor);
         let orphans = orphans.filter(|(_, (_, finding))| holds(finding) || describes_one(finding));
-        Ok(Self {
+        Ok(Ok(Self {
             reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
             orphans: orphans.map(|(file, (content, _))| (file.clone(), *content)).collect(),
             names_folders: !inspector.partition_prefixes.is_empty(),
-            field_ids,
-        })
+            strays,
+        }))
     }
 
     /// The snapshots that reach one of the files.
@@ -193,6 +212,10 @@ impl Inspector<'_> {
             if !is_live && (is_nameless || is_called(name) && self.goes_by_name(field.id)) {
                 finding.strays.extend(field.id);
                 finding.holds |= field.has_values;
+            } else if field.has_values && field.parent_id.is_none_or(|id| self.live_ids.contains(&id)) {
+                finding
+                    .forgotten
+                    .extend(field.id.filter(|id| (self.has_lost_its_name)(*id)).map(|id| (id, name.into())));
             }
             finding.field_ids.extend(field.id.filter(|_| field.has_values).map(|id| id as u32));
         }
@@ -225,8 +248,7 @@ impl Inspector<'_> {
         let metadata = &self.reader.table.metadata;
         let mark = metadata.own_mark();
         let newest_bounded = |file: &ContentFile| {
-            let bounded = file.stats.iter().filter(|(_, stats)| stats.lower.is_some() || stats.upper.is_some());
-            let id = bounded.map(|(id, _)| id).filter(|id| *id <= HIGHEST_FIELD_ID).max()?;
+            let id = file.stats.bounded_ids().filter(|id| *id <= HIGHEST_FIELD_ID).max()?;
             Some((name_of(&file.file_path).to_owned(), id as u32))
         };
         Finding {
@@ -267,13 +289,13 @@ fn or_holds(looked: Result<Finding>) -> Result<Finding> {
     }
 }
 
-/// The column's fields, with those whose names have expired from the table's schemas. It opens files only if some have.
-pub(crate) async fn strays(table: &Table, erasure: &Erasure, progress: &Reporter) -> Result<Vec<i32>> {
+/// It opens files only if some schemas have expired.
+pub(crate) async fn strays(table: &Table, erasure: &Erasure, progress: &Reporter) -> Result<Strays> {
     if !table.metadata.definition().has_lost_schemas()? {
-        return Ok(vec![]);
+        return Ok(Strays::default());
     }
     let reach = Reach::read(table, true, progress).await?;
-    Ok(found(Residue::find(table, &reach, &[], erasure, progress).await)?.map(|it| it.field_ids).unwrap_or_default())
+    Ok(Residue::unless_absent(table, &reach, &[], erasure, progress).await?.map_or_else(|it| it, |it| it.strays))
 }
 
 /// The files that hold the column, each with what keeps it.

@@ -42,6 +42,11 @@ impl FileStats {
         self.record(&index[index.binary_search_by_key(&id, id_of).ok()?])
     }
 
+    /// The fields of which a bound shows a value.
+    pub fn bounded_ids(&self) -> impl Iterator<Item = i32> {
+        self.iter().filter(|(_, stats)| stats.lower.is_some() || stats.upper.is_some()).map(|(id, _)| id)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (i32, ColumnStats<&[u8]>)> {
         self.index().iter().filter_map(|entry| Some((id_of(entry), self.record(entry)?)))
     }

@@ -66,6 +66,26 @@ async fn every_field_that_the_column_has_been_is_erased() {
 }
 
 #[tokio::test]
+async fn a_dropped_column_whose_last_name_has_expired_may_be_any() {
+    let history = "ALTER TABLE t RENAME COLUMN card TO pan; ALTER TABLE t DROP COLUMN pan, ADD COLUMN n INT";
+    for keeps_first_schema in [false, true] {
+        let lake = Lake::after(&format!("{CREATE}; {history}")).await;
+        match keeps_first_schema {
+            true => Forge::new(&lake, "t").edit(|metadata| drop(metadata["schemas"].as_array_mut().unwrap().remove(1))),
+            false => forget_old_schemas(&lake),
+        }
+        assert_has(&lake.error("ALTER TABLE t PURGE COLUMN pan").await, "They take PURGE COLUMN card.");
+        lake.run("ALTER TABLE t ADD COLUMN pan STRING").await;
+        assert_has(&lake.rows("ALTER TABLE t DROP COLUMN pan PURGE").await, "They take PURGE COLUMN card.");
+        assert_eq!(lake.rows("SELECT content FROM column_residue('t', 'pan')").await, "data; manifest");
+        let expire = "ALTER TABLE t EXPIRE SNAPSHOTS HOLDING COLUMN pan ALLOW (deletes_files)";
+        assert_has(&lake.error(expire).await, "PURGE COLUMN card first");
+        lake.run("ALTER TABLE t PURGE COLUMN card").await;
+        assert_erased(&lake, "pan").await;
+    }
+}
+
+#[tokio::test]
 async fn a_delete_file_with_whole_rows_is_applied_and_dropped() {
     let lake =
         Lake::after("CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2); ALTER TABLE t ADD COLUMN card STRING")
@@ -109,9 +129,10 @@ async fn a_stopped_conversion_is_erased_after_its_field_id_has_gone_to_another_c
     stop_halfway(lake.shared_session().await, "ALTER TABLE t ALTER COLUMN card TYPE STRING USING card || '!'").await;
     let checkpoints =
         || lake.table_files("t", ".json").into_iter().filter(|it| !it.to_string_lossy().contains(".metadata."));
+    lake.run("ALTER TABLE t ADD COLUMN n INT; ALTER TABLE t DROP COLUMN card PURGE").await;
+    // Only now, since one may have been on its way to the disk when the run stopped.
     let stopped = checkpoints().count();
     assert!(stopped > 0);
-    lake.run("ALTER TABLE t ADD COLUMN n INT; ALTER TABLE t DROP COLUMN card PURGE").await;
     let listed = lake.rows("SELECT count(*) FROM column_residue('t', 'card') WHERE file_path LIKE '%/rewrite-%'").await;
     assert_eq!(listed, stopped.to_string());
     assert_erased(&lake, "card").await;

@@ -33,7 +33,7 @@ pub(super) fn record(expiration: &Expiration, spec: &ExpirySpec, after: &mut Def
     }
     // Once the last file is gone, only this lets `column_residue` tell the column from a typing error.
     let known = after.known_field_ids()?;
-    let strays: Vec<_> = expiration.erased_ids.iter().copied().filter(|id| !known.contains(id)).collect();
+    let strays: Vec<_> = expiration.report.strays.field_ids.iter().copied().filter(|id| !known.contains(id)).collect();
     let mut lineage = Lineage::of(after)?;
     if let Some(erasure) =
         spec.erasure.as_ref().filter(|erasure| strays.iter().any(|id| !erasure.field_ids.contains(id)))
