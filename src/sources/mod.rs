@@ -74,6 +74,9 @@ pub(crate) async fn from_file(
 ) -> Result<FileTarget> {
     let file = File::new(files, location);
     read(state, &file, choice).await.map_err(|error| match error {
+        Error::NotFound(_) if location.contains('*') => {
+            file.refusal("SCHEMA OF takes one file. For a pattern, write SCHEMA OF (SELECT * FROM 'pattern').")
+        }
         Error::NotFound(_) | Error::Storage { .. } => error,
         Error::Damaged { message, .. } => file.refusal(message),
         error => file.refusal(error),

@@ -112,6 +112,9 @@ impl Zone {
     /// before that change, as in Spark.
     #[inline]
     pub fn to_utc(self, local: i64) -> Option<i64> {
+        if let Self::Fixed(offset) = self {
+            return local.checked_sub(offset.into());
+        }
         let before = self.offset_at(local.checked_sub(DAY_SECONDS)?)?;
         let after = self.offset_at(local.checked_add(DAY_SECONDS)?)?;
         let holds = |offset: i64| self.offset_at(local - offset) == Some(offset);

@@ -1,6 +1,6 @@
 //! Warnings about the table's layout, and about steps that look like a rename.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use itertools::Itertools;
 
@@ -88,6 +88,10 @@ impl Draft<'_> {
             return;
         }
         let mut unpaired = of_step(|step| matches!(step, Step::AddColumn { .. }));
+        // A column with a `USING` says where its values come from.
+        let filled: HashSet<_> =
+            self.rows.iter().filter_map(|row| Some(row.assignment.as_ref()?.bound.field.id)).collect();
+        unpaired.retain(|(_, node)| !filled.contains(&self.tree.field(*node).id));
         let mut pairs = vec![];
         for same_type in [true, false] {
             unpaired.retain(|&(add, node)| {

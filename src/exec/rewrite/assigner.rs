@@ -205,7 +205,8 @@ impl Assigner {
             };
             tally.rows += 1;
             if tally.rows <= ROWS_FOR_EXAMPLES {
-                tally.show(binding.compiled.show(&made.inputs.slice(row, 1)));
+                let part = made.outcomes.left_out(row).map(|name| format!(", whose {name} has no field in the type"));
+                tally.show(binding.compiled.show(&made.inputs.slice(row, 1)) + &part.unwrap_or_default());
             }
             // A fill that gives NULL leaves its file as it is.
             has_effect |= outcome == Outcome::Failed || made.had_value.value(row);

@@ -31,16 +31,20 @@ impl Clock {
     /// The seconds from 1970, and the nanoseconds after them.
     #[inline]
     pub fn split(self, ticks: i64) -> (i64, u32) {
-        match SECOND_NANOS / self.tick {
-            0 => (ticks * DAY_SECONDS, 0),
-            per_second => (ticks.div_euclid(per_second), (ticks.rem_euclid(per_second) * self.tick) as u32),
+        let by = |per_second: i64| (ticks.div_euclid(per_second), (ticks.rem_euclid(per_second) * self.tick) as u32);
+        // Constant divisors, here and in `join`, as they run for each row.
+        match self.tick {
+            1 => by(SECOND_NANOS),
+            1_000 => by(1_000_000),
+            1_000_000 => by(1_000),
+            SECOND_NANOS => (ticks, 0),
+            _ => (ticks * DAY_SECONDS, 0),
         }
     }
 
     /// The tick in which that time lies, and whether it is the very time.
     #[inline]
     pub fn join(self, seconds: i64, nanoseconds: u32) -> Option<(i64, bool)> {
-        // Constant divisors, as this runs for each row of a conversion.
         let (per_second, ticks) = match self.tick {
             1 => (SECOND_NANOS, nanoseconds),
             1_000 => (1_000_000, nanoseconds / 1_000),
@@ -56,12 +60,14 @@ impl Clock {
     }
 
     /// The date and time on the wall clock.
+    #[inline]
     pub fn local(self, ticks: i64) -> Option<NaiveDateTime> {
         let (seconds, nanoseconds) = self.split(ticks);
         Some(DateTime::from_timestamp(self.zone_or_utc().to_local(seconds)?, nanoseconds)?.naive_utc())
     }
 
     /// The tick in which the wall clock shows this.
+    #[inline]
     pub fn ticks(self, local: NaiveDateTime) -> Option<i64> {
         let local = local.and_utc();
         Some(self.join(self.zone_or_utc().to_utc(local.timestamp())?, local.timestamp_subsec_nanos())?.0)

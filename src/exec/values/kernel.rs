@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Result, ScalarValue, exec_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -70,6 +71,16 @@ impl Kernel {
         }
         let ty = self.returns.clone();
         Typed::call(arguments, ty, |arguments| ScalarUDF::from(self).call(arguments))
+    }
+
+    /// The value, as one that may be NULL if it can fail. DataFusion would else answer `IS NULL` without working it out.
+    pub fn worked_out(value: Typed) -> Result<Typed> {
+        let value = value.finished();
+        if !value.clone().into_expr().exists(|part| Ok(Self::of(part).is_some()))? {
+            return Ok(value);
+        }
+        let same = Self::new("worked_out", value.ty().clone(), |arguments, _| Ok(arguments[0].clone()));
+        Ok(same.may_give_null(true).call(vec![value]))
     }
 
     /// Fails now if `expr` calls a kernel on constants, which can only fail later.

@@ -39,6 +39,8 @@ pub(crate) struct Outcomes {
     /// Up to the last row that is not exact.
     rows: Vec<Outcome>,
     errors: HashMap<usize, String>,
+    /// The first field that a cast has left out of a row.
+    left_out: HashMap<usize, String>,
     /// Whether nobody asks which rows were rounded, so that no time need be spent on finding out.
     ignores_rounding: bool,
 }
@@ -64,6 +66,11 @@ impl Outcomes {
     /// Why the row failed, if it did.
     pub fn error(&self, row: usize) -> Option<&str> {
         self.errors.get(&row).map(String::as_str)
+    }
+
+    /// The name of a field that a cast has left out of the row.
+    pub fn left_out(&self, row: usize) -> Option<&str> {
+        self.left_out.get(&row).map(String::as_str)
     }
 
     /// The rows that are not exact, in order.
@@ -101,14 +108,20 @@ impl Outcomes {
         self.errors.entry(row).or_insert_with(error);
     }
 
+    pub(super) fn leave_out(&mut self, row: usize, name: impl FnOnce() -> String) {
+        self.mark(row, Outcome::Nulled);
+        self.left_out.entry(row).or_insert_with(name);
+    }
+
     /// Adds the outcomes of other rows. `own_row` says which row each belongs to, if any.
     pub(super) fn absorb(&mut self, mut other: Self, own_row: impl Fn(usize, Outcome) -> Option<usize>) {
-        let mut errors = std::mem::take(&mut other.errors);
+        let (mut errors, mut left_out) = (std::mem::take(&mut other.errors), std::mem::take(&mut other.left_out));
         for (theirs, outcome) in other.inexact() {
-            match (own_row(theirs, outcome), errors.remove(&theirs)) {
-                (Some(row), Some(error)) => self.fail(row, || error),
-                (Some(row), None) => self.mark(row, outcome),
-                (None, _) => {}
+            let Some(row) = own_row(theirs, outcome) else { continue };
+            match (errors.remove(&theirs), left_out.remove(&theirs)) {
+                (Some(error), _) => self.fail(row, || error),
+                (None, Some(name)) => self.leave_out(row, || name),
+                (None, None) => self.mark(row, outcome),
             }
         }
     }

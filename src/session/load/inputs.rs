@@ -64,11 +64,11 @@ pub(crate) async fn inputs(files: &FileAccess, location: &str) -> Result<Vec<Inp
         if within.split('/').any(|name| name.starts_with(['_', '.']) && !name.contains('=')) {
             continue;
         }
-        inputs.push(Input {
-            file: File::new(files, &listed.location),
-            size: listed.size,
-            partition: partition(within),
-        });
+        let input = Input { file: File::new(files, &listed.location), size: listed.size, partition: partition(within) };
+        // In a bucket, PyArrow and Hadoop mark each folder with an empty object.
+        if input.size > 0 || input.format().is_ok() {
+            inputs.push(input);
+        }
     }
     if inputs.is_empty() {
         return Err(Error::NotFound(format!("{} is no file, and no folder with files in it.", redact(location))));

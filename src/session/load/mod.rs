@@ -2,6 +2,7 @@
 
 mod columns;
 mod inputs;
+mod int96;
 mod json;
 mod read;
 

@@ -4,7 +4,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
-use datafusion::arrow::datatypes::{SchemaRef, TimeUnit};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::ipc::reader::{FileReader, StreamReader};
 use datafusion::config::ParquetOptions;
 use datafusion::datasource::file_format::parquet::{
@@ -19,7 +19,7 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
 use super::columns::Columns;
-use super::{Input, json};
+use super::{Input, int96, json};
 use crate::error::{Result, invalid};
 use crate::evolve::model::{Name, Schema, Type, quote};
 use crate::sources::data::{check_ipc_start, not};
@@ -93,8 +93,8 @@ async fn open_parquet(file: &File, options: &ParquetOptions) -> Result<(ParquetO
     let footer = ParquetMetaDataReader::new().load_and_finish(&mut reader, object.size).await.and_then(mended);
     let footer = footer.and_then(|footer| ArrowReaderMetadata::try_new(footer.into(), Default::default()));
     let footer = footer.map_err(not("Parquet"))?;
-    // In nanoseconds, Spark's timestamps would wrap around after 2262.
-    let mut schema = Int96Coercer::new(footer.parquet_schema(), footer.schema(), &TimeUnit::Microsecond)
+    let unit = int96::unit(&mut reader, footer.metadata()).await?;
+    let mut schema = Int96Coercer::new(footer.parquet_schema(), footer.schema(), &unit)
         .with_timezone(options.coerce_int96_tz.as_deref().map(Into::into))
         .coerce()
         .unwrap_or_else(|| footer.schema().as_ref().clone());
@@ -137,7 +137,7 @@ fn check_points(reader: &csv::Rows, schema: &Schema) -> Result<()> {
             let name = Name::exact(name);
             invalid!(
                 "In column {name}: the point in {} may divide thousands, as in files with decimal commas. Say which \
-                 is meant, with INSERT .. BY NAME SELECT * REPLACE (replace({name}, '.', '') AS {name}) FROM 'file', or \
+                 is meant, with INSERT .. BY NAME SELECT * REPLACE (replace({name}, '.', '') AS {name}) FROM this file alone, or \
                  without the REPLACE for a decimal point.",
                 quote(number)
             );

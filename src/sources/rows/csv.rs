@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{BufRead, Cursor, Read};
 
-use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord};
+use csv::{ErrorKind, Position, Reader, ReaderBuilder, StringRecord};
 use datafusion::arrow::array::StringArray;
 
 use super::BATCH_ROWS;
@@ -21,7 +21,12 @@ pub(crate) struct Rows {
     /// Whether the header has a space after each separator, which then belongs to no cell.
     is_spaced: bool,
     points: Points,
+    lines: Lines,
+}
+
+struct Lines {
     reader: Reader<Box<dyn Read + Send>>,
+    are_crlf: bool,
 }
 
 impl Rows {
@@ -31,7 +36,7 @@ impl Rows {
         let mut declared = None;
         let header = loop {
             let mut line = vec![];
-            let length = input.read_until(b'\n', &mut line).map_err(|error| unreadable(error.into()))?;
+            let length = input.read_until(b'\n', &mut line).map_err(|error| failed_read(&error))?;
             // Excel's way to name the separator.
             match line.strip_prefix(b"\"").unwrap_or(&line) {
                 [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] if declared.is_none() => {
@@ -43,17 +48,17 @@ impl Rows {
             start.push(b'\n');
         };
         let separator = declared.unwrap_or_else(|| delimiter(&header));
+        let are_crlf = header.ends_with(b"\r\n");
         start.extend(header);
         let input: Box<dyn Read + Send> = Box::new(Cursor::new(start).chain(input));
-        let mut reader = ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input);
-        let Some(header) = next_row(&mut reader)? else {
-            invalid!("It has no header. Name the columns in its first line.")
-        };
+        let reader = ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input);
+        let mut lines = Lines { reader, are_crlf };
+        let Some(header) = lines.next_row()? else { invalid!("It has no header. Name the columns in its first line.") };
         let names = || header.iter().take(filled(&header));
         let is_spaced = names().count() > 1 && names().skip(1).all(|name| name.starts_with(' '));
         let header: Vec<_> =
             names().map(|name| if is_spaced { unspaced(name) } else { name.into() }.trim().into()).collect();
-        Ok(Self { points: Points::new(separator, header.len()), header, is_spaced, reader })
+        Ok(Self { points: Points::new(separator, header.len()), header, is_spaced, lines })
     }
 
     /// The cells of some more rows, by column. An empty one is a null.
@@ -61,14 +66,14 @@ impl Rows {
         let mut rows = vec![];
         let width = self.header.len();
         while rows.len() < BATCH_ROWS
-            && let Some(row) = next_row(&mut self.reader)?
+            && let Some(row) = self.lines.next_row()?
         {
             if row.len() < width || filled(&row) > width {
-                let line = row.position().map_or(0, csv::Position::line);
+                let line = self.lines.number(row.position());
                 let cells = row.len();
                 invalid!(
                     "Its header names {width} column(s), but line {line} has {cells} cell(s). \
-                     The first line must name every column, with no title above it."
+                     The first line must name every column, with no title above it, and a cell such as \"1,5\" needs its quotes."
                 );
             }
             self.points.add(&row);
@@ -88,18 +93,35 @@ impl Rows {
     }
 }
 
-fn next_row(reader: &mut Reader<impl Read>) -> Result<Option<StringRecord>> {
-    let mut row = StringRecord::new();
-    while reader.read_record(&mut row).map_err(unreadable)? {
-        if row.as_slice().ends_with(END) {
-            let line = row.position().map_or(0, csv::Position::line);
-            invalid!("A quote on line {line} is never closed. Write a quote inside a cell as \"\".");
+impl Lines {
+    fn next_row(&mut self) -> Result<Option<StringRecord>> {
+        let mut row = StringRecord::new();
+        while self.reader.read_record(&mut row).map_err(|error| self.unreadable(error))? {
+            if row.as_slice().ends_with(END) {
+                let line = self.number(row.position());
+                invalid!("A quote on line {line} is never closed. Write a quote inside a cell as \"\".");
+            }
+            if filled(&row) > 0 && row.as_slice() != END.trim_start() {
+                return Ok(Some(row));
+            }
         }
-        if filled(&row) > 0 && row.as_slice() != END.trim_start() {
-            return Ok(Some(row));
+        Ok(None)
+    }
+
+    /// The parser starts a row between the CR and the LF before it.
+    fn number(&self, start: Option<&Position>) -> u64 {
+        start.map_or(1, |start| start.line() + u64::from(self.are_crlf && start.record() > 0))
+    }
+
+    fn unreadable(&self, error: csv::Error) -> Error {
+        match error.kind() {
+            ErrorKind::Io(error) => failed_read(error),
+            ErrorKind::Utf8 { pos, .. } => {
+                Error::Invalid(format!("Line {} is not UTF-8 text. Save it as UTF-8.", self.number(pos.as_ref())))
+            }
+            _ => Error::Invalid(format!("It does not read as CSV. {error}")),
         }
     }
-    Ok(None)
 }
 
 /// The cell without the space that follows a separator, and without the quotes that this hid from the parser.
@@ -121,14 +143,4 @@ fn delimiter(header: &[u8]) -> u8 {
     let unquoted = || header.split(|byte| *byte == b'"').step_by(2).flatten().take_while(|byte| **byte != b'\r');
     let count = |separator: &u8| unquoted().filter(|byte| *byte == separator).count();
     [b'|', b'\t', b';', b','].into_iter().max_by_key(count).unwrap_or(b',')
-}
-
-fn unreadable(error: csv::Error) -> Error {
-    Error::Invalid(match error.kind() {
-        ErrorKind::Io(error) => return failed_read(error),
-        ErrorKind::Utf8 { pos, .. } => {
-            format!("Line {} is not UTF-8 text. Save it as UTF-8.", pos.as_ref().map_or(1, csv::Position::line))
-        }
-        _ => format!("It does not read as CSV. {error}"),
-    })
 }

@@ -204,6 +204,7 @@ fn type_of_number(text: &str) -> Option<Type> {
 fn type_of_time(text: &str) -> Option<Type> {
     let moment = Moment::parse(text).filter(|_| matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]))?;
     Some(match (moment.zone.is_some(), moment.nanoseconds % 1000 != 0) {
+        _ if moment.is_cut => return None,
         _ if text.len() == 10 => Type::Date,
         (false, false) => Type::Timestamp,
         (false, true) => Type::TimestampNs,

@@ -1,5 +1,11 @@
 //! A file of rows against a table that exists: `SCHEMA OF`, and `COPY .. FROM`.
 
+use std::sync::Arc;
+
+use datafusion::parquet::data_type::{Int96, Int96Type};
+use datafusion::parquet::file::writer::SerializedFileWriter;
+use datafusion::parquet::schema::parser::parse_message_type;
+
 use super::Bench;
 use crate::support::{assert_has, try_rows};
 
@@ -110,6 +116,7 @@ async fn a_value_that_would_change_fails_the_whole_load() {
         ("a.csv", "price\n1", "Column id is NOT NULL, but a row has no value"),
         ("a.csv", "id,ID\n1,2", "It has the column id twice"),
         ("a.csv", "id,price\n1,2\n3", "line 3 has 1 cell(s)"),
+        ("a.csv", "id,price\r\n1,2\r\n3", "line 3 has 1 cell(s)"),
         ("a.csv", "id,price\n1,\"2\n3,4\n", "A quote on line 2 is never closed"),
         ("a.csv", &late, "Cannot cast 'x'"),
         ("a.jsonl", r#"{"id": 1, "s": {"b": 2}}"#, "s has no field b"),
@@ -135,4 +142,46 @@ async fn a_folder_loads_in_one_commit() {
     assert_eq!(bench.rows(&copy).await, ["2"]);
     assert_eq!(bench.rows("SELECT * FROM t ORDER BY id").await, ["1 1.10 007", "2 NULL NULL"]);
     assert_eq!(bench.rows("SELECT count(*) FROM t$snapshots").await, ["1"]);
+}
+
+/// A Parquet file of these days since 1970, each with the nanoseconds after its midnight.
+fn int96_file(times: &[(u32, u32)]) -> Vec<u8> {
+    let schema = parse_message_type("message m { required int96 at; }").unwrap();
+    let mut file = SerializedFileWriter::new(vec![], Arc::new(schema), Arc::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let times =
+        Vec::from_iter(times.iter().map(|(day, nanoseconds)| Int96::from(vec![*nanoseconds, 0, 2_440_588 + day])));
+    column.typed::<Int96Type>().write_batch(&times, None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    file.into_inner().unwrap()
+}
+
+#[tokio::test]
+async fn an_int96_keeps_its_nanoseconds_and_its_year_or_is_refused() {
+    let (fine, far) = ((1, 123_456_789), (1_000_000, 0));
+    for (ty, times, result) in [
+        ("TIMESTAMP_NS", &[fine][..], "1970-01-02T00:00:00.123456789"),
+        ("TIMESTAMP", &[fine], "it would be rounded"),
+        ("TIMESTAMP", &[far], "4707-11-29T00:00:00"),
+        ("TIMESTAMP_NS", &[far], "out of range"),
+        ("TIMESTAMP_NS", &[fine, far], "No type holds both"),
+    ] {
+        let bench = Bench::new();
+        bench.rows(&format!("CREATE TABLE t (at {ty}) TBLPROPERTIES ('format-version' = '3')")).await;
+        match try_rows(&bench.session, &bench.copy("a.parquet", int96_file(times))).await {
+            Ok(_) => assert_eq!(bench.rows("SELECT * FROM t").await, [result]),
+            Err(error) => assert_has(&error.to_string(), result),
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_empty_object_that_marks_a_folder_is_no_file() {
+    let bench = Bench::new();
+    bench.rows(TABLE).await;
+    std::fs::create_dir(bench.folder.path().join("drop")).unwrap();
+    bench.file("drop/zip=1", "");
+    assert_eq!(bench.rows(&bench.copy("drop/a.csv", "id\n1").replace("a.csv", "")).await, ["1"]);
 }

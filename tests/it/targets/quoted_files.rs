@@ -55,7 +55,7 @@ async fn a_point_is_decimal_unless_it_may_divide_thousands() {
     bench.rows("CREATE TABLE u (id INT, qty DECIMAL(9, 2))").await;
     let file = bench.quoted("a.csv");
     let refusal = try_rows(&bench.session, &format!("COPY u FROM {file}")).await.unwrap_err().to_string();
-    let fix = refusal.split_once("INSERT ..").unwrap().1.split_once("'file'").unwrap().0;
+    let fix = refusal.split_once("INSERT ..").unwrap().1.split_once("this file alone").unwrap().0;
     assert_eq!(bench.rows(&format!("INSERT INTO u {fix} {file}; SELECT qty FROM u")).await, ["1200.00"]);
 }
 

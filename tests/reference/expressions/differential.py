@@ -106,7 +106,7 @@ def verdict(inserted, used, right):
     if isinstance(inserted, Refusal):
         return "refused, with no agreed value" if right is UNKNOWN or isinstance(right, Refusal) else "refused"
     # Beside a constant NULL, an INSERT leaves out the operand that fails.
-    if inserted is None and isinstance(used, Refusal) and not used.is_crash and right is None:
+    if inserted is None and isinstance(used, Refusal) and not used.is_crash and right in (None, UNKNOWN):
         return "refused"
     if not is_same(inserted, used):
         return "routes differ"

@@ -137,9 +137,7 @@ impl FromJson {
                             Some(at) if fields[at][row].replace(*value).is_some() => {
                                 report.misfit::<()>(row, || shown(texts, row), &format!("it has {} twice", name()));
                             }
-                            None if value.get() != "null" => report.lose(row, || {
-                                format!("It has no field {}, so that value would be lost. Add the field", name())
-                            }),
+                            None if value.get() != "null" => report.leave_out(row, || name().to_string()),
                             _ => {}
                         }
                     }

@@ -16,7 +16,6 @@ use crate::error::suggestion;
 use crate::evolve::model::Name;
 use crate::exec::values::arrays::shown;
 use crate::exec::values::family::map_entry;
-use crate::exec::values::outcome::Outcome;
 use crate::exec::values::refuse;
 use crate::table::format::{default_value, list_item, masked};
 
@@ -130,8 +129,9 @@ impl Nested {
                 let given = |position: usize| within(values.as_struct().column(position), values.nulls());
                 for position in left_out {
                     let nulls = given(*position)?.logical_nulls();
+                    let name = || Name::exact(values.as_struct().fields()[*position].name()).to_string();
                     for row in (0..values.len()).filter(|row| nulls.as_ref().is_none_or(|it| it.is_valid(*row))) {
-                        report.outcomes.mark(row, Outcome::Nulled);
+                        report.outcomes.leave_out(row, name);
                     }
                 }
                 let children = parts.iter().map(|part| match part {

@@ -3,7 +3,7 @@
 use std::fmt::{LowerExp, Write};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Decimal128Array, Float64Array};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
 use datafusion::common::Result;
 
@@ -34,8 +34,13 @@ pub(super) fn exact_to_exact(values: &ArrayRef, report: &mut Report) -> Result<A
 }
 
 pub(super) fn exact_to_float(values: &ArrayRef, report: &mut Report) -> Result<ArrayRef> {
+    let has_fractions = digits(values.data_type()).is_some_and(|(_, scale)| scale > 0);
+    if has_fractions { nearest_floats(values, &mut report.on_fractions()) } else { nearest_floats(values, report) }
+}
+
+fn nearest_floats(values: &ArrayRef, report: &mut Report) -> Result<ArrayRef> {
     let doubles: ArrayRef = match *values.data_type() {
-        DataType::Decimal128(precision, scale) if usize::from(precision) <= DOUBLE_DIGITS => {
+        DataType::Decimal128(_, scale @ 0..=15) if are_short(values.as_primitive()) => {
             let power = 10f64.powi(scale.into());
             Arc::new(values.as_primitive::<Decimal128Type>().unary::<_, Float64Type>(|it| it as i64 as f64 / power))
         }
@@ -50,10 +55,19 @@ pub(super) fn exact_to_float(values: &ArrayRef, report: &mut Report) -> Result<A
         }
         _ => Formula::identity().evaluate(std::slice::from_ref(values), &Output::Double, report)?,
     };
-    float_to_float(&doubles, report)
+    narrowed(&doubles, report)
+}
+
+/// Whether a double holds the digits of each, so that one division rounds it rightly.
+fn are_short(decimals: &Decimal128Array) -> bool {
+    decimals.values().iter().all(|unscaled| unscaled.unsigned_abs() < 10u128.pow(DOUBLE_DIGITS as u32))
 }
 
 pub(super) fn float_to_float(values: &ArrayRef, report: &mut Report) -> Result<ArrayRef> {
+    narrowed(values, &mut report.on_fractions())
+}
+
+fn narrowed(values: &ArrayRef, report: &mut Report) -> Result<ArrayRef> {
     let (DataType::Float64, DataType::Float32) = (values.data_type(), report.to) else { return Ok(values.clone()) };
     let doubles = values.as_primitive::<Float64Type>();
     let checks = report.asks_rounding();

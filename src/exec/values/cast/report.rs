@@ -1,8 +1,8 @@
 //! What a cast does about a value that it has to round, or cannot convert.
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 
-use crate::exec::values::family::{Family, sql_name};
+use crate::exec::values::family::sql_name;
 use crate::exec::values::outcome::{Outcome, Outcomes};
 
 /// Why a value is cast.
@@ -22,7 +22,7 @@ pub(crate) enum CastKind {
     Lossless,
     /// An `INSERT`, which has no `ALLOW` with which to lose a value.
     Insert,
-    /// `COPY .. FROM`. Only a float or a time may be rounded, and a blank is NULL.
+    /// `COPY .. FROM`. Only a fraction that goes into a float may be rounded, and a blank is NULL.
     Load,
 }
 
@@ -44,6 +44,12 @@ pub(in crate::exec::values) struct Report<'a> {
 }
 
 impl Report<'_> {
+    /// The report for fractions that go into a float, which no load can expect to hold them exactly.
+    pub fn on_fractions(&mut self) -> Report<'_> {
+        let kind = if self.kind == CastKind::Load { CastKind::Insert } else { self.kind };
+        Report { kind, outcomes: self.outcomes, ..*self }
+    }
+
     /// Whether it matters which rows are rounded.
     pub fn asks_rounding(&self) -> bool {
         self.refuses_rounding() || (self.outcomes.counts_rounding() && self.kind != CastKind::Approximate)
@@ -53,7 +59,13 @@ impl Report<'_> {
     #[inline]
     pub fn keeps(&mut self, row: usize, is_exact: bool, shown: impl FnOnce() -> String) -> bool {
         if !is_exact && self.refuses_rounding() {
-            return self.refuse::<()>(row, shown, "it would be rounded").is_some();
+            let why = match self.to {
+                DataType::Timestamp(TimeUnit::Microsecond, _) => {
+                    "it would be rounded, unlike in format 3's nanosecond types"
+                }
+                _ => "it would be rounded",
+            };
+            return self.refuse::<()>(row, shown, why).is_some();
         }
         if !is_exact && self.kind != CastKind::Approximate {
             self.outcomes.mark(row, Outcome::Rounded);
@@ -88,17 +100,21 @@ impl Report<'_> {
     pub fn refuse<T>(&mut self, row: usize, shown: impl FnOnce() -> String, why: &str) -> Option<T> {
         let (name, to, kind) = (self.name, self.to, self.kind);
         let colon = if why.is_empty() { "" } else { ": " };
-        let fix =
-            if matches!(kind, CastKind::Insert | CastKind::Load) { ". Change the value or the column" } else { "" };
+        let fix = match kind {
+            CastKind::Insert => ". Change the value or the column",
+            CastKind::Load => ". Change the value or the column, or convert it in an INSERT .. BY NAME from the file",
+            _ => "",
+        };
         let name = || name.map_or_else(|| sql_name(to), str::to_owned);
         self.fail(row, || format!("Cannot cast {} to {}{colon}{why}{fix}", shown(), name()))
     }
 
-    /// A part of the value has no place in the type.
-    pub fn lose(&mut self, row: usize, error: impl FnOnce() -> String) {
-        match self.kind {
-            CastKind::Insert | CastKind::Load | CastKind::Lossless => _ = self.fail::<()>(row, error),
-            _ => self.outcomes.mark(row, Outcome::Nulled),
+    /// The value has a field with this name, and the type has none.
+    pub fn leave_out(&mut self, row: usize, name: impl FnOnce() -> String) {
+        if matches!(self.kind, CastKind::Insert | CastKind::Load | CastKind::Lossless) {
+            self.fail::<()>(row, || format!("It has no field {}, so that value would be lost. Add the field", name()));
+        } else {
+            self.outcomes.leave_out(row, name);
         }
     }
 
@@ -113,7 +129,6 @@ impl Report<'_> {
     }
 
     fn refuses_rounding(&self) -> bool {
-        let may_round = || matches!(Family::of(self.to), Family::Float | Family::Time | Family::Timestamp);
-        self.kind == CastKind::Lossless || (self.kind == CastKind::Load && !may_round())
+        matches!(self.kind, CastKind::Lossless | CastKind::Load)
     }
 }

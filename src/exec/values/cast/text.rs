@@ -74,7 +74,9 @@ pub(super) fn to_exact(values: &ArrayRef, report: &mut Report) -> Result<ArrayRe
     let parse = |text: &str| {
         let (unscaled, is_exact) = match plain_number(text, scale as i8) {
             Some(unscaled) => (unscaled, true),
-            None => Numeral::parse(text).ok_or(Fault::Unreadable(""))?.scaled(scale as i8).ok_or(Fault::OutOfRange)?,
+            None => {
+                Numeral::parse(text).ok_or_else(|| no_number(text))?.scaled(scale as i8).ok_or(Fault::OutOfRange)?
+            }
         };
         // DuckDB rounds it, and Spark refuses it.
         if is_integer && !is_exact {
@@ -89,8 +91,16 @@ pub(super) fn to_exact(values: &ArrayRef, report: &mut Report) -> Result<ArrayRe
     })
 }
 
+#[cold]
+fn no_number(text: &str) -> Fault {
+    const COMMA: &str =
+        "a number has no comma, so use replace to make it a point, or to take it from between thousands";
+    let has_commas = text.contains(',') && Numeral::parse(&text.replace([',', '.'], "")).is_some();
+    Fault::Unreadable(if has_commas { COMMA } else { "" })
+}
+
 fn wide_decimal(text: &str, whole: i64, scale: i64) -> Parsed<i256> {
-    let numeral = Numeral::parse(text).ok_or(Fault::Unreadable(""))?;
+    let numeral = Numeral::parse(text).ok_or_else(|| no_number(text))?;
     let size = numeral.size();
     if size == (0, 0) {
         return Ok((i256::ZERO, true));
@@ -105,19 +115,21 @@ fn wide_decimal(text: &str, whole: i64, scale: i64) -> Parsed<i256> {
 }
 
 pub(super) fn to_float(values: &ArrayRef, report: &mut Report) -> Result<ArrayRef> {
-    fn parse<T>(text: &str, sure_digits: usize, checks: bool) -> Parsed<T>
+    fn parse<T>(text: &str, sure_digits: usize, checks: impl Fn(&str) -> bool) -> Parsed<T>
     where
         T: std::str::FromStr + std::fmt::LowerExp + Into<f64> + Copy,
     {
         let text = without_blanks(text);
-        let float: T = text.parse().map_err(|_| Fault::Unreadable(""))?;
+        let float: T = text.parse().map_err(|_| no_number(text))?;
         if float.into().is_infinite() && Numeral::parse(text).is_some() {
             return Err(Fault::OutOfRange);
         }
         let is_short = || text.len() <= sure_digits && !text.contains(['e', 'E']);
-        Ok((float, !checks || is_short() || prints_as(float, text)))
+        let is_same_integer = || text.parse() == Ok(float.into() as i128);
+        Ok((float, !checks(text) || is_short() || prints_as(float, text) || is_same_integer()))
     }
-    let checks = report.asks_rounding();
+    let (of_integers, of_fractions) = (report.asks_rounding(), report.on_fractions().asks_rounding());
+    let checks = |text: &str| of_fractions || (of_integers && !text.contains(['.', 'e', 'E']));
     Ok(match report.to {
         DataType::Float32 => Arc::new(read_all::<Float32Type>(values, report, |it| parse(it, FLOAT_DIGITS, checks))?),
         _ => Arc::new(read_all::<Float64Type>(values, report, |it| parse(it, DOUBLE_DIGITS, checks))?),

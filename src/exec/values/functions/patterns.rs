@@ -163,9 +163,13 @@ pub(super) fn parse(mut call: Call) -> Result<Typed> {
     let is_instant = call.rules.session_zone().is_some()
         || matches!(value.ty(), DataType::Timestamp(_, Some(_)))
         || patterns.iter().any(|pattern| pattern.literal_text().is_some_and(Pattern::has_zone));
+    // The others say by their names which digits they drop.
+    let counts_rounding = matches!(name, "to_timestamp" | "to_time");
     let parsed = match patterns.is_empty() {
-        true => call.rules.cast(value, &ty, if is_try { CastKind::Try } else { CastKind::Approximate })?,
-        false => by_patterns(value, patterns, ty, is_try)?,
+        true if is_try => call.rules.cast(value, &ty, CastKind::Try)?,
+        true if counts_rounding => call.rules.cast(value, &ty, CastKind::Implicit)?,
+        true => call.rules.cast(value, &ty, CastKind::Approximate)?,
+        false => by_patterns(value, patterns, ty, is_try, counts_rounding)?,
     };
     match name {
         "to_date" | "to_time" => Ok(parsed),
@@ -178,7 +182,7 @@ pub(super) fn parse(mut call: Call) -> Result<Typed> {
 }
 
 /// Reads each text by the first pattern that it is like.
-fn by_patterns(text: Typed, patterns: Vec<Typed>, ty: DataType, is_try: bool) -> Result<Typed> {
+fn by_patterns(text: Typed, patterns: Vec<Typed>, ty: DataType, is_try: bool, counts_rounding: bool) -> Result<Typed> {
     let is_time = Family::of(&ty) == Family::Time;
     let compile = if is_time { Pattern::new } else { Pattern::for_dates };
     patterns.iter().try_for_each(|pattern| check_constant(pattern, compile))?;
@@ -188,41 +192,49 @@ fn by_patterns(text: Typed, patterns: Vec<Typed>, ty: DataType, is_try: bool) ->
         Family::Timestamp => "Give another pattern after it, or write try_to_timestamp to get NULL",
         _ => "Give another pattern after it",
     };
-    let kernel = Kernel::new(format!("parse[{ty}, {is_try}]"), ty.clone(), move |arguments, outcomes| {
-        let arguments: Vec<_> = arguments.iter().map(texts).try_collect()?;
-        let (texts, patterns) = (&arguments[0], &arguments[1..]);
-        let mut compiled = patterns.iter().map(|_| Last::new()).collect_vec();
-        let mut read = |row: usize| {
-            for (pattern, compiled) in patterns.iter().zip(&mut compiled).filter(|(pattern, _)| pattern.is_valid(row)) {
-                match compiled.get(pattern.value(row), compile)?.read(texts.value(row)) {
-                    Ok(moment) => {
-                        let seconds = moment.utc_seconds(clock.zone_or_utc());
-                        let seconds = seconds.map(|it| if is_time { it.rem_euclid(DAY_SECONDS) } else { it });
-                        let ticks = seconds.and_then(|seconds| clock.join(seconds, moment.nanoseconds));
-                        return ticks
-                            .map(|(ticks, _)| Some(ticks))
-                            .ok_or_else(|| format!("{} is out of range", shown(texts, row)));
+    let kernel =
+        Kernel::new(format!("parse[{ty}, {is_try}, {counts_rounding}]"), ty.clone(), move |arguments, outcomes| {
+            let arguments: Vec<_> = arguments.iter().map(texts).try_collect()?;
+            let (texts, patterns) = (&arguments[0], &arguments[1..]);
+            let mut compiled = patterns.iter().map(|_| Last::new()).collect_vec();
+            let mut read = |row: usize| {
+                for (pattern, compiled) in
+                    patterns.iter().zip(&mut compiled).filter(|(pattern, _)| pattern.is_valid(row))
+                {
+                    match compiled.get(pattern.value(row), compile)?.read(texts.value(row)) {
+                        Ok(moment) => {
+                            let seconds = moment.utc_seconds(clock.zone_or_utc());
+                            let seconds = seconds.map(|it| if is_time { it.rem_euclid(DAY_SECONDS) } else { it });
+                            let ticks = seconds.and_then(|seconds| clock.join(seconds, moment.nanoseconds));
+                            return ticks.map(Some).ok_or_else(|| format!("{} is out of range", shown(texts, row)));
+                        }
+                        Err(Miss::Ambiguous(why)) => return Err(format!("Cannot read {}: {why}", shown(texts, row))),
+                        Err(Miss::Unlike) => {}
                     }
-                    Err(Miss::Ambiguous(why)) => return Err(format!("Cannot read {}: {why}", shown(texts, row))),
-                    Err(Miss::Unlike) => {}
                 }
-            }
-            let mut tried =
-                patterns.iter().filter(|pattern| pattern.is_valid(row)).map(|pattern| shown(pattern, row)).peekable();
-            match is_try || tried.peek().is_none() {
-                true => Ok(None),
-                false => Err(format!("Cannot read {} by the pattern {}. {fix}", shown(texts, row), tried.join(" or "))),
-            }
-        };
-        let ticks = primitives::<Int64Type>(texts.len(), texts.nulls(), |row| {
-            let ticks = read(row).map_err(|error| outcomes.fail(row, || error)).ok()?;
-            if ticks.is_none() {
-                outcomes.mark(row, Outcome::Nulled);
-            }
-            ticks
+                let mut tried = patterns
+                    .iter()
+                    .filter(|pattern| pattern.is_valid(row))
+                    .map(|pattern| shown(pattern, row))
+                    .peekable();
+                match is_try || tried.peek().is_none() {
+                    true => Ok(None),
+                    false => {
+                        Err(format!("Cannot read {} by the pattern {}. {fix}", shown(texts, row), tried.join(" or ")))
+                    }
+                }
+            };
+            let ticks = primitives::<Int64Type>(texts.len(), texts.nulls(), |row| {
+                let ticks = read(row).map_err(|error| outcomes.fail(row, || error)).ok()?;
+                match ticks {
+                    None => outcomes.mark(row, Outcome::Nulled),
+                    Some((_, false)) if counts_rounding => outcomes.mark(row, Outcome::Rounded),
+                    Some(_) => {}
+                }
+                Some(ticks?.0)
+            });
+            from_ticks(ticks, &ty)
         });
-        from_ticks(ticks, &ty)
-    });
     Ok(kernel.may_give_null(is_try).call([text].into_iter().chain(patterns).collect()))
 }
 

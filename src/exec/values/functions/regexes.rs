@@ -29,13 +29,14 @@ pub(super) fn count(call: Call) -> Result<Typed> {
     call.strictly(call.arguments.clone())
 }
 
-/// Replaces the first match, or with the flag `g` all. DataFusion takes `$1_` for the name of a group, and drops what
-/// follows a match on the first line.
+/// Replaces the first match, or with the flag `g` all. Without flags Spark replaces all, and DuckDB the first. DataFusion
+/// takes `$1_` for the name of a group, and drops what follows a match on the first line.
 pub(super) fn replace(mut call: Call) -> Result<Typed> {
     let [text, pattern, replacement] = call.take()?;
+    let has_flags = !call.arguments.is_empty();
     let flags = call.arguments.pop().unwrap_or_else(|| Typed::constant(""));
     check_constant(&pattern, compile)?;
-    let kernel = Kernel::new("regex_replace", DataType::Utf8View, |arguments, outcomes| {
+    let kernel = Kernel::new(format!("regex_replace[{has_flags}]"), DataType::Utf8View, move |arguments, outcomes| {
         let [text, pattern, replacement, flags] = [0, 1, 2, 3].map(|at| texts(&arguments[at]));
         let (text, pattern, replacement, flags) = (text?, pattern?, replacement?, flags?);
         type Compiled = Result<(Regex, String), String>;
@@ -51,7 +52,15 @@ pub(super) fn replace(mut call: Call) -> Result<Typed> {
                 (given, regex.and_then(|regex| Ok((regex.clone(), expansion(replacement, &regex)?))))
             });
             let (regex, replacement) = compiled.as_ref().map_err(String::clone)?;
-            Ok(Some(regex.replacen(text.value(row), usize::from(!flags.contains('g')), replacement)))
+            let replaced = regex.replacen(text.value(row), usize::from(!flags.contains('g')), replacement);
+            if !has_flags && replaced != regex.replace_all(text.value(row), replacement) {
+                return Err(format!(
+                    "The pattern {} matches more than once, and engines differ on that. \
+                     Give regexp_replace a fourth argument: 'g' for every match, or '' for the first",
+                    quote(&abridge(pattern))
+                ));
+            }
+            Ok(Some(replaced))
         })))
     });
     Ok(kernel.call(vec![text, pattern, replacement, flags]))

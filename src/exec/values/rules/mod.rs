@@ -174,8 +174,11 @@ impl<'a> Rules<'a> {
             | Expr::IsUnknown(_)
             | Expr::IsNotUnknown(_) => {
                 let mut tested = vec![];
+                let asks_for_null =
+                    matches!(expr, Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::IsUnknown(_) | Expr::IsNotUnknown(_));
                 let test = expr.map_children(|child| {
-                    tested.push(operand(child)?);
+                    let child = operand(child)?;
+                    tested.push(if asks_for_null { Kernel::worked_out(child)? } else { child });
                     Ok(Transformed::yes(Expr::default()))
                 })?;
                 Typed::node(tested, DataType::Boolean, |mut tested| {
