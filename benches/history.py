@@ -1,12 +1,14 @@
 """Times statements on a table with a long history, and prints their seconds and peak memory.
 
-    python benches/history.py SHELL [check] [expiry]
+    python benches/history.py SHELL [check] [expiry] [growth]
 
 `check` is --check of a converted table that has had 10,000 snapshots since. They are copies of one real append. Every
 hundredth is marked as a compaction, so its manifests are read.
 
 `expiry` plans EXPIRE SNAPSHOTS of 10,000 appends, each of ten empty files. Every hundredth merges the last hundred
 manifests into one. It needs fastavro.
+
+`growth` converts a table of one row that has few and many branches, schemas, columns or pending migrations.
 """
 
 import json
@@ -19,25 +21,32 @@ from statistics import median
 import fastavro
 
 sys.path.append(str(Path(__file__).parent / "peers"))
-from compare import Command, milliseconds, output, peak_megabytes
+from compare import Command, header, milliseconds, output, peak_megabytes, row
 from tables import Json
 from wide_table import run_parts
 
 SNAPSHOTS, FILES_PER_SNAPSHOT = 10_000, 10
 
 
+def edit_metadata(folder: Path, edit: Callable[[Json], object]) -> None:
+    file = max(folder.rglob("v*.metadata.json"))
+    edit(metadata := json.loads(file.read_text()))
+    file.write_text(json.dumps(metadata))
+
+
 def lengthen(folder: Path, changes: Callable[[int], Json]) -> None:
     """Adds copies of the last snapshot. `changes` gives what differs in the one with a number."""
-    file = max(folder.rglob("v*.metadata.json"))
-    metadata = json.loads(file.read_text())
-    last = metadata["snapshots"][-1]
-    for number in range(1, SNAPSHOTS + 1):
-        position = {"parent-snapshot-id": last["snapshot-id"], "sequence-number": last["sequence-number"] + 1}
-        last = last | position | {"snapshot-id": number} | changes(number)
-        metadata["snapshots"].append(last)
-    metadata["refs"]["main"]["snapshot-id"] = metadata["current-snapshot-id"] = SNAPSHOTS
-    metadata["last-sequence-number"] = last["sequence-number"]
-    file.write_text(json.dumps(metadata))
+
+    def add(metadata: Json) -> None:
+        last = metadata["snapshots"][-1]
+        for number in range(1, SNAPSHOTS + 1):
+            position = {"parent-snapshot-id": last["snapshot-id"], "sequence-number": last["sequence-number"] + 1}
+            last = last | position | {"snapshot-id": number} | changes(number)
+            metadata["snapshots"].append(last)
+        metadata["refs"]["main"]["snapshot-id"] = metadata["current-snapshot-id"] = SNAPSHOTS
+        metadata["last-sequence-number"] = last["sequence-number"]
+
+    edit_metadata(folder, add)
 
 
 def report(title: str, command: Command) -> None:
@@ -105,5 +114,61 @@ def expiry() -> None:
         report("The plan of an expiry", command)
 
 
+def conversion(columns: int, to: str) -> str:
+    return f"ALTER TABLE t {', '.join(f'ALTER COLUMN c{at} TYPE {to} USING c{at}' for at in range(columns))}"
+
+
+def growth() -> None:
+    def create(count: int = 1) -> None:
+        values = ", ".join(f"'1' AS c{at}" for at in range(count))
+        output([*shell, "-c", f"CREATE TABLE t AS SELECT {values}"])
+
+    def branches(count: int) -> list[str]:
+        def add(metadata: Json) -> None:
+            (first,) = metadata["snapshots"]
+            for number in range(1, count):
+                metadata["snapshots"].append(first | {"snapshot-id": number})
+                metadata["refs"][f"b{number}"] = {"snapshot-id": number, "type": "branch"}
+
+        create()
+        edit_metadata(folder, add)
+        return ["-c", conversion(1, "INT")]
+
+    def schemas(count: int) -> list[str]:
+        def add(metadata: Json) -> None:
+            (first,) = metadata["schemas"]
+            for number in range(1, count):
+                dropped = {"id": 1 + number, "name": f"d{number}", "required": False, "type": "int"}
+                metadata["schemas"].append(first | {"schema-id": number, "fields": [*first["fields"], dropped]})
+            metadata["last-column-id"] = count
+
+        create()
+        edit_metadata(folder, add)
+        return ["-c", conversion(1, "INT")]
+
+    def columns(count: int) -> list[str]:
+        create(count)
+        output([*shell, "-c", conversion(count, "INT")])
+        return ["-c", conversion(count, "STRING")]
+
+    def migrations(count: int) -> list[str]:
+        create()
+        (files := folder / "migrations").mkdir()
+        for number in range(1, count + 1):
+            up = conversion(1, "INT" if number % 2 else "STRING")
+            down = "ALTER TABLE t DROP COLUMN c0, RESTORE COLUMN c0"
+            (files / f"{number:04}_convert.sql").write_text(f"-- migrate:up\n{up};\n-- migrate:down\n{down};\n")
+        return ["--dry-run", "-c", f"MIGRATE UP FROM '{files}/'"]
+
+    header("a conversion, by", "few: s", "many: s")
+    for case, *counts in [(branches, 30, 900), (schemas, 300, 3000), (columns, 50, 500), (migrations, 10, 100)]:
+        cells = []
+        for count in counts:
+            with tempfile.TemporaryDirectory() as name:
+                folder, shell = Path(name), [sys.argv[1], "-q", "-w", name]
+                cells.append(f"{count:,}: {milliseconds(output, [*shell, *case(count)]) / 1000:.2f}")
+        row(case.__name__, *cells)
+
+
 if __name__ == "__main__":
-    run_parts(check, expiry)
+    run_parts(check, expiry, growth)

@@ -1,13 +1,11 @@
 """Times a conversion on the S3 server, directly and over a slow link, and counts the bytes that pass the client.
 
-    [OTHER_SHELL=PATH] python benches/peers/s3.py SHELL
+    python benches/peers/s3.py SHELL
 
-SHELL is an optimized datafusion-evolve, and OTHER_SHELL one to compare it with. Needs the servers of .ci/servers.
-Checks every result, and prints Markdown.
+SHELL is an optimized datafusion-evolve. Needs the servers of .ci/servers. Checks every result, and prints Markdown.
 """
 
 import os
-from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
@@ -37,7 +35,7 @@ if __name__ == "__main__":
     header("table", "on loopback, s", "at 200 Mbit/s and 20 ms, s", "traffic over its size")
     ordinary = Table(s3=True)
     report("of one row group each", ordinary, runs=3)
-    if other := os.environ.get("OTHER_SHELL"):
-        ordinary.shell = Path(other).resolve()
-        report("by the other shell", ordinary, runs=1)
+    # Nothing is copied between buckets.
+    ordinary.sql(f"ALTER TABLE db.t SET TBLPROPERTIES ('write.data.path' = 's3://other/{ordinary.folder.name}')")
+    report("all through the client", ordinary, runs=3)
     report("in row groups of 128 MB", Table(files=1, s3=True, properties=LARGE_ROW_GROUPS), runs=3)

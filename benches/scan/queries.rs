@@ -1,9 +1,9 @@
-//! Scans of an Iceberg table, against DataFusion's own scans of the same Parquet files.
+//! Queries of an Iceberg table, against a plain DataFusion context on the same Parquet files.
 
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::util::pretty::pretty_format_batches;
-use datafusion::prelude::ParquetReadOptions;
+use datafusion::prelude::{DataFrame, ParquetReadOptions, SessionContext};
 use datafusion_evolve::{Result, Session};
 use futures::TryStreamExt;
 
@@ -18,7 +18,7 @@ const EVOLUTION: &str = "RENAME COLUMN customer TO buyer, ALTER COLUMN quantity 
     ADD COLUMN note STRING, ALTER COLUMN region FIRST, ADD PARTITION FIELD month(placed_at)";
 
 /// Each query's name and text. `{customer}` and `{zip}` are the fields that the evolution renames.
-const QUERIES: [(&str, &str); 3] = [
+const QUERIES: [(&str, &str); 5] = [
     ("scan", "SELECT id, {customer}, region, quantity, price, placed_at, address FROM {table}"),
     (
         "filtered aggregate",
@@ -26,6 +26,12 @@ const QUERIES: [(&str, &str); 3] = [
          WHERE quantity > 25 AND {customer} LIKE '%7' GROUP BY region ORDER BY region",
     ),
     ("nested field", "SELECT max(address.{zip}) AS zip FROM {table} WHERE quantity > 25"),
+    ("arithmetic", "SELECT sum(id * quantity + 1) AS a, sum(CAST(price * quantity AS DOUBLE)) > 0 AS b FROM {table}"),
+    (
+        "text and dates",
+        "SELECT date_trunc('month', placed_at) AS month, sum(CAST(substr({customer}, 10) AS INT)) AS n FROM {table}
+         GROUP BY 1 ORDER BY 1",
+    ),
 ];
 
 /// Depends on every value that the scan returns.
@@ -60,8 +66,10 @@ pub async fn compare(session: &Session, warehouse: &str) -> Result<()> {
     }
     session.sql(&format!("ALTER TABLE after {EVOLUTION}")).await?;
     let files = format!("{warehouse}/default/before/data/");
-    session.context().register_parquet("plain", files, ParquetReadOptions::default()).await?;
+    let plain = SessionContext::new();
+    plain.register_parquet("plain", files, ParquetReadOptions::default()).await?;
 
+    let plan = async |sql: &str| if sql.contains("plain") { Ok(plain.sql(sql).await?) } else { session.sql(sql).await };
     let spell = |query: &str| {
         [("plain", "customer", "zip"), ("before", "customer", "zip"), ("after", "buyer", "postcode")].map(
             |(table, customer, zip)| {
@@ -69,10 +77,10 @@ pub async fn compare(session: &Session, warehouse: &str) -> Result<()> {
             },
         )
     };
-    for query in [CHECKSUM, QUERIES[1].1, QUERIES[2].1] {
+    for query in QUERIES[1..].iter().map(|(_, query)| *query).chain([CHECKSUM]) {
         let mut results = vec![];
         for sql in spell(query) {
-            let rows = session.sql(&sql).await?.collect().await?;
+            let rows = plan(&sql).await?.collect().await?;
             results.push(pretty_format_batches(&rows).expect("printable rows").to_string());
         }
         assert!(results.iter().all(|result| *result == results[0]), "the results differ:\n{}", results.join("\n"));
@@ -88,7 +96,7 @@ pub async fn compare(session: &Session, warehouse: &str) -> Result<()> {
         let mut times = [vec![], vec![], vec![]];
         for _ in 0..ROUNDS {
             for (times, sql) in times.iter_mut().zip(spell(query)) {
-                times.push(time(session, &sql).await?);
+                times.push(time(plan(&sql)).await?);
             }
         }
         let [plain, before, after] = times.map(median_ms);
@@ -98,9 +106,9 @@ pub async fn compare(session: &Session, warehouse: &str) -> Result<()> {
 }
 
 /// Runs a query to its end, and keeps none of its rows.
-async fn time(session: &Session, sql: &str) -> Result<Duration> {
+async fn time(planned: impl Future<Output = Result<DataFrame>>) -> Result<Duration> {
     let started = Instant::now();
-    let mut batches = session.sql(sql).await?.execute_stream().await?;
+    let mut batches = planned.await?.execute_stream().await?;
     while batches.try_next().await?.is_some() {}
     Ok(started.elapsed())
 }
