@@ -8,6 +8,7 @@ Prints Markdown.
 
 import os
 import tempfile
+from pathlib import Path
 
 import duckdb
 import pyarrow.compute
@@ -28,10 +29,13 @@ def check_layout(table: Table, partitions: int) -> None:
 
 
 def peers() -> None:
+    sizes: dict[str, int] = {}
+
     def ours() -> float:
         with table.changed():
             took = seconds(lambda: table.sql(f"{BUCKETS}, REWRITE DATA"))
             check_layout(table, 16)
+            sizes["Our"] = table.files_and_bytes()[1]
             return took
 
     def by_duckdb() -> float:
@@ -40,6 +44,7 @@ def peers() -> None:
             copy = f"COPY ({rows}) TO '{scratch}' (FORMAT parquet, COMPRESSION zstd, PARTITION_BY (bucket))"
             took = seconds(lambda: (connection.execute(copy), os.sync()))
             assert connection.execute(f"SELECT count(*) FROM '{scratch}/*/*.parquet'").fetchall() == [(ROWS,)]
+            sizes["DuckDB's"] = sum(file.stat().st_size for file in Path(scratch).glob("*/*.parquet"))
             return took
 
     def by_spark() -> float:
@@ -56,9 +61,10 @@ def peers() -> None:
             return took
 
     table = Table()
-    we, duck = in_turns(ours, by_duckdb, runs=3)
+    we, duck = in_turns(ours, by_duckdb)
     header("table", "ours, s", "DuckDB", "warm Spark, once")
     row(table.size(), f"{we:.1f}", *(f"{took:.1f} ({took / we:.1f}x)" for took in (duck, by_spark())))
+    print(*(f"{whose} files have {size / 1e6:.0f} MB." for whose, size in sizes.items()))
 
 
 def large() -> None:

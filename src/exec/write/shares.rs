@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::compute::concat_batches;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryLimit;
@@ -78,15 +78,20 @@ pub(super) async fn shares(
 }
 
 fn divide(batch: RecordBatch, layout: &Layout, groups: usize) -> Result<Divided> {
-    let row_bytes = get_record_batch_memory_size(&batch).div_ceil(batch.num_rows().max(1));
+    // Views would keep all the pages that they were decoded from.
+    let compact = |column: &ArrayRef| column.as_string_view_opt().map_or(column.clone(), |views| Arc::new(views.gc()));
+    let rows = batch.num_rows().max(1);
+    let batch = RecordBatch::try_new(batch.schema(), batch.columns().iter().map(compact).collect())?;
     let mut parts = vec![];
     BatchPartitioner::new_hash_partitioner(layout.partitioning(), groups, Time::new())?.partition(
         batch,
-        |group, rows| {
-            parts.push((group, rows));
+        |group, part| {
+            parts.push((group, part));
             Ok(())
         },
     )?;
+    // Each part is a slice of one new batch, and has its size.
+    let row_bytes = parts.first().map_or(0, |(_, part)| get_record_batch_memory_size(part).div_ceil(rows));
     Ok(Divided { parts, row_bytes })
 }
 

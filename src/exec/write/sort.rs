@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{cast, concat_batches, take_record_batch};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::compute::{cast, concat, concat_batches, take};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
@@ -56,12 +56,14 @@ impl Sort {
     /// Sorts rows of about `bytes` in one piece, which spares a merge and two copies. It starts when it is first polled.
     pub(super) fn in_memory(self, parts: Vec<RecordBatch>, bytes: usize) -> Batches {
         let sorted = async move {
-            let rows = concat_batches(&self.layout.keyed, &parts)?;
-            let order = order(&rows, self.layout.ordering())?;
-            let count = order.len();
-            let step = self.batch_rows(count, bytes);
-            let batch = move |start: usize| Ok(take_record_batch(&rows, &order.slice(start, step.min(count - start)))?);
-            Result::<_>::Ok(stream::iter((0..count).step_by(step).map(batch)))
+            let order = order(&parts, self.layout.ordering())?;
+            // A column at a time, so that it is still in the cache when its rows are picked.
+            let sorted = |at| Result::<_>::Ok(take(&whole(&parts, |part| Ok(part.column(at).clone()))?, &order, None)?);
+            let columns = (0..self.layout.keyed.fields().len()).map(sorted).try_collect()?;
+            let rows = RecordBatch::try_new(self.layout.keyed.clone(), columns)?;
+            let (count, step) = (order.len(), self.batch_rows(order.len(), bytes));
+            let batches = (0..count).step_by(step).map(move |start| Ok(rows.slice(start, step.min(count - start))));
+            Result::<_>::Ok(stream::iter(batches))
         };
         stream::once(sorted).try_flatten().boxed()
     }
@@ -88,14 +90,21 @@ impl Sort {
     }
 }
 
+/// One column of all the parts.
+fn whole(parts: &[RecordBatch], column: impl Fn(&RecordBatch) -> Result<ArrayRef>) -> Result<ArrayRef> {
+    let pieces: Vec<_> = parts.iter().map(column).try_collect()?;
+    Ok(concat(&pieces.iter().map(AsRef::as_ref).collect_vec())?)
+}
+
 /// The positions of the rows, by their keys. Equal ones keep their order.
-fn order(rows: &RecordBatch, ordering: Option<LexOrdering>) -> Result<UInt32Array> {
-    let keys: Vec<_> = ordering.iter().flatten().map(|key| key.evaluate_to_sort_column(rows)).try_collect()?;
-    let fields = keys
-        .iter()
-        .map(|key| SortField::new_with_options(key.values.data_type().clone(), key.options.unwrap_or_default()));
-    let keys =
-        RowConverter::new(fields.collect())?.convert_columns(&keys.into_iter().map(|key| key.values).collect_vec())?;
+fn order(parts: &[RecordBatch], ordering: Option<LexOrdering>) -> Result<UInt32Array> {
+    let (mut fields, mut keys) = (vec![], vec![]);
+    for key in ordering.iter().flatten() {
+        let values = whole(parts, |part| Ok(key.evaluate_to_sort_column(part)?.values))?;
+        fields.push(SortField::new_with_options(values.data_type().clone(), key.options));
+        keys.push(values);
+    }
+    let keys = RowConverter::new(fields)?.convert_columns(&keys)?;
     // Most keys fit a number, or differ within it, and then no comparison has to look them up.
     let start = |key: &[u8]| u128::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0)));
     let mut order = keys.iter().map(|key| start(key.data())).zip(0u32..).collect_vec();

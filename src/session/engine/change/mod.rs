@@ -6,6 +6,7 @@ pub(super) mod drop;
 pub(super) mod ending;
 mod expiry;
 mod job;
+mod new_branches;
 mod planner;
 mod race;
 pub(super) mod rename;

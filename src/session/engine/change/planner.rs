@@ -7,16 +7,16 @@ use async_trait::async_trait;
 use chrono::DateTime;
 use futures::future::BoxFuture;
 
-use super::ending::{self, Planner};
+use super::ending::Planner;
 use super::target::ResolvedTarget;
-use super::{Job, Mode, catalog_limits, expiry, race};
-use crate::error::{Error, Result, invalid};
+use super::{Job, Mode, catalog_limits, expiry, new_branches, race};
+use crate::error::{Error, Result};
 use crate::evolve::diff::{annotate, creation};
 use crate::evolve::model::{
-    Allowance, Column, Definition, ExpirySpec, Facts, Hazard, LINEAGE, Lineage, Plan, RewriteSpec, Status, Step,
+    Allowance, Definition, ExpirySpec, Facts, Hazard, LINEAGE, Lineage, Plan, RewriteSpec, Status, Step,
 };
 use crate::evolve::plan::{Consent, Planned, erasure, plan};
-use crate::evolve::syntax::{Change, ColumnSource, Direction, IfPresent, Request};
+use crate::evolve::syntax::{ColumnSource, Direction, IfPresent, Request};
 use crate::exec::expiry::{Expiration, strays};
 use crate::exec::rewrite::Rewriter;
 use crate::exec::scan::Answers;
@@ -245,40 +245,6 @@ impl<'a> ChangePlanner<'a> {
         let plan = self.job.table.plan(base.map(|base| base.metadata.version()), steps);
         Ok(PlannedChange { base: base.cloned(), plan, after, rewrite, dropped_refs, expiry })
     }
-
-    /// Rewrites the branches that another engine made just before the commit, which no requirement can rule out.
-    async fn rewrite_new_branches(&self, base: &Table, now: &Table) -> Result<()> {
-        let known = base.metadata.branches()?;
-        if now.metadata.branches()?.keys().all(|name| known.contains_key(name)) {
-            return Ok(());
-        }
-        let purges = self.steps.iter().filter_map(|step| match step {
-            Step::PurgeColumn { path, .. } => Some(Step::PurgeColumn { path: path.clone(), drop: false }),
-            _ => None,
-        });
-        let fills = self.fills_of_old_columns(base);
-        // A `USING` reads the row as it was before its statement, which a second run must find again.
-        let after = &now.metadata.definition().schema;
-        let is_kept = |old: &Column| after.field(old.id).is_some_and(|new| new.name == old.name);
-        let can_fill = fills.is_empty() || fills.len() == 1 && base.metadata.definition().schema.fields().all(is_kept);
-        let fills = fills.into_iter().filter(|_| can_fill);
-        let steps = purges.chain(fills).chain([Step::CatchUp { using: vec![] }]).collect();
-        let change = Change { allow: self.job.change.allow.clone(), ..Change::new(vec![], Request::Steps(steps)) };
-        let job = Job { table: self.job.table.clone(), change: &change, mode: Mode::Commit, record: None };
-        ending::run(self.cx, &job.table, job.mode, ChangePlanner::new(self.cx, &job)).await?;
-        if !can_fill {
-            invalid!("Its nulls were not filled, since the statement has changed what its USING reads.");
-        }
-        Ok(())
-    }
-
-    /// The steps that `CATCH UP` does not repeat.
-    fn fills_of_old_columns(&self, base: &Table) -> Vec<Step> {
-        let is_old = |id| base.metadata.definition().schema.field(id).is_some();
-        let rows = self.latest.iter().flat_map(|latest| &latest.plan.steps);
-        let fills = rows.filter(|row| matches!(row.step, Step::FillColumn { .. }) && row.field_id.is_some_and(is_old));
-        fills.map(|row| row.step.clone()).collect()
-    }
 }
 
 #[async_trait]
@@ -360,8 +326,8 @@ impl Planner for ChangePlanner<'_> {
 
     async fn committed(&mut self, now: Option<&Table>) -> Result<()> {
         self.rewriter.finish().await;
-        if let (Some(PlannedChange { base: Some(base), rewrite: Some(_), .. }), Some(now)) = (&self.latest, now)
-            && let Err(error) = Box::pin(self.rewrite_new_branches(base, now)).await
+        if let (Some(PlannedChange { base: Some(base), rewrite: Some(_), plan, .. }), Some(now)) = (&self.latest, now)
+            && let Err(error) = Box::pin(new_branches::rewrite(self.cx, self.job, &self.steps, plan, base, now)).await
         {
             self.cx.notice(format!(
                 "A branch of {} was created just before the commit, and its files could not be rewritten. \
