@@ -6,6 +6,7 @@ pub(crate) mod filter_order;
 mod functions;
 pub(crate) mod in_lists;
 pub(crate) mod leaves;
+pub(super) mod null_lists;
 pub(super) mod precedence;
 pub(crate) mod values_lists;
 

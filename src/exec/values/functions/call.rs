@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use crate::exec::values::arrays::any_null;
 use crate::exec::values::cast::CastKind;
+use crate::exec::values::faults::null_lists::emptied;
 use crate::exec::values::kernel::Kernel;
 use crate::exec::values::outcome::Outcomes;
 use crate::exec::values::refuse;
@@ -95,7 +96,7 @@ impl Call<'_> {
         });
         let wanted = self.callee.argument_types(&arguments)?;
         let arguments = arguments.into_iter().zip(&wanted).map(|(it, ty)| self.rules.cast(it, ty, CastKind::Lossless));
-        Ok(kernel.may_give_null(true).call(arguments.try_collect()?))
+        Ok(kernel.may_give_null(true).call(arguments.map_ok(emptied).try_collect()?))
     }
 
     /// Another of DataFusion's scalar functions.
@@ -144,7 +145,8 @@ impl Callee<'_> {
         let ty = type_for(&arguments)?;
         Ok(match self {
             Self::Operator(_) => Typed::node(arguments, ty, |operands| self.expr(operands)),
-            _ => Typed::call(arguments, ty, |arguments| self.expr(arguments)),
+            Self::Scalar(_) => Typed::call(arguments.into_iter().map(emptied).collect(), ty, |it| self.expr(it)),
+            Self::Aggregate(_) => Typed::call(arguments, ty, |arguments| self.expr(arguments)),
         })
     }
 
