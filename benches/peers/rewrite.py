@@ -50,7 +50,7 @@ def by_duckdb(table: Table, columns: str = "* REPLACE ({})") -> float:
 def convert() -> None:
     header("table", "ours, s", "copy and sync (we take)", "DuckDB (it takes)")
     for title, table in [("16 columns", Table()), ("100 columns", Table(rows=1_000_000, columns=100))]:
-        ours, copied, duck = in_turns(table.convert, partial(copy, table), partial(by_duckdb, table), runs=3)
+        ours, copied, duck = in_turns(table.convert, partial(copy, table), partial(by_duckdb, table))
         cells = [f"{ours:.2f}", f"{copied:.2f} ({ours / copied:.1f}x)", f"{duck:.1f} ({duck / ours:.1f}x)"]
         row(f"{title}, {table.size()}", *cells)
 
@@ -66,10 +66,10 @@ def casts() -> None:
 def deletes() -> None:
     by_position = "DELETE FROM db.t WHERE id % 100 = 0"
     kinds = [("position deletes", 2, by_position), ("deletion vectors", 3, by_position)]
-    whole = Table()
     header("1% of each file's rows deleted by", "ours, s", "without deletes")
     for title, version, statement in [*kinds, ("equality deletes", 2, f"EQUALITY DELETE 100 {ROWS}")]:
         table = Table(properties={"format-version": version, "write.delete.mode": "merge-on-read"})
+        whole = Table(properties={"format-version": version})
         table.spark(statement)
         assert table.sql("SELECT count(*) FROM db.t") == [[str(ROWS - ROWS // 100)]]
         ours, plain = in_turns(table.convert, whole.convert)

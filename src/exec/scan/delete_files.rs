@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array};
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::Int64Type;
-use datafusion::arrow::row::{RowConverter, Rows, SortField};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::error::DataFusionError;
 use foldhash::fast::RandomState;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
@@ -107,21 +108,22 @@ impl EqualityDeletes {
         if columns.is_empty() {
             return Err(damaged(&self.files[0], "its manifest gives it no equality_ids"));
         }
-        let types = columns.iter().map(|column| SortField::new(column.arrow_type())).collect();
-        let converter = RowConverter::new(types).map_err(DataFusionError::from)?;
-        let mut keys = DeletedKeys { columns: columns.clone(), converter, deleted_at: HashMap::default() };
+        let mut deleted_at = match &columns[..] {
+            [key] if key.arrow_type().is_integer() => DeletedAt::Integers(HashMap::default(), None),
+            _ => {
+                let types = columns.iter().map(|column| SortField::new(column.arrow_type())).collect();
+                DeletedAt::Rows(HashMap::default(), RowConverter::new(types).map_err(DataFusionError::from)?)
+            }
+        };
         let opened: Vec<_> = self.files.iter().map(|file| read_whole(reader, file, &columns)).collect();
         let mut opened = stream::iter(opened).buffered(CONCURRENT_READS);
         for file in &self.files {
             let Some(mut batches) = opened.try_next().await? else { break };
             while let Some(batch) = batches.try_next().await? {
-                for key in &keys.encode(&batch)? {
-                    let newest = keys.deleted_at.entry(key.data().into()).or_insert(file.sequence_number);
-                    *newest = file.sequence_number.max(*newest);
-                }
+                deleted_at.add(&key_values(&columns, &batch), file.sequence_number)?;
             }
         }
-        Ok(keys)
+        Ok(DeletedKeys { columns: columns.clone(), deleted_at })
     }
 }
 
@@ -129,23 +131,62 @@ impl EqualityDeletes {
 #[derive(Debug)]
 pub(super) struct DeletedKeys {
     pub columns: Vec<FieldPath>,
-    converter: RowConverter,
-    /// For each key, the sequence number of its last delete.
-    deleted_at: HashMap<Box<[u8]>, i64, RandomState>,
+    deleted_at: DeletedAt,
+}
+
+/// For each key, the sequence number of its last delete.
+#[derive(Debug)]
+enum DeletedAt {
+    /// The usual key, which is several times as quick to look up. NULL has a place of its own.
+    Integers(HashMap<i64, i64, RandomState>, Option<i64>),
+    Rows(HashMap<Box<[u8]>, i64, RandomState>, RowConverter),
 }
 
 impl DeletedKeys {
     /// For each of these keys, in a data file with this sequence number, whether its row is still live.
     pub fn survivors(&self, keys: &[ArrayRef], sequence_number: i64) -> Result<BooleanArray> {
-        let is_live = |key: &[u8]| self.deleted_at.get(key).is_none_or(|deleted_at| *deleted_at <= sequence_number);
-        let keys = self.encode(keys)?;
-        Ok(BooleanBuffer::collect_bool(keys.num_rows(), |row| is_live(keys.row(row).data())).into())
+        let is_live = |deleted_at: Option<&i64>| deleted_at.is_none_or(|deleted_at| *deleted_at <= sequence_number);
+        let keys = key_values(&self.columns, keys);
+        let survivors = match &self.deleted_at {
+            DeletedAt::Integers(of_keys, of_null) => {
+                let keys = integers(&keys)?;
+                let deleted_at =
+                    |row| if keys.is_valid(row) { of_keys.get(&keys.value(row)) } else { of_null.as_ref() };
+                BooleanBuffer::collect_bool(keys.len(), |row| is_live(deleted_at(row)))
+            }
+            DeletedAt::Rows(of_keys, converter) => {
+                let keys = converter.convert_columns(&keys).map_err(DataFusionError::from)?;
+                BooleanBuffer::collect_bool(keys.num_rows(), |row| is_live(of_keys.get(keys.row(row).data())))
+            }
+        };
+        Ok(survivors.into())
     }
+}
 
-    fn encode(&self, keys: &[ArrayRef]) -> Result<Rows> {
-        let keys: Vec<_> = self.columns.iter().zip(keys).map(|(column, root)| column.values(root)).collect();
-        Ok(self.converter.convert_columns(&keys).map_err(DataFusionError::from)?)
+impl DeletedAt {
+    fn add(&mut self, keys: &[ArrayRef], sequence_number: i64) -> Result<()> {
+        let renew = |newest: &mut i64| *newest = sequence_number.max(*newest);
+        match self {
+            Self::Integers(of_keys, of_null) => integers(keys)?.iter().for_each(|key| match key {
+                Some(key) => renew(of_keys.entry(key).or_insert(sequence_number)),
+                None => renew(of_null.get_or_insert(sequence_number)),
+            }),
+            Self::Rows(of_keys, converter) => {
+                for key in &converter.convert_columns(keys).map_err(DataFusionError::from)? {
+                    renew(of_keys.entry(key.data().into()).or_insert(sequence_number));
+                }
+            }
+        }
+        Ok(())
     }
+}
+
+fn key_values(columns: &[FieldPath], roots: &[ArrayRef]) -> Vec<ArrayRef> {
+    columns.iter().zip(roots).map(|(column, root)| column.values(root)).collect()
+}
+
+fn integers(keys: &[ArrayRef]) -> Result<Int64Array> {
+    Ok(cast(&keys[0], &DataType::Int64).map_err(DataFusionError::from)?.as_primitive().clone())
 }
 
 fn damaged(file: &ContentFile, message: &str) -> Error {

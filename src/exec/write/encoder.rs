@@ -22,6 +22,8 @@ pub(crate) struct RowGroupEncoder {
     /// For each column, a writer for each of its leaves. They are made for the first rows.
     columns: Vec<Vec<ArrowColumnWriter>>,
     pub rows: usize,
+    /// The rows that it will have, if that is known.
+    expected_rows: usize,
 }
 
 /// Drops the bounds of a UUID chunk that Java would misread. Iceberg Java orders UUIDs as two signed numbers, and skips
@@ -42,7 +44,11 @@ fn without_misleading_range(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnCh
 
 impl RowGroupEncoder {
     pub fn new(encoding: &Arc<Encoding>) -> Self {
-        Self { encoding: encoding.clone(), columns: vec![], rows: 0 }
+        Self { encoding: encoding.clone(), columns: vec![], rows: 0, expected_rows: 0 }
+    }
+
+    pub fn expecting(self, expected_rows: usize) -> Self {
+        Self { expected_rows, ..self }
     }
 
     pub async fn encode(&mut self, arrays: &[ArrayRef]) -> Result<()> {
@@ -69,10 +75,10 @@ impl RowGroupEncoder {
 
     /// Adds the rows to the count, and gives their number. The first rows also make the writers.
     fn count_rows(&mut self, arrays: &[ArrayRef]) -> Result<usize> {
-        if self.rows == 0 {
-            self.columns = self.encoding.writers_for(arrays)?;
-        }
         let rows = arrays.first().map_or(0, |array| array.len());
+        if self.rows == 0 {
+            self.columns = self.encoding.writers_for(arrays, rows.max(self.expected_rows))?;
+        }
         self.rows += rows;
         Ok(rows)
     }

@@ -18,7 +18,7 @@ use crate::error::Result;
 
 /// The number of values that tell how a column is best encoded.
 const SAMPLE: usize = 8192;
-/// The first rows of a row group, if they are to be worth compressing a sample twice.
+/// The rows of a row group that is worth compressing a sample twice.
 pub(super) const ENOUGH_ROWS: usize = 4 * SAMPLE;
 /// The most that a sample may grow by the quicker compression.
 const MOST_GROWTH: f64 = 1.03;
@@ -52,8 +52,8 @@ impl Encoding {
         }))
     }
 
-    /// For each column, a writer for each of its leaves.
-    pub(super) fn writers_for(&self, first_rows: &[ArrayRef]) -> Result<Vec<Vec<ArrowColumnWriter>>> {
+    /// For each column of a row group with at least so many `rows`, a writer for each of its leaves.
+    pub(super) fn writers_for(&self, first_rows: &[ArrayRef], rows: usize) -> Result<Vec<Vec<ArrowColumnWriter>>> {
         let mut columns = self.writers(&self.with_dictionaries)?;
         let mut replace = |factory, chosen: &[usize]| -> Result<()> {
             let mut others = if chosen.is_empty() { vec![] } else { self.writers(factory)? };
@@ -63,7 +63,8 @@ impl Encoding {
         let plain: Vec<_> = (0..first_rows.len()).filter(|column| rarely_repeats(&first_rows[*column])).collect();
         replace(&self.plain, &plain)?;
         if let Some(quick) = &self.plain_and_quick
-            && plain.first().is_some_and(|column| first_rows[*column].len() >= ENOUGH_ROWS)
+            && !plain.is_empty()
+            && rows >= ENOUGH_ROWS
         {
             let [usual, quickly] = [&self.plain, quick].map(|factory| self.sample_sizes(factory, first_rows, &plain));
             let sizes = itertools::izip!(plain, usual?, quickly?);
@@ -91,7 +92,7 @@ impl Encoding {
         let mut writers = self.writers(factory)?;
         let size = |&column: &usize| {
             let mut writer = writers[column].remove(0);
-            let leaves = compute_leaves(self.schema.field(column), &rows[column].slice(0, SAMPLE))?;
+            let leaves = compute_leaves(self.schema.field(column), &sample(&rows[column]))?;
             leaves.iter().try_for_each(|leaf| writer.write(leaf))?;
             Ok(writer.close()?.close_mut().metadata.compressed_size() as f64)
         };
@@ -99,12 +100,17 @@ impl Encoding {
     }
 }
 
+fn sample(values: &ArrayRef) -> ArrayRef {
+    values.slice(0, SAMPLE.min(values.len()))
+}
+
 /// Whether a sample of the values is nearly all distinct. Java gives up a dictionary that does not pay on the first
 /// page. `parquet` would go on filling it, at great cost.
 fn rarely_repeats(values: &ArrayRef) -> bool {
-    let mut hashes = vec![0; SAMPLE.min(values.len())];
+    let values = sample(values);
+    let mut hashes = vec![0; values.len()];
     hashes.len() >= SAMPLE / 2
         && !values.data_type().is_nested()
-        && create_hashes([values.slice(0, hashes.len())], &RandomState::default(), &mut hashes).is_ok()
+        && create_hashes([values], &RandomState::default(), &mut hashes).is_ok()
         && hashes.iter().collect::<HashSet<_>>().len() > hashes.len() * 9 / 10
 }

@@ -27,7 +27,7 @@ use crate::table::io::in_parallel;
 const SORT_MEMORY: usize = 4 << 30;
 /// The size up to which a group is quicker to sort in one piece.
 const GROUP_BYTES: usize = 512 << 20;
-const LEAST_GROUPS: usize = 32;
+const LEAST_GROUPS: usize = 128;
 /// The batches that wait for a sort which is busy.
 const BATCHES_AHEAD: usize = 16;
 

@@ -106,7 +106,14 @@ fn order(parts: &[RecordBatch], ordering: Option<LexOrdering>) -> Result<UInt32A
     }
     let keys = RowConverter::new(fields)?.convert_columns(&keys)?;
     // Most keys fit a number, or differ within it, and then no comparison has to look them up.
-    let start = |key: &[u8]| u128::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0)));
+    let start = |key: &[u8]| {
+        let mut bytes = [0; 16];
+        let length = key.len().min(bytes.len());
+        bytes[..length].copy_from_slice(&key[..length]);
+        let number = u128::from_be_bytes(bytes);
+        // Without the alignment of a `u128`, there is a quarter less to move.
+        ((number >> 64) as u64, number as u64)
+    };
     let mut order = keys.iter().map(|key| start(key.data())).zip(0u32..).collect_vec();
     order.sort_unstable();
     for ties in order.chunk_by_mut(|one, next| one.0 == next.0) {

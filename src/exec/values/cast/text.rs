@@ -84,11 +84,31 @@ pub(super) fn to_exact(values: &ArrayRef, report: &mut Report) -> Result<ArrayRe
         }
         range.contains(&unscaled).then_some((unscaled, is_exact)).ok_or(Fault::OutOfRange)
     };
+    let texts = texts(values)?;
+    let mut integer =
+        |row: usize| short_integer(texts.views()[row]).or_else(|| Some(read(&texts, row, report, parse)? as i64));
     Ok(match ty {
-        DataType::Int32 => Arc::new(read_all::<Int32Type>(values, report, |text| Ok((parse(text)?.0 as i32, true)))?),
-        DataType::Int64 => Arc::new(read_all::<Int64Type>(values, report, |text| Ok((parse(text)?.0 as i64, true)))?),
+        DataType::Int32 => {
+            Arc::new(primitives::<Int32Type>(texts.len(), texts.nulls(), |row| Some(integer(row)? as i32)))
+        }
+        DataType::Int64 => Arc::new(primitives::<Int64Type>(texts.len(), texts.nulls(), integer)),
         _ => from_unscaled(read_all::<Decimal128Type>(values, report, parse)?, ty)?,
     })
+}
+
+/// The number in a view of one to eight digits, all read at once.
+#[inline]
+fn short_integer(view: u128) -> Option<i64> {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let padding = 8u32.checked_sub(view as u32).filter(|padding| *padding < 8)?;
+    // The first digit is in the lowest byte, so the shift puts zeros in front.
+    let digits = ((view >> 32) as u64 ^ (ONES * u64::from(b'0'))) << (8 * padding);
+    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
 }
 
 #[cold]
@@ -201,4 +221,22 @@ pub(super) fn from_quotient(values: &ArrayRef, report: &mut Report) -> Result<Ar
         short => Some(short.trim_end_matches('.')),
     });
     Ok(Arc::new(texts.collect::<StringViewArray>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(0), ..Default::default() })]
+        #[test]
+        fn a_short_integer_is_just_that(text in "[0-9]{0,9}|[0-9]{0,4}[\\x00-\\x7fé][0-9]{0,4}") {
+            let is_short = text.len() <= 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+            let view = StringViewArray::from(vec![&*text]).views()[0];
+            prop_assert_eq!(short_integer(view), text.parse().ok().filter(|_| is_short));
+        }
+    }
 }
