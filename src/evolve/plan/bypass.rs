@@ -12,6 +12,9 @@ use super::draft::Draft;
 use super::row::Row;
 use crate::evolve::model::{BoundUsing, Column, Event, Step, Stream, Type, Writers};
 
+/// The ID of a field's parent, and its name in lower case.
+type Place = (Option<i32>, String);
+
 impl Draft<'_> {
     /// For each row, the words for a stream whose values its column would take for converted ones.
     pub(super) fn bypassing_writers(&self) -> Vec<Option<&'static str>> {
@@ -44,8 +47,8 @@ impl Draft<'_> {
         stored.chain(own).into_group_map_by(|bound| bound.field.id)
     }
 
-    /// The ID and type of every field that the table is known to have had, by its parent and its name in lower case.
-    fn former_fields(&self) -> HashMap<(Option<i32>, String), Vec<(i32, Type)>> {
+    /// The ID and type of every field that the table is known to have had.
+    fn former_fields(&self) -> HashMap<Place, Vec<(i32, Type)>> {
         let schemas = self.before.history.schemas.iter().filter_map(|stored| stored.schema().ok()).collect_vec();
         let columns = schemas.iter().flat_map(|schema| &schema.columns).chain(&self.before.schema.columns);
         let mut open: Vec<(Option<i32>, &Column)> = columns.map(|it| (None, it)).chain(self.lineage.fields()).collect();
