@@ -7,11 +7,15 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::Children;
 use super::unfinished::Unfinished;
+use super::{Children, PIECE_BYTES};
 
 /// The size of the chunks in which a long file goes to the disk, so that its sync has little left to wait for.
 const CHUNK_BYTES: usize = 512 << 10;
+
+/// The size of a copy's buffer, which stays in the processor's cache. The kernel's own copy takes twice as long for
+/// ranges that start anywhere within a page.
+const BUFFER_BYTES: u64 = 256 << 10;
 
 /// The bytes of its target's name that a staged file keeps.
 const NAME_ENDING: usize = 80;
@@ -45,7 +49,7 @@ impl Staged {
         let mut written = 0;
         for chunk in parts.iter().flat_map(|part| part.as_ref().chunks(CHUNK_BYTES)) {
             writer.write_all(chunk)?;
-            start_writeback(writer.get_ref(), written, chunk.len());
+            start_writeback(writer.get_ref(), written, chunk.len() as u64);
             written += chunk.len() as u64;
         }
         writer.into_inner()?;
@@ -55,19 +59,33 @@ impl Staged {
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let mut file = self.file.as_file();
         let start = file.stream_position()?;
+        allocate(file, start, bytes.len() as u64);
         file.write_all(bytes)?;
-        start_writeback(file, start, bytes.len());
+        start_writeback(file, start, bytes.len() as u64);
         Ok(())
     }
 
-    /// Appends a range of another file, and gives how much of it there was. Linux copies it in the kernel.
-    pub fn append_from(&mut self, mut source: &File, range: Range<u64>) -> io::Result<u64> {
+    /// Appends a range of another file. Fails with [`io::ErrorKind::UnexpectedEof`] if that ends before it.
+    pub fn append_from(&mut self, mut source: &File, range: Range<u64>) -> io::Result<()> {
         let mut file = self.file.as_file();
-        let start = file.stream_position()?;
+        let (mut at, length) = (file.stream_position()?, range.end - range.start);
+        let (end, mut written_back) = (at + length, at);
+        let mut buffer = vec![0; length.min(BUFFER_BYTES) as usize];
+        allocate(file, at, length);
         source.seek(SeekFrom::Start(range.start))?;
-        let length = io::copy(&mut source.take(range.end - range.start), &mut file)?;
-        start_writeback(file, start, length as usize);
-        Ok(length)
+        while at < end {
+            // Aligned writes let the page cache use large pages.
+            let next = end.min((at + 1).next_multiple_of(BUFFER_BYTES));
+            let bytes = &mut buffer[..(next - at) as usize];
+            source.read_exact(bytes)?;
+            file.write_all(bytes)?;
+            at = next;
+            if at == end || at.is_multiple_of(PIECE_BYTES as u64) {
+                start_writeback(file, written_back, at - written_back);
+                written_back = at;
+            }
+        }
+        Ok(())
     }
 
     /// Takes the target's place, durably.
@@ -88,12 +106,20 @@ impl Staged {
     }
 }
 
+/// Asks for the blocks of a range at once, which is quicker than one for each page that is written. It is only a hint.
+fn allocate(_file: &File, _start: u64, _length: u64) {
+    #[cfg(target_os = "linux")]
+    if _length >= CHUNK_BYTES as u64 {
+        let _ = rustix::fs::fallocate(_file, rustix::fs::FallocateFlags::KEEP_SIZE, _start, _length);
+    }
+}
+
 /// Asks for a range to be written out early. It is only a hint, which spares no sync. Linux starts to write these pages
 /// out, and keeps them since they are dirty.
-fn start_writeback(_file: &File, _start: u64, _length: usize) {
+fn start_writeback(_file: &File, _start: u64, _length: u64) {
     #[cfg(target_os = "linux")]
-    if _length >= CHUNK_BYTES {
-        let _ = rustix::fs::fadvise(_file, _start, (_length as u64).try_into().ok(), rustix::fs::Advice::DontNeed);
+    if _length >= CHUNK_BYTES as u64 {
+        let _ = rustix::fs::fadvise(_file, _start, _length.try_into().ok(), rustix::fs::Advice::DontNeed);
     }
 }
 
@@ -166,5 +192,37 @@ pub(super) fn prune(folder: &Path) -> io::Result<()> {
     match fs::remove_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
         result => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const LENGTH: u64 = PIECE_BYTES as u64 + 3 * BUFFER_BYTES;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(0), ..Default::default() })]
+        #[test]
+        fn a_file_has_just_the_ranges_that_were_appended(ends in vec((0..=LENGTH, 0..=LENGTH), 1..5)) {
+            let folder = tempfile::tempdir()?;
+            let (from, to) = (folder.path().join("from"), folder.path().join("to"));
+            let bytes = Vec::from_iter(0..251u8).repeat(LENGTH as usize / 250);
+            fs::write(&from, &bytes[..LENGTH as usize])?;
+            let (source, mut staged, mut expected) = (File::open(from)?, Staged::new(&to)?, vec![]);
+            for (start, end) in ends.into_iter().map(|(one, other)| (one.min(other), one.max(other))) {
+                staged.append_from(&source, start..end)?;
+                staged.append(b"new")?;
+                expected.extend_from_slice(&[&bytes[start as usize..end as usize], b"new"].concat());
+            }
+            staged.replace()?;
+            prop_assert!(fs::read(&to)? == expected);
+            let past_the_end = Staged::new(&to)?.append_from(&source, 1..LENGTH + 1);
+            prop_assert_eq!(past_the_end.map_err(|error| error.kind()), Err(io::ErrorKind::UnexpectedEof));
+        }
     }
 }

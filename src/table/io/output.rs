@@ -1,7 +1,9 @@
 //! A new file that is written from start to end, of new bytes and of ranges of another file.
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -21,6 +23,8 @@ use crate::error::{Error, Result};
 pub(crate) const PIECE_BYTES: usize = 4 << 20;
 /// The number of pieces of another file that are fetched ahead.
 const PIECES_AHEAD: usize = 3;
+/// The most that a copy on disk does between two chances to stop it. Each may wait for a core that is encoding.
+const STRETCH_BYTES: usize = 64 << 20;
 
 /// A file that appears, whole and durable, when it is closed.
 pub(crate) struct Output {
@@ -95,12 +99,11 @@ impl Output {
         Ok(())
     }
 
-    /// Appends these ranges of `original`. Where the disk or the store can copy them, they are not read.
+    /// Appends these ranges of `original`. Where the store can copy them, they are not read.
     pub async fn copy(&mut self, original: &Original, ranges: Vec<Range<u64>>) -> Result<()> {
         let source = self.files.route(&original.location)?;
         if let (StoreType::Disk(path), StoreType::Disk(_)) = (source.kind.clone(), &self.target.kind) {
-            let file = runtime::blocking(|| File::open(path)).await.map_err(|error| source.disk_error(&error))?;
-            return self.copy_on_disk(original, file.into(), ranges).await;
+            return self.copy_on_disk(original, &source, path, ranges).await;
         }
         let mut to_fetch = vec![];
         for range in ranges {
@@ -132,18 +135,31 @@ impl Output {
         Ok(self.size)
     }
 
-    async fn copy_on_disk(&mut self, original: &Original, source: Arc<File>, ranges: Vec<Range<u64>>) -> Result<()> {
-        for piece in ranges.into_iter().flat_map(pieces) {
+    async fn copy_on_disk(
+        &mut self,
+        original: &Original,
+        source: &StorePath,
+        path: PathBuf,
+        ranges: Vec<Range<u64>>,
+    ) -> Result<()> {
+        let mut parts = ranges.into_iter().flat_map(|range| pieces(range, STRETCH_BYTES)).peekable();
+        while parts.peek().is_some() {
             let Sink::Disk(mut file) = self.sink()? else { unreachable!("a path on disk has a staged file") };
-            let source = source.clone();
-            let wanted = length(&piece);
-            let copied = runtime::blocking(move || file.append_from(&source, piece).map(|length| (file, length))).await;
-            let (file, copied) = copied.map_err(|error| self.target.disk_error(&error))?;
-            if copied != wanted {
-                return Err(original.ends_early());
-            }
-            self.size += copied;
-            self.sink = Some(Sink::Disk(file));
+            let (path, mut bytes) = (path.clone(), 0);
+            let fits = |part: &Range<u64>| {
+                bytes += length(part);
+                bytes <= STRETCH_BYTES as u64
+            };
+            let stretch = parts.peeking_take_while(fits).collect_vec();
+            self.size += stretch.iter().map(length).sum::<u64>();
+            let copy =
+                move |from| stretch.into_iter().try_for_each(|part| file.append_from(&from, part)).map(|()| file);
+            let copied = runtime::blocking(|| File::open(path).map(copy)).await;
+            self.sink = match copied.map_err(|error| source.disk_error(&error))? {
+                Ok(file) => Some(Sink::Disk(file)),
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Err(original.ends_early()),
+                Err(error) => return Err(self.target.disk_error(&error)),
+            };
         }
         Ok(())
     }
@@ -165,7 +181,7 @@ impl Output {
                 if bytes.len() as u64 == length(&piece) { Ok(bytes) } else { Err(original.ends_early()) }
             })
         };
-        let all = ranges.into_iter().flat_map(pieces).collect_vec();
+        let all = ranges.into_iter().flat_map(|range| pieces(range, PIECE_BYTES)).collect_vec();
         let mut fetched = stream::iter(all).map(fetch).buffered(PIECES_AHEAD).boxed();
         while let Some(bytes) = fetched.try_next().await.inspect_err(|_| self.sink = None)? {
             self.append(bytes).await?;
@@ -189,9 +205,9 @@ fn length(range: &Range<u64>) -> u64 {
     range.end - range.start
 }
 
-fn pieces(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+fn pieces(range: Range<u64>, bytes: usize) -> impl Iterator<Item = Range<u64>> {
     let end = range.end;
-    range.step_by(PIECE_BYTES).map(move |start| start..end.min(start + PIECE_BYTES as u64))
+    range.step_by(bytes).map(move |start| start..end.min(start + bytes as u64))
 }
 
 #[async_trait]

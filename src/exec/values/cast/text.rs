@@ -84,16 +84,30 @@ pub(super) fn to_exact(values: &ArrayRef, report: &mut Report) -> Result<ArrayRe
         }
         range.contains(&unscaled).then_some((unscaled, is_exact)).ok_or(Fault::OutOfRange)
     };
-    let texts = texts(values)?;
-    let mut integer =
-        |row: usize| short_integer(texts.views()[row]).or_else(|| Some(read(&texts, row, report, parse)? as i64));
     Ok(match ty {
-        DataType::Int32 => {
-            Arc::new(primitives::<Int32Type>(texts.len(), texts.nulls(), |row| Some(integer(row)? as i32)))
-        }
-        DataType::Int64 => Arc::new(primitives::<Int64Type>(texts.len(), texts.nulls(), integer)),
+        DataType::Int32 => Arc::new(read_integers::<Int32Type>(values, report, &parse, |number| number as i32)?),
+        DataType::Int64 => Arc::new(read_integers::<Int64Type>(values, report, &parse, |number| number)?),
         _ => from_unscaled(read_all::<Decimal128Type>(values, report, parse)?, ty)?,
     })
+}
+
+/// Reads all texts as short integers, in a loop without branches. Only the others go through `parse`.
+fn read_integers<T: ArrowPrimitiveType>(
+    values: &ArrayRef,
+    report: &mut Report,
+    parse: &dyn Fn(&str) -> Parsed<i128>,
+    narrow: impl Fn(i64) -> T::Native,
+) -> Result<PrimitiveArray<T>> {
+    let texts = texts(values)?;
+    let not_short = narrow(-1);
+    let short = Vec::from_iter(texts.views().iter().map(|view| short_integer(*view).map_or(not_short, &narrow)));
+    if !short.contains(&not_short) {
+        return Ok(PrimitiveArray::new(short.into(), texts.nulls().cloned()));
+    }
+    Ok(primitives(texts.len(), texts.nulls(), |row| match short[row] {
+        number if number == not_short => read(&texts, row, report, parse).map(|number| narrow(number as i64)),
+        number => Some(number),
+    }))
 }
 
 /// The number in a view of one to eight digits, all read at once.
