@@ -147,7 +147,7 @@ async fn encode(
     (group, positions): RowGroup,
 ) -> Result<(Vec<ArrowColumnChunk>, NanCounts)> {
     let Some(layout) = layout else { return Ok(Default::default()) };
-    let mut encoder = RowGroupEncoder::new(&layout.encoding).expecting((positions.end - positions.start) as usize);
+    let mut encoder = RowGroupEncoder::new(&layout.encoding);
     let mut stand_ins = StandIns::new(positions, source.deleted().await?);
     let mut nans = NanCounts::default();
     let mut write = |stored: &[ArrayRef]| {

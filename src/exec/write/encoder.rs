@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::Field;
-use datafusion::parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
+use datafusion::parquet::arrow::arrow_writer::ArrowColumnChunk;
 use datafusion::parquet::basic::ConvertedType;
 use datafusion::parquet::file::statistics::Statistics;
 use futures::future::try_join_all;
+use itertools::Itertools;
 
-use super::encoding::Encoding;
+use super::encoding::{ColumnEncoder, Encoding};
 use crate::error::Result;
 use crate::table::io::in_parallel;
 
@@ -18,12 +18,8 @@ const FEW_ROWS: usize = 1024;
 
 /// A row group in memory.
 pub(crate) struct RowGroupEncoder {
-    encoding: Arc<Encoding>,
-    /// For each column, a writer for each of its leaves. They are made for the first rows.
-    columns: Vec<Vec<ArrowColumnWriter>>,
+    columns: Vec<ColumnEncoder>,
     pub rows: usize,
-    /// The rows that it will have, if that is known.
-    expected_rows: usize,
 }
 
 /// Drops the bounds of a UUID chunk that Java would misread. Iceberg Java orders UUIDs as two signed numbers, and skips
@@ -44,56 +40,40 @@ fn without_misleading_range(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnCh
 
 impl RowGroupEncoder {
     pub fn new(encoding: &Arc<Encoding>) -> Self {
-        Self { encoding: encoding.clone(), columns: vec![], rows: 0, expected_rows: 0 }
-    }
-
-    pub fn expecting(self, expected_rows: usize) -> Self {
-        Self { expected_rows, ..self }
+        let columns = (0..encoding.schema.fields().len()).map(|index| ColumnEncoder::new(encoding, index));
+        Self { columns: columns.collect(), rows: 0 }
     }
 
     pub async fn encode(&mut self, arrays: &[ArrayRef]) -> Result<()> {
-        let rows = self.count_rows(arrays)?;
-        let is_shared = rows >= FEW_ROWS && arrays.len() > 1;
-        let columns = std::mem::take(&mut self.columns).into_iter().zip(self.encoding.schema.fields()).zip(arrays);
-        let mut encoded = vec![];
-        for ((mut writers, field), array) in columns {
-            let field = field.clone();
-            let array = array.clone();
-            let encode = async move { encode_column(&mut writers, &field, &array).map(|()| writers) };
-            if is_shared { encoded.push(in_parallel(encode)) } else { self.columns.push(encode.await?) }
+        if arrays.len() <= 1 || arrays[0].len() < FEW_ROWS {
+            return self.encode_here(arrays);
         }
-        self.columns.extend(try_join_all(encoded).await?);
+        self.rows += arrays[0].len();
+        let columns = std::mem::take(&mut self.columns).into_iter().zip(arrays.to_vec());
+        let encoded =
+            columns.map(|(mut column, values)| in_parallel(async move { column.encode(&values).map(|()| column) }));
+        self.columns = try_join_all(encoded.collect_vec()).await?;
         Ok(())
     }
 
     /// As [`Self::encode`], for a caller that keeps the other cores busy itself.
     pub fn encode_here(&mut self, arrays: &[ArrayRef]) -> Result<()> {
-        self.count_rows(arrays)?;
-        let mut columns = self.columns.iter_mut().zip(self.encoding.schema.fields()).zip(arrays);
-        columns.try_for_each(|((writers, field), array)| encode_column(writers, field, array))
-    }
-
-    /// Adds the rows to the count, and gives their number. The first rows also make the writers.
-    fn count_rows(&mut self, arrays: &[ArrayRef]) -> Result<usize> {
-        let rows = arrays.first().map_or(0, |array| array.len());
-        if self.rows == 0 {
-            self.columns = self.encoding.writers_for(arrays, rows.max(self.expected_rows))?;
-        }
-        self.rows += rows;
-        Ok(rows)
+        self.rows += arrays.first().map_or(0, |array| array.len());
+        self.columns.iter_mut().zip(arrays).try_for_each(|(column, values)| column.encode(values))
     }
 
     /// The estimated size of the rows so far in a file.
     pub fn size(&self) -> usize {
-        self.columns.iter().flatten().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
+        self.columns.iter().map(ColumnEncoder::size).sum()
     }
 
     /// A chunk for each leaf.
     pub fn finish(self) -> Result<Vec<ArrowColumnChunk>> {
-        self.columns.into_iter().flatten().map(|writer| without_misleading_range(writer.close()?)).collect()
+        self.columns
+            .into_iter()
+            .map(ColumnEncoder::finish)
+            .flatten_ok()
+            .map(|it| without_misleading_range(it?))
+            .collect()
     }
-}
-
-fn encode_column(writers: &mut [ArrowColumnWriter], field: &Field, array: &ArrayRef) -> Result<()> {
-    Ok(writers.iter_mut().zip(compute_leaves(field, array)?).try_for_each(|(writer, leaf)| writer.write(&leaf))?)
 }

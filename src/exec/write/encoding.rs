@@ -1,16 +1,19 @@
-//! Choosing how a row group's columns are encoded, from its first rows.
+//! Encoding one column of a row group, in the way that its first values suggest.
 
 use std::collections::HashSet;
 use std::io::sink;
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray};
+use datafusion::arrow::compute::concat;
+use datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
-use datafusion::parquet::file::properties::WriterPropertiesBuilder;
+use datafusion::parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
+use datafusion::parquet::file::properties::WriterPropertiesPtr;
 use datafusion::parquet::file::writer::SerializedFileWriter;
-use datafusion::parquet::schema::types::SchemaDescriptor;
+use datafusion::parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::properties::WriteProperties;
 use super::stored_schema::parquet_schema;
@@ -19,98 +22,146 @@ use crate::error::Result;
 /// The number of values that tell how a column is best encoded.
 const SAMPLE: usize = 8192;
 /// The rows of a row group that is worth compressing a sample twice.
-pub(super) const ENOUGH_ROWS: usize = 4 * SAMPLE;
+const ENOUGH_ROWS: usize = 4 * SAMPLE;
+/// The most that a row group's columns together hold back, while they wait for so many.
+const WAITING_BYTES: usize = 16 << 20;
 /// The most that a sample may grow by the quicker compression.
 const MOST_GROWTH: f64 = 1.03;
 
-/// Makes the writers for row groups of one Arrow schema, whose fields carry their IDs.
+/// The ways to encode the columns of one Arrow schema, whose fields carry their IDs.
 pub(crate) struct Encoding {
     pub parquet_schema: SchemaDescriptor,
     pub(super) schema: SchemaRef,
-    with_dictionaries: ArrowRowGroupWriterFactory,
-    plain: ArrowRowGroupWriterFactory,
-    plain_and_quick: Option<ArrowRowGroupWriterFactory>,
+    with_dictionary: WriterPropertiesPtr,
+    plain: WriterPropertiesPtr,
+    plain_and_quick: Option<WriterPropertiesPtr>,
+    /// The most that one column holds back. That counts toward no limit of size, so it is small beside them.
+    waiting_bytes: usize,
+}
+
+/// One column of a row group.
+pub(super) struct ColumnEncoder {
+    encoding: Arc<Encoding>,
+    index: usize,
+    /// The first values, until there are enough to choose a writer.
+    waiting: Vec<ArrayRef>,
+    waiting_rows: usize,
+    waiting_bytes: usize,
+    writer: Option<ColumnWriter>,
+}
+
+struct ColumnWriter {
+    field: FieldRef,
+    leaves: Vec<ArrowColumnWriter>,
 }
 
 impl Encoding {
     pub fn new(schema: SchemaRef, properties: &WriteProperties) -> Result<Arc<Self>> {
-        let parquet_schema = parquet_schema(&schema)?;
-        let factory = |properties: WriterPropertiesBuilder| {
-            // The factory only copies its settings from a file.
-            let file = SerializedFileWriter::new(sink(), parquet_schema.root_schema_ptr(), properties.build().into());
-            file.map(|file| ArrowRowGroupWriterFactory::new(&file, schema.clone()))
-        };
-        let stated = || (*properties.parquet).clone().into_builder();
-        let plain = || stated().set_dictionary_enabled(false);
-        let quick = properties.quick_compression.map(|quick| factory(plain().set_compression(quick)));
+        let plain = (*properties.parquet).clone().into_builder().set_dictionary_enabled(false);
+        let quick = properties.quick_compression.map(|quick| plain.clone().set_compression(quick));
+        let waiting_bytes = WAITING_BYTES.min(properties.file_bytes.min(properties.row_group_bytes) / 4);
         Ok(Arc::new(Self {
-            with_dictionaries: factory(stated())?,
-            plain: factory(plain())?,
-            plain_and_quick: quick.transpose()?,
-            parquet_schema,
+            parquet_schema: parquet_schema(&schema)?,
+            with_dictionary: properties.parquet.clone(),
+            plain: plain.build().into(),
+            plain_and_quick: quick.map(|quick| quick.build().into()),
+            waiting_bytes: waiting_bytes / schema.fields().len().max(1),
             schema,
         }))
     }
 
-    /// For each column of a row group with at least so many `rows`, a writer for each of its leaves.
-    pub(super) fn writers_for(&self, first_rows: &[ArrayRef], rows: usize) -> Result<Vec<Vec<ArrowColumnWriter>>> {
-        let mut columns = self.writers(&self.with_dictionaries)?;
-        let mut replace = |factory, chosen: &[usize]| -> Result<()> {
-            let mut others = if chosen.is_empty() { vec![] } else { self.writers(factory)? };
-            chosen.iter().for_each(|column| std::mem::swap(&mut columns[*column], &mut others[*column]));
-            Ok(())
+    /// The best writer for a column that has at least so many `rows`.
+    fn choose_writer(&self, column: usize, sample: &ArrayRef, rows: usize) -> Result<ColumnWriter> {
+        let size = |properties| -> Result<f64> {
+            let mut writer = self.writer(column, properties)?;
+            writer.write(sample)?;
+            Ok(writer.close()?.iter_mut().map(|chunk| chunk.close_mut().metadata.compressed_size() as f64).sum())
         };
-        let plain: Vec<_> = (0..first_rows.len()).filter(|column| rarely_repeats(&first_rows[*column])).collect();
-        replace(&self.plain, &plain)?;
-        if let Some(quick) = &self.plain_and_quick
-            && !plain.is_empty()
-            && rows >= ENOUGH_ROWS
-        {
-            let [usual, quickly] = [&self.plain, quick].map(|factory| self.sample_sizes(factory, first_rows, &plain));
-            let sizes = itertools::izip!(plain, usual?, quickly?);
-            let as_small = sizes.filter(|(_, usual, quickly)| *quickly <= usual * MOST_GROWTH);
-            replace(quick, &Vec::from_iter(as_small.map(|(column, ..)| column)))?;
-        }
-        Ok(columns)
+        let properties = match &self.plain_and_quick {
+            _ if !rarely_repeats(sample) => &self.with_dictionary,
+            Some(quick) if rows >= ENOUGH_ROWS && size(quick)? <= size(&self.plain)? * MOST_GROWTH => quick,
+            _ => &self.plain,
+        };
+        self.writer(column, properties)
     }
 
-    fn writers(&self, factory: &ArrowRowGroupWriterFactory) -> Result<Vec<Vec<ArrowColumnWriter>>> {
-        let mut columns = Vec::from_iter(self.schema.fields().iter().map(|_| vec![]));
-        for (leaf, writer) in factory.create_column_writers(0)?.into_iter().enumerate() {
-            columns[self.parquet_schema.get_column_root_idx(leaf)].push(writer);
-        }
-        Ok(columns)
-    }
-
-    /// The compressed size of a sample of each of these columns, which have one leaf.
-    fn sample_sizes(
-        &self,
-        factory: &ArrowRowGroupWriterFactory,
-        rows: &[ArrayRef],
-        columns: &[usize],
-    ) -> Result<Vec<f64>> {
-        let mut writers = self.writers(factory)?;
-        let size = |&column: &usize| {
-            let mut writer = writers[column].remove(0);
-            let leaves = compute_leaves(self.schema.field(column), &sample(&rows[column]))?;
-            leaves.iter().try_for_each(|leaf| writer.write(leaf))?;
-            Ok(writer.close()?.close_mut().metadata.compressed_size() as f64)
-        };
-        columns.iter().map(size).collect()
+    fn writer(&self, column: usize, properties: &WriterPropertiesPtr) -> Result<ColumnWriter> {
+        let field = self.schema.fields()[column].clone();
+        let stored = self.parquet_schema.root_schema().get_fields()[column].clone();
+        // A factory takes its settings from a file, and makes writers for all its columns.
+        let alone = Type::group_type_builder("table").with_fields(vec![stored]).build()?;
+        let file = SerializedFileWriter::new(sink(), alone.into(), properties.clone())?;
+        let factory = ArrowRowGroupWriterFactory::new(&file, Schema::new([field.clone()]).into());
+        Ok(ColumnWriter { field, leaves: factory.create_column_writers(0)? })
     }
 }
 
-fn sample(values: &ArrayRef) -> ArrayRef {
-    values.slice(0, SAMPLE.min(values.len()))
+impl ColumnEncoder {
+    pub fn new(encoding: &Arc<Encoding>, index: usize) -> Self {
+        Self { encoding: encoding.clone(), index, waiting: vec![], waiting_rows: 0, waiting_bytes: 0, writer: None }
+    }
+
+    pub fn encode(&mut self, values: &ArrayRef) -> Result<()> {
+        if let Some(writer) = &mut self.writer {
+            return writer.write(values);
+        }
+        let viewed = values.as_string_view_opt().map_or(0, |views| views.total_buffer_bytes_used());
+        self.waiting_bytes += values.to_data().get_slice_memory_size()? + viewed;
+        self.waiting_rows += values.len();
+        self.waiting.push(values.clone());
+        if self.waiting_rows >= ENOUGH_ROWS || self.waiting_bytes >= self.encoding.waiting_bytes {
+            self.writer = Some(self.start()?);
+        }
+        Ok(())
+    }
+
+    /// The estimated size of what is encoded so far.
+    pub fn size(&self) -> usize {
+        self.writer.iter().flat_map(|writer| &writer.leaves).map(ArrowColumnWriter::get_estimated_total_bytes).sum()
+    }
+
+    /// A chunk for each leaf.
+    pub fn finish(mut self) -> Result<Vec<ArrowColumnChunk>> {
+        self.writer.take().map_or_else(|| self.start(), Ok)?.close()
+    }
+
+    fn start(&mut self) -> Result<ColumnWriter> {
+        let waiting = std::mem::take(&mut self.waiting);
+        let mut writer = match sample(&waiting)? {
+            Some(sample) => self.encoding.choose_writer(self.index, &sample, self.waiting_rows)?,
+            None => self.encoding.writer(self.index, &self.encoding.with_dictionary)?,
+        };
+        waiting.iter().try_for_each(|values| writer.write(values))?;
+        Ok(writer)
+    }
+}
+
+impl ColumnWriter {
+    fn write(&mut self, values: &ArrayRef) -> Result<()> {
+        let leaves = compute_leaves(&self.field, values)?;
+        Ok(self.leaves.iter_mut().zip(leaves).try_for_each(|(writer, leaf)| writer.write(&leaf))?)
+    }
+
+    fn close(self) -> Result<Vec<ArrowColumnChunk>> {
+        Ok(self.leaves.into_iter().map(ArrowColumnWriter::close).collect::<Result<_, _>>()?)
+    }
+}
+
+/// The first values of a column with one leaf, if there are enough to tell anything.
+fn sample(batches: &[ArrayRef]) -> Result<Option<ArrayRef>> {
+    let (mut parts, mut rows) = (vec![], 0);
+    for values in batches.iter().filter(|values| !values.data_type().is_nested()) {
+        let more = values.len().min(SAMPLE - rows);
+        parts.extend((more > 0).then(|| values.slice(0, more)));
+        rows += more;
+    }
+    Ok((rows >= SAMPLE / 2).then(|| concat(&Vec::from_iter(parts.iter().map(AsRef::as_ref)))).transpose()?)
 }
 
 /// Whether a sample of the values is nearly all distinct. Java gives up a dictionary that does not pay on the first
 /// page. `parquet` would go on filling it, at great cost.
-fn rarely_repeats(values: &ArrayRef) -> bool {
-    let values = sample(values);
-    let mut hashes = vec![0; values.len()];
-    hashes.len() >= SAMPLE / 2
-        && !values.data_type().is_nested()
-        && create_hashes([values], &RandomState::default(), &mut hashes).is_ok()
+fn rarely_repeats(sample: &ArrayRef) -> bool {
+    let mut hashes = vec![0; sample.len()];
+    create_hashes([sample], &RandomState::default(), &mut hashes).is_ok()
         && hashes.iter().collect::<HashSet<_>>().len() > hashes.len() * 9 / 10
 }

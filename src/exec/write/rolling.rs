@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::concat_batches;
 use datafusion::common::ScalarValue;
 use futures::future::BoxFuture;
 use futures::stream::FuturesOrdered;
 use futures::{FutureExt, StreamExt};
 
 use super::encoder::RowGroupEncoder;
-use super::encoding::ENOUGH_ROWS;
 use super::layout::Layout;
 use super::parquet::ParquetWriter;
 use crate::error::Result;
@@ -29,8 +27,6 @@ pub(crate) struct RollingWriter {
     layout: Arc<Layout>,
     uncommitted: UncommittedFiles,
     open: Option<OpenFile>,
-    /// The first few rows of a partition, which wait for more: a file's first rows decide its encodings.
-    waiting: Option<RecordBatch>,
     closing: FuturesOrdered<BoxFuture<'static, Result<ContentFile>>>,
     closed: Vec<ContentFile>,
 }
@@ -44,20 +40,12 @@ struct OpenFile {
 
 impl RollingWriter {
     pub fn new(layout: Arc<Layout>, uncommitted: UncommittedFiles) -> Self {
-        Self { layout, uncommitted, open: None, waiting: None, closing: FuturesOrdered::new(), closed: vec![] }
+        Self { layout, uncommitted, open: None, closing: FuturesOrdered::new(), closed: vec![] }
     }
 
     /// Takes rows of the layout's keyed schema, with or without views. Any order is right; that of the keys gives the fewest files.
     pub async fn write(&mut self, keyed: &RecordBatch) -> Result<()> {
-        let waiting = self.waiting.take();
-        let keyed = concat_batches(keyed.schema_ref(), waiting.iter().chain([keyed]))?;
-        let mut runs = self.layout.runs(&keyed)?;
-        if runs.len() > 1
-            && let Some((_, few)) = runs.pop_if(|(_, rows)| rows.num_rows() < ENOUGH_ROWS)
-        {
-            self.waiting = Some(keyed.slice(keyed.num_rows() - few.num_rows(), few.num_rows()));
-        }
-        for (partition, rows) in runs {
+        for (partition, rows) in self.layout.runs(keyed)? {
             if let Some(other) = self.open.take_if(|file| file.partition != partition) {
                 self.close(other).await?;
             }
@@ -78,11 +66,6 @@ impl RollingWriter {
     /// Closes the last file and gives them all, unless `outcome`, the result of writing, is an error. Either way, none
     /// appears after it has returned.
     pub async fn finish(mut self, mut outcome: Result<()>) -> Result<Vec<ContentFile>> {
-        if let Some(waiting) = self.waiting.take()
-            && outcome.is_ok()
-        {
-            outcome = self.write(&waiting).await;
-        }
         if let Some(last) = self.open.take()
             && outcome.is_ok()
         {
