@@ -137,21 +137,20 @@ impl Definition {
         Ok(())
     }
 
-    /// Tells of a field whether it was dropped under a name that has expired with its schema, and so may have had any.
-    pub(crate) fn has_lost_its_name(&self) -> Result<impl Fn(i32) -> bool + use<>> {
-        let lineage = Lineage::of(self)?;
+    /// The fields whose last name is known. Once schemas have expired, any other may have been dropped under any name.
+    pub(crate) fn named_field_ids(&self, lineage: &Lineage) -> Result<HashSet<i32>> {
         let families = lineage.families();
+        let family = |id: i32| *families.get(&id).unwrap_or(&id);
         let stored_ids: HashSet<_> = self.history.schemas.iter().map(|stored| stored.id).collect();
         // For each column, whether the last schema that has it is the one from which it was dropped.
         let mut is_named = HashMap::new();
         for stored in self.history.schemas.iter().sorted_by_key(|stored| stored.id) {
             let has_successor = stored_ids.contains(&(stored.id + 1));
-            is_named
-                .extend(stored.schema()?.fields().map(|it| (*families.get(&it.id).unwrap_or(&it.id), has_successor)));
+            is_named.extend(stored.schema()?.fields().map(|field| (family(field.id), has_successor)));
         }
-        is_named.extend(self.schema.fields().map(|it| (*families.get(&it.id).unwrap_or(&it.id), true)));
-        let (last_id, has_lost_schemas) = (self.history.last_column_id, self.has_lost_schemas()?);
-        Ok(move |id| has_lost_schemas && id <= last_id && is_named.get(families.get(&id).unwrap_or(&id)) != Some(&true))
+        is_named.extend(self.schema.fields().map(|field| (family(field.id), true)));
+        let ids = is_named.keys().chain(families.keys()).copied();
+        Ok(ids.filter(|id| is_named.get(&family(*id)) == Some(&true)).collect())
     }
 
     /// The stored schemas, in the order in which they were last current.

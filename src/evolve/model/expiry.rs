@@ -46,10 +46,14 @@ pub(crate) struct Strays {
 }
 
 impl Strays {
+    pub const DOUBT: &str = "Its files have dropped columns whose last names have expired, so any may be this one.";
+
+    pub fn purges(&self) -> impl Iterator<Item = String> {
+        self.forgotten.iter().map(|name| format!("PURGE COLUMN {}", Name::exact(name)))
+    }
+
     pub fn advice(&self) -> Option<String> {
-        let purges = self.forgotten.iter().map(|name| format!("PURGE COLUMN {}", Name::exact(name))).join(", ");
-        let doubt = "Its files have dropped columns whose last names have expired, so any may be this one.";
-        (!purges.is_empty()).then(|| format!("{doubt} They take {purges}."))
+        (!self.forgotten.is_empty()).then(|| format!("{} They take {}.", Self::DOUBT, self.purges().join(", ")))
     }
 }
 

@@ -7,7 +7,9 @@ use super::draft::Draft;
 use super::row::Row;
 use super::trial::{number, size};
 use crate::error::{Error, Result, invalid, suggestion};
-use crate::evolve::model::{Erasure, Expiry, ExpiryReport, ExpirySpec, Expression, Hazard, Name, RefKind, Step, quote};
+use crate::evolve::model::{
+    Erasure, Expiry, ExpiryReport, ExpirySpec, Expression, Hazard, Name, RefKind, Step, Strays, quote,
+};
 
 /// The most folders that a note names.
 const MOST_NAMED: usize = 3;
@@ -107,9 +109,8 @@ fn note(row: &mut Row, report: &ExpiryReport, erasure: Option<&Erasure>) {
     }
     let column = row.columns.iter().join("");
     let sources = erasure.iter().flat_map(|erasure| erasure.sources.keys());
-    let forgotten = report.strays.forgotten.iter().map(|name| Name::exact(name).to_string()).collect_vec();
-    let purges =
-        [&column].into_iter().chain(sources).chain(&forgotten).map(|name| format!("PURGE COLUMN {name}")).join(", ");
+    let purges = [&column].into_iter().chain(sources).map(|name| format!("PURGE COLUMN {name}"));
+    let purges = purges.chain(report.strays.purges()).join(", ");
     for (kind, name) in &report.obstacles {
         let subject = format!("The {} {} still has values of {column}.", kind.noun(), Name::exact(name));
         row.block(match kind {
@@ -117,7 +118,9 @@ fn note(row: &mut Row, report: &ExpiryReport, erasure: Option<&Erasure>) {
             RefKind::Branch => format!("{subject} Run {purges} first."),
         });
     }
-    report.strays.advice().into_iter().for_each(|advice| row.remark(advice));
+    if !report.strays.forgotten.is_empty() {
+        row.remark(Strays::DOUBT);
+    }
     let (snapshots, files) = (number(report.snapshots, "snapshot"), number(report.files, "file"));
     row.remark(format!("Removes {snapshots}, and deletes {files} ({}). Cannot be undone.", size(report.bytes)));
     if !report.aged_refs.is_empty() {

@@ -30,6 +30,8 @@ pub(super) struct Residue {
     pub orphans: Vec<(ListedFile, Content)>,
     /// Whether the table has been partitioned by it, so that the names of folders have its values.
     pub names_folders: bool,
+    /// Whether the table, or some file, knows of the column.
+    is_known: bool,
 }
 
 /// One row of `column_residue`.
@@ -60,8 +62,8 @@ struct Inspector<'a> {
     erasure: &'a Erasure,
     known_ids: HashSet<i32>,
     live_ids: HashSet<i32>,
-    has_lost_schemas: bool,
-    has_lost_its_name: Box<dyn Fn(i32) -> bool + Send + Sync>,
+    /// The fields whose last name is known. `None` if no schema has expired, so that all are.
+    named_ids: Option<HashSet<i32>>,
     /// How the paths and summaries begin that have a partition value of the column.
     partition_prefixes: Vec<String>,
 }
@@ -74,27 +76,27 @@ impl Residue {
         erasure: &Erasure,
         progress: &Reporter,
     ) -> Result<Self> {
-        let found = Box::pin(Self::unless_absent(table, reach, unreached, erasure, progress)).await?;
-        found.map_err(|strays| erasure.absence("look for", &strays))
+        let residue = Box::pin(Self::search(table, reach, unreached, erasure, progress)).await?;
+        if residue.is_known { Ok(residue) } else { Err(erasure.absence("look for", &residue.strays)) }
     }
 
-    async fn unless_absent(
+    async fn search(
         table: &Table,
         reach: &Reach,
         unreached: &[ListedFile],
         erasure: &Erasure,
         progress: &Reporter,
-    ) -> Result<Result<Self, Strays>> {
+    ) -> Result<Self> {
         let definition = table.metadata.definition();
         let partitioning = definition.history.specs.iter().flat_map(|spec| &spec.fields);
         let by_column =
             partitioning.filter(|it| it.transform != Transform::Void && erasure.all_ids().contains(&it.source_id));
+        let lineage = Lineage::of(definition)?;
         let inspector = Inspector {
             reader: TableReader::new(table)?,
             known_ids: definition.known_field_ids()?,
             live_ids: definition.schema.fields().map(|field| field.id).collect(),
-            has_lost_schemas: definition.has_lost_schemas()?,
-            has_lost_its_name: Box::new(definition.has_lost_its_name()?),
+            named_ids: definition.has_lost_schemas()?.then(|| definition.named_field_ids(&lineage)).transpose()?,
             partition_prefixes: by_column.map(|field| format!("{}=", field.name)).collect(),
             erasure,
         };
@@ -107,7 +109,6 @@ impl Residue {
         let in_orphans: Vec<_> = looks.try_collect().await?;
 
         // An orphan may be another table's, whose IDs mean something else.
-        let lineage = Lineage::of(definition)?;
         let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| lineage.family(*id));
         let strays = strays.filter(|id| definition.schema.field(*id).is_none());
         let field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
@@ -115,10 +116,7 @@ impl Residue {
             field_ids.iter().copied().chain(erasure.all_ids()).map(|id| id as u32).collect();
         let others = in_reached.iter().flat_map(|it| &it.forgotten).filter(|(id, _)| !sought.contains(*id as u32));
         let (other_ids, forgotten): (Vec<_>, BTreeSet<_>) = others.cloned().unzip();
-        let strays = Strays { field_ids, forgotten };
-        if strays.field_ids.is_empty() && !in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty()) {
-            return Ok(Err(strays));
-        }
+        let is_known = !field_ids.is_empty() || in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty());
         sought.extend(other_ids.into_iter().map(|id| id as u32));
         let holds = |finding: &Finding| finding.holds || !finding.field_ids.is_disjoint(&sought);
         // A run that never committed has described values under IDs that may since have gone to other columns.
@@ -128,12 +126,13 @@ impl Residue {
         let is_successor = |(name, id): &(String, u32)| holders.contains(&**name) && Some(*id) > sought.min();
         let describes_one = |finding: &Finding| finding.describes.iter().any(is_successor);
         let orphans = orphans.filter(|(_, (_, finding))| holds(finding) || describes_one(finding));
-        Ok(Ok(Self {
+        Ok(Self {
             reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
             orphans: orphans.map(|(file, (content, _))| (file.clone(), *content)).collect(),
             names_folders: !inspector.partition_prefixes.is_empty(),
-            strays,
-        }))
+            strays: Strays { field_ids, forgotten },
+            is_known,
+        })
     }
 
     /// The snapshots that reach one of the files.
@@ -213,9 +212,7 @@ impl Inspector<'_> {
                 finding.strays.extend(field.id);
                 finding.holds |= field.has_values;
             } else if field.has_values && field.parent_id.is_none_or(|id| self.live_ids.contains(&id)) {
-                finding
-                    .forgotten
-                    .extend(field.id.filter(|id| (self.has_lost_its_name)(*id)).map(|id| (id, name.into())));
+                finding.forgotten.extend(field.id.filter(|id| self.has_lost_its_name(*id)).map(|id| (id, name.into())));
             }
             finding.field_ids.extend(field.id.filter(|_| field.has_values).map(|id| id as u32));
         }
@@ -224,7 +221,12 @@ impl Inspector<'_> {
 
     /// Whether the table's schemas may fail to tell that this field has had the column's name.
     fn goes_by_name(&self, id: Option<i32>) -> bool {
-        id.is_none() || self.has_lost_schemas
+        id.is_none() || self.named_ids.is_some()
+    }
+
+    fn has_lost_its_name(&self, id: i32) -> bool {
+        let last_id = self.reader.table.metadata.definition().history.last_column_id;
+        id <= last_id && self.named_ids.as_ref().is_some_and(|named| !named.contains(&id))
     }
 
     async fn puffin(&self, location: &str) -> Result<Finding> {
@@ -295,7 +297,7 @@ pub(crate) async fn strays(table: &Table, erasure: &Erasure, progress: &Reporter
         return Ok(Strays::default());
     }
     let reach = Reach::read(table, true, progress).await?;
-    Ok(Residue::unless_absent(table, &reach, &[], erasure, progress).await?.map_or_else(|it| it, |it| it.strays))
+    Ok(Residue::search(table, &reach, &[], erasure, progress).await?.strays)
 }
 
 /// The files that hold the column, each with what keeps it.
