@@ -1,8 +1,12 @@
 //! The files that a location stands for: one file, those in a folder, or those that match a pattern.
 
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::TimeUnit;
 use glob::{MatchOptions, Pattern};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
+use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result, invalid};
 use crate::sources::file::{File, Format};
@@ -14,9 +18,15 @@ pub(crate) struct Input {
     pub size: u64,
     /// The partition values in the folders above it, as Hive names them: `region=eu/`.
     pub partition: Vec<(String, Option<String>)>,
+    /// The unit of its `INT96` timestamps. Finding it reads them all.
+    pub(super) int96_unit: Arc<OnceCell<TimeUnit>>,
 }
 
 impl Input {
+    fn new(file: File, size: u64, partition: Vec<(String, Option<String>)>) -> Self {
+        Self { file, size, partition, int96_unit: Arc::default() }
+    }
+
     pub(super) fn format(&self) -> Result<Format> {
         match self.file.format() {
             Ok(it @ (Format::Parquet | Format::ArrowIpc | Format::Csv | Format::JsonLines | Format::Json)) => Ok(it),
@@ -41,7 +51,7 @@ pub(crate) async fn inputs(files: &FileAccess, location: &str) -> Result<Vec<Inp
     if !location.ends_with('/')
         && let Some(size) = found(files.length(location).await)?
     {
-        return Ok(vec![Input { file: File::new(files, location), size, partition: vec![] }]);
+        return Ok(vec![Input::new(File::new(files, location), size, vec![])]);
     }
     let (folder, pattern) = match location.find(['*', '?', '[']) {
         Some(at) if !files.is_web(location).unwrap_or(false) && !files.folder_exists(location).await? => {
@@ -64,7 +74,7 @@ pub(crate) async fn inputs(files: &FileAccess, location: &str) -> Result<Vec<Inp
         if within.split('/').any(|name| name.starts_with(['_', '.']) && !name.contains('=')) {
             continue;
         }
-        let input = Input { file: File::new(files, &listed.location), size: listed.size, partition: partition(within) };
+        let input = Input::new(File::new(files, &listed.location), listed.size, partition(within));
         // In a bucket, PyArrow and Hadoop mark each folder with an empty object.
         if input.size > 0 || input.format().is_ok() {
             inputs.push(input);

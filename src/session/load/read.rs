@@ -63,7 +63,7 @@ impl Reading {
     }
 
     async fn parquet(&self) -> Result<Batches> {
-        let (reader, footer) = open_parquet(&self.input.file, &self.options).await?;
+        let (reader, footer) = open_parquet(&self.input, &self.options).await?;
         // An assignment must see each column, to refuse one that the table lacks.
         let is_read =
             |name: &str| matches!(*self.columns, Columns::Assigned(_)) || self.wanted.column_with_name(name).is_some();
@@ -81,20 +81,20 @@ impl Reading {
 /// The schema of the batches of a Parquet or Arrow file.
 pub(super) async fn stored_schema(input: &Input, options: &ParquetOptions) -> Result<SchemaRef> {
     let schema = match input.format()? {
-        Format::Parquet => open_parquet(&input.file, options).await.map(|(_, footer)| footer.schema().clone()),
+        Format::Parquet => open_parquet(input, options).await.map(|(_, footer)| footer.schema().clone()),
         _ => arrow_ipc(&input.file).await.map(|batches| batches.schema()),
     };
     schema.map_err(|error| input.refusal(error))
 }
 
-async fn open_parquet(file: &File, options: &ParquetOptions) -> Result<(ParquetObjectReader, ArrowReaderMetadata)> {
-    let (store, object) = file.object().await?;
+async fn open_parquet(input: &Input, options: &ParquetOptions) -> Result<(ParquetObjectReader, ArrowReaderMetadata)> {
+    let (store, object) = input.file.object().await?;
     let mut reader = ParquetObjectReader::new(store, object.location).with_file_size(object.size);
     let footer = ParquetMetaDataReader::new().load_and_finish(&mut reader, object.size).await.and_then(mended);
     let footer = footer.and_then(|footer| ArrowReaderMetadata::try_new(footer.into(), Default::default()));
     let footer = footer.map_err(not("Parquet"))?;
-    let unit = int96::unit(&mut reader, footer.metadata()).await?;
-    let mut schema = Int96Coercer::new(footer.parquet_schema(), footer.schema(), &unit)
+    let unit = input.int96_unit.get_or_try_init(|| int96::unit(&mut reader, footer.metadata())).await?;
+    let mut schema = Int96Coercer::new(footer.parquet_schema(), footer.schema(), unit)
         .with_timezone(options.coerce_int96_tz.as_deref().map(Into::into))
         .coerce()
         .unwrap_or_else(|| footer.schema().as_ref().clone());
