@@ -31,7 +31,7 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
     let keyed = pass.all_rows().await?;
     let keyed = keyed.map(move |columns| shared.add_keys(&RecordBatch::try_new(schema.clone(), columns?)?));
     let sort = Sort { layout: layout.clone(), context: setup.state.task_ctx(), memory: SORT_MEMORY as usize };
-    let mut rows = sort.spilling(keyed.boxed());
+    let mut rows = sort.arrange(keyed.boxed());
 
     let uncommitted = UncommittedFiles::default();
     let mut writer = RollingWriter::new(layout, uncommitted.clone());

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::arrow::datatypes::Int64Type;
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::error::DataFusionError;
 use foldhash::fast::RandomState;
@@ -21,6 +20,7 @@ use super::reader::TableReader;
 use super::rows::read_whole;
 use crate::error::{Error, Result};
 use crate::evolve::model::Column;
+use crate::exec::values::longs;
 use crate::table::format::{CONCURRENT_READS, ContentFile, FieldPath, decode_vector, position_delete_columns};
 
 /// Deleted positions, by the location of their data file.
@@ -149,7 +149,7 @@ impl DeletedKeys {
         let keys = key_values(&self.columns, keys);
         let survivors = match &self.deleted_at {
             DeletedAt::Integers(of_keys, of_null) => {
-                let keys = integers(&keys)?;
+                let keys = longs(&keys[0])?;
                 let deleted_at =
                     |row| if keys.is_valid(row) { of_keys.get(&keys.value(row)) } else { of_null.as_ref() };
                 BooleanBuffer::collect_bool(keys.len(), |row| is_live(deleted_at(row)))
@@ -167,7 +167,7 @@ impl DeletedAt {
     fn add(&mut self, keys: &[ArrayRef], sequence_number: i64) -> Result<()> {
         let renew = |newest: &mut i64| *newest = sequence_number.max(*newest);
         match self {
-            Self::Integers(of_keys, of_null) => integers(keys)?.iter().for_each(|key| match key {
+            Self::Integers(of_keys, of_null) => longs(&keys[0])?.iter().for_each(|key| match key {
                 Some(key) => renew(of_keys.entry(key).or_insert(sequence_number)),
                 None => renew(of_null.get_or_insert(sequence_number)),
             }),
@@ -183,10 +183,6 @@ impl DeletedAt {
 
 fn key_values(columns: &[FieldPath], roots: &[ArrayRef]) -> Vec<ArrayRef> {
     columns.iter().zip(roots).map(|(column, root)| column.values(root)).collect()
-}
-
-fn integers(keys: &[ArrayRef]) -> Result<Int64Array> {
-    Ok(cast(&keys[0], &DataType::Int64).map_err(DataFusionError::from)?.as_primitive().clone())
 }
 
 fn damaged(file: &ContentFile, message: &str) -> Error {

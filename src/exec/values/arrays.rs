@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanBufferBuilder, Int64Array, PrimitiveArray, StringViewArray,
-    make_array,
+    UInt32Array, make_array,
 };
 use datafusion::arrow::buffer::NullBuffer;
-use datafusion::arrow::compute::cast_with_options;
+use datafusion::arrow::compute::{cast_with_options, take};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::common::Result;
@@ -42,8 +42,13 @@ pub(super) fn any_null(arrays: &[ArrayRef]) -> Option<NullBuffer> {
     arrays.iter().fold(None, |nulls, array| NullBuffer::union(nulls.as_ref(), array.logical_nulls().as_ref()))
 }
 
+/// Lists or maps without the items that no row uses, or that lie under a NULL.
+pub(super) fn compacted(values: &ArrayRef) -> Result<ArrayRef> {
+    Ok(take(values, &UInt32Array::from_iter_values(0..values.len() as u32), None)?)
+}
+
 /// Arrow's own cast, for a change of form that keeps every value.
-pub(super) fn in_form(values: &ArrayRef, ty: &DataType) -> Result<ArrayRef> {
+pub(crate) fn in_form(values: &ArrayRef, ty: &DataType) -> Result<ArrayRef> {
     // Arrow would panic.
     if let (Some(texts), DataType::Utf8 | DataType::Binary) = (values.as_string_view_opt(), ty)
         && texts.lengths().map(u64::from).sum::<u64>() > i32::MAX as u64
@@ -58,7 +63,7 @@ pub(super) fn texts(values: &ArrayRef) -> Result<StringViewArray> {
 }
 
 /// Integers, or the days or ticks of dates and times.
-pub(super) fn longs(values: &ArrayRef) -> Result<Int64Array> {
+pub(crate) fn longs(values: &ArrayRef) -> Result<Int64Array> {
     Ok(in_form(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
 }
 

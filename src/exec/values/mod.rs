@@ -19,6 +19,7 @@ mod outcome;
 mod rules;
 mod typed;
 
+pub(crate) use self::arrays::{in_form, longs};
 pub(crate) use self::assignment::{assign, assign_by_name, assign_or_default};
 pub(crate) use self::cast::CastKind;
 pub(crate) use self::dialect::{Spelling, planning_state, rebuilt, unknown_function};

@@ -1,6 +1,7 @@
 //! What became of each row's value.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
@@ -40,7 +41,7 @@ pub(crate) struct Outcomes {
     rows: Vec<Outcome>,
     errors: HashMap<usize, String>,
     /// The first field that a cast has left out of a row.
-    left_out: HashMap<usize, String>,
+    left_out: HashMap<usize, Arc<str>>,
     /// Whether nobody asks which rows were rounded, so that no time need be spent on finding out.
     ignores_rounding: bool,
 }
@@ -70,7 +71,7 @@ impl Outcomes {
 
     /// The name of a field that a cast has left out of the row.
     pub fn left_out(&self, row: usize) -> Option<&str> {
-        self.left_out.get(&row).map(String::as_str)
+        self.left_out.get(&row).map(AsRef::as_ref)
     }
 
     /// The rows that are not exact, in order.
@@ -108,7 +109,7 @@ impl Outcomes {
         self.errors.entry(row).or_insert_with(error);
     }
 
-    pub(super) fn leave_out(&mut self, row: usize, name: impl FnOnce() -> String) {
+    pub(super) fn leave_out(&mut self, row: usize, name: impl FnOnce() -> Arc<str>) {
         self.mark(row, Outcome::Nulled);
         self.left_out.entry(row).or_insert_with(name);
     }

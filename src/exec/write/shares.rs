@@ -9,7 +9,6 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::compute::concat_batches;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_plan::metrics::Time;
 use datafusion::physical_plan::repartition::BatchPartitioner;
 use datafusion::physical_plan::spill::get_record_batch_memory_size;
@@ -19,12 +18,10 @@ use futures::{FutureExt, SinkExt, StreamExt, TryStreamExt, future};
 use itertools::Itertools;
 
 use super::layout::Layout;
-use super::sort::{Batches, Sort};
+use super::sort::{Batches, Sort, sort_memory};
 use crate::error::Result;
 use crate::table::io::in_parallel;
 
-/// The memory of all the sorts together, unless the session has a limit. A sort may need each row twice.
-const SORT_MEMORY: usize = 4 << 30;
 /// The size up to which a group is quicker to sort in one piece.
 const GROUP_BYTES: usize = 512 << 20;
 const LEAST_GROUPS: usize = 128;
@@ -44,16 +41,12 @@ pub(super) async fn shares(
     context: Arc<TaskContext>,
     cores: usize,
 ) -> Result<Vec<Batches>> {
-    let memory = match context.memory_pool().memory_limit() {
-        MemoryLimit::Finite(limit) => limit,
-        _ if context.runtime_env().disk_manager.tmp_files_enabled() => SORT_MEMORY,
-        _ => usize::MAX,
-    };
+    let memory = sort_memory(&context);
     // One writer gives the fewest files, and its columns are still encoded on all cores.
     let writers = if layout.partitioning().is_empty() { 1 } else { cores };
     let sort = Sort { layout: layout.clone(), context, memory: memory / writers };
     if layout.ordering().is_none() {
-        return Ok(vec![sort.spilling(rows)]);
+        return Ok(vec![sort.arrange(rows)]);
     }
     let groups = LEAST_GROUPS.max(4 * cores);
     let divided = rows.map(move |batch| {
@@ -83,13 +76,13 @@ fn divide(batch: RecordBatch, layout: &Layout, groups: usize) -> Result<Divided>
     let rows = batch.num_rows().max(1);
     let batch = RecordBatch::try_new(batch.schema(), batch.columns().iter().map(compact).collect())?;
     let mut parts = vec![];
-    BatchPartitioner::new_hash_partitioner(layout.partitioning(), groups, Time::new())?.partition(
-        batch,
-        |group, part| {
-            parts.push((group, part));
-            Ok(())
-        },
-    )?;
+    match layout.partitioning() {
+        keys if keys.is_empty() => parts.push((0, batch)),
+        keys => {
+            let mut partitioner = BatchPartitioner::new_hash_partitioner(keys, groups, Time::new())?;
+            parts = partitioner.partition_iter(batch)?.try_collect()?;
+        }
+    }
     // Each part is a slice of one new batch, and has its size.
     let row_bytes = parts.first().map_or(0, |(_, part)| get_record_batch_memory_size(part).div_ceil(rows));
     Ok(Divided { parts, row_bytes })
@@ -114,7 +107,7 @@ fn spilling(mut divided: BoxStream<'static, Result<Divided>>, sort: &Sort, write
         // A channel also ends after a failure.
         let failure =
             handed_out.clone().into_stream().filter_map(|end| future::ready(end.err().map(|it| Err(it.into()))));
-        sort.clone().spilling(rows.chain(failure).boxed())
+        sort.clone().arrange(rows.chain(failure).boxed())
     };
     receivers.into_iter().map(share).collect()
 }

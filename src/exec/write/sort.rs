@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{cast, concat, concat_batches, take};
+use datafusion::arrow::compute::{concat, concat_batches, take};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
-use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::sorts::sort::SortExec;
@@ -21,7 +22,10 @@ use itertools::Itertools;
 use super::layout::Layout;
 use super::once::plan_of;
 use super::sort_pool::SortPool;
+use crate::exec::values::in_form;
 
+/// The memory of all the sorts together, unless the session has a limit. A sort may need each row twice.
+const SORT_MEMORY: usize = 4 << 30;
 /// The size of a batch that is sorted by itself. DataFusion is slow to merge hundreds.
 const RUN_BYTES: usize = 32 << 20;
 /// The size of a batch that is encoded. With several pages of a column in a row, its compressor stays in the cache.
@@ -40,15 +44,15 @@ pub(crate) struct Sort {
 }
 
 impl Sort {
-    /// Sorts any number of rows, on disk if they outgrow the memory.
-    pub fn spilling(self, rows: Batches) -> Batches {
+    /// Puts any number of rows in the layout's order, if it has one: on disk if they outgrow the memory.
+    pub fn arrange(self, rows: Batches) -> Batches {
         let Some(ordering) = self.layout.ordering() else { return joined(rows, self.batch_bytes()) };
         let sorted = async move {
             let mut runs = joined(rows.map(|batch| without_views(&batch?)).boxed(), RUN_BYTES.min(self.memory / 16));
             let Some(first) = runs.try_next().await? else { return Ok(stream::empty().boxed()) };
-            let context = self.own_context(self.batch_rows(first.num_rows(), get_record_batch_memory_size(&first)))?;
+            let batch_rows = self.batch_rows(first.num_rows(), get_record_batch_memory_size(&first));
             let runs = RecordBatchStreamAdapter::new(first.schema(), stream::iter([Ok(first)]).chain(runs));
-            SortExec::new(ordering, plan_of(Box::pin(runs))?).execute(0, context.into()).map(StreamExt::boxed)
+            sort_within(self.memory, Box::pin(runs), ordering, batch_rows, &self.context).map(StreamExt::boxed)
         };
         stream::once(sorted).try_flatten().boxed()
     }
@@ -80,13 +84,29 @@ impl Sort {
         let wanted = rows_in(self.batch_bytes()).min(MOST_BATCH_ROWS).max(self.context.session_config().batch_size());
         wanted.min(rows_in(self.memory / 64)).max(1)
     }
+}
 
-    fn own_context(&self, batch_rows: usize) -> Result<TaskContext> {
-        let config =
-            self.context.session_config().clone().with_batch_size(batch_rows).with_sort_spill_reservation_bytes(0);
-        let runtime = RuntimeEnvBuilder::from_runtime_env(&self.context.runtime_env());
-        let runtime = runtime.with_memory_pool(Arc::new(SortPool::new(self.memory))).build_arc()?;
-        Ok(TaskContext::default().with_session_config(config).with_runtime(runtime))
+/// DataFusion's sort, which spills once it has used `memory`. That is its own, beside the context's pool.
+pub(crate) fn sort_within(
+    memory: usize,
+    rows: SendableRecordBatchStream,
+    ordering: LexOrdering,
+    batch_rows: usize,
+    context: &TaskContext,
+) -> Result<SendableRecordBatchStream> {
+    let config = context.session_config().clone().with_batch_size(batch_rows).with_sort_spill_reservation_bytes(0);
+    let runtime = RuntimeEnvBuilder::from_runtime_env(&context.runtime_env());
+    let runtime = runtime.with_memory_pool(Arc::new(SortPool::new(memory))).build_arc()?;
+    let own = TaskContext::default().with_session_config(config).with_runtime(runtime);
+    SortExec::new(ordering, plan_of(rows)?).execute(0, own.into())
+}
+
+/// The memory of all of a statement's sorts together.
+pub(crate) fn sort_memory(context: &TaskContext) -> usize {
+    match context.memory_pool().memory_limit() {
+        MemoryLimit::Finite(limit) => limit,
+        _ if context.runtime_env().disk_manager.tmp_files_enabled() => SORT_MEMORY,
+        _ => usize::MAX,
     }
 }
 
@@ -126,7 +146,7 @@ fn order(parts: &[RecordBatch], ordering: Option<LexOrdering>) -> Result<UInt32A
 fn without_views(batch: &RecordBatch) -> Result<RecordBatch> {
     let plain = |ty: &DataType| if *ty == DataType::Utf8View { DataType::Utf8 } else { ty.clone() };
     let fields = batch.schema_ref().fields().iter().map(|it| it.as_ref().clone().with_data_type(plain(it.data_type())));
-    let columns = batch.columns().iter().map(|column| cast(column, &plain(column.data_type())));
+    let columns = batch.columns().iter().map(|column| in_form(column, &plain(column.data_type())));
     Ok(RecordBatch::try_new(Schema::new(fields.collect_vec()).into(), columns.try_collect()?)?)
 }
 

@@ -8,11 +8,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, Decimal128Array, RecordBatch, UInt32Array};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, UInt32Type};
 use datafusion::error::DataFusionError;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_expr::expressions::col;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -26,13 +24,11 @@ use super::digests::{Digest, digests, of_rows};
 use super::past_file::Selection;
 use crate::error::Result;
 use crate::evolve::model::Column;
-use crate::exec::write::plan_of;
+use crate::exec::write::{sort_memory, sort_within};
 use crate::table::format::FieldIndex;
 
 /// The most changed rows that are held in memory, to look for chains among them.
 const MOST_CHANGED: u64 = 1 << 20;
-/// The memory that a sort keeps for merging what it has spilled.
-const MERGE_BYTES: usize = 1 << 20;
 
 /// The place of a file among those of one side, and a position in it.
 pub(super) type RowRef = (u32, u32);
@@ -231,11 +227,9 @@ impl Matcher {
         });
         let order = schema.fields().iter().map(|field| col(field.name(), &schema).map(PhysicalSortExpr::new_default));
         let order = LexOrdering::new(order.collect::<Result<Vec<_>, _>>()?).expect("it has three columns");
-        let state = &self.setup.state;
-        let config = state.config().clone().with_sort_spill_reservation_bytes(MERGE_BYTES);
-        let context = TaskContext::default().with_session_config(config).with_runtime(state.runtime_env().clone());
-        let input = plan_of(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))?;
-        Ok(SortExec::new(order, input).execute(0, context.into())?)
+        let context = self.setup.state.task_ctx();
+        let batches = Box::pin(RecordBatchStreamAdapter::new(schema, batches));
+        Ok(sort_within(sort_memory(&context), batches, order, context.session_config().batch_size(), &context)?)
     }
 }
 

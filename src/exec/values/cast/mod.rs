@@ -76,7 +76,7 @@ impl<'a> Destination<'a> {
     }
 
     pub fn report<'b>(&'b self, outcomes: &'b mut Outcomes) -> Report<'b> {
-        Report { kind: self.kind, to: &self.ty, name: None, path: &self.path, outcomes }
+        Report { kind: self.kind, to: &self.ty, name: None, path: &self.path, outcomes, is_of_fractions: false }
     }
 
     /// A struct's field, a list's element, or a map's key or value.
@@ -234,7 +234,8 @@ impl Conversion {
     pub fn apply(&self, values: &ArrayRef, outcomes: &mut Outcomes) -> Result<ArrayRef> {
         let values = &in_form(values, &plain(values.data_type()))?;
         let to = &plain(&self.to);
-        let mut report = Report { kind: self.kind, to, name: Some(&self.name), path: &self.path, outcomes };
+        let mut report =
+            Report { kind: self.kind, to, name: Some(&self.name), path: &self.path, outcomes, is_of_fractions: false };
         let result = match &self.step {
             Step::Same => values.clone(),
             Step::Leaf(leaf) => leaf(values, &mut report)?,

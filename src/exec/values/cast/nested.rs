@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, MapArray, StructArray, UInt32Array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, MapArray, StructArray};
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
-use datafusion::arrow::compute::{filter, take};
+use datafusion::arrow::compute::filter;
 use datafusion::arrow::datatypes::{DataType, Fields};
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::{Result, ScalarValue, internal_err};
@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::{Conversion, Destination, Report};
 use crate::error::suggestion;
 use crate::evolve::model::Name;
-use crate::exec::values::arrays::shown;
+use crate::exec::values::arrays::{compacted, shown};
 use crate::exec::values::family::map_entry;
 use crate::exec::values::refuse;
 use crate::table::format::{default_value, list_item, masked};
@@ -115,23 +115,22 @@ impl Nested {
 
     pub fn apply(&self, values: &ArrayRef, report: &mut Report) -> Result<ArrayRef> {
         // A list or map may hold values that no row uses, which must fail nothing.
-        let compact = || take(values, &UInt32Array::from_iter_values(0..values.len() as u32), None);
         match self {
             Self::List(element) => {
-                let (_, offsets, items, nulls) = compact()?.as_list::<i32>().clone().into_parts();
+                let (_, offsets, items, nulls) = compacted(values)?.as_list::<i32>().clone().into_parts();
                 list(element, &items, offsets, nulls, report)
             }
             Self::Map(halves) => {
-                let (_, offsets, entries, nulls, _) = compact()?.as_map().clone().into_parts();
+                let (_, offsets, entries, nulls, _) = compacted(values)?.as_map().clone().into_parts();
                 map(halves, [entries.column(0), entries.column(1)], offsets, nulls, report)
             }
             Self::Struct { parts, left_out } => {
                 let given = |position: usize| within(values.as_struct().column(position), values.nulls());
                 for position in left_out {
                     let nulls = given(*position)?.logical_nulls();
-                    let name = || Name::exact(values.as_struct().fields()[*position].name()).to_string();
+                    let name: Arc<str> = Name::exact(values.as_struct().fields()[*position].name()).to_string().into();
                     for row in (0..values.len()).filter(|row| nulls.as_ref().is_none_or(|it| it.is_valid(*row))) {
-                        report.outcomes.leave_out(row, name);
+                        report.outcomes.leave_out(row, || name.clone());
                     }
                 }
                 let children = parts.iter().map(|part| match part {

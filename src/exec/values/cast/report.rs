@@ -41,13 +41,13 @@ pub(in crate::exec::values) struct Report<'a> {
     /// The column or field that gets the values.
     pub path: &'a str,
     pub outcomes: &'a mut Outcomes,
+    /// Whether fractions go into a float, which no load can expect to hold them exactly.
+    pub is_of_fractions: bool,
 }
 
 impl Report<'_> {
-    /// The report for fractions that go into a float, which no load can expect to hold them exactly.
     pub fn on_fractions(&mut self) -> Report<'_> {
-        let kind = if self.kind == CastKind::Load { CastKind::Insert } else { self.kind };
-        Report { kind, outcomes: self.outcomes, ..*self }
+        Report { is_of_fractions: true, outcomes: self.outcomes, ..*self }
     }
 
     /// Whether it matters which rows are rounded.
@@ -114,7 +114,7 @@ impl Report<'_> {
         if matches!(self.kind, CastKind::Insert | CastKind::Load | CastKind::Lossless) {
             self.fail::<()>(row, || format!("It has no field {}, so that value would be lost. Add the field", name()));
         } else {
-            self.outcomes.leave_out(row, name);
+            self.outcomes.leave_out(row, || name().into());
         }
     }
 
@@ -129,6 +129,6 @@ impl Report<'_> {
     }
 
     fn refuses_rounding(&self) -> bool {
-        matches!(self.kind, CastKind::Lossless | CastKind::Load)
+        self.kind == CastKind::Lossless || self.kind == CastKind::Load && !self.is_of_fractions
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt32Array};
-use datafusion::arrow::compute::take;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
 
+use crate::exec::values::arrays::compacted;
 use crate::exec::values::kernel::Kernel;
 use crate::exec::values::typed::Typed;
 
@@ -23,10 +23,7 @@ fn empty_nulls(values: &ArrayRef) -> Result<ArrayRef> {
     let (field, offsets, items, nulls) = lists.clone().into_parts();
     let hides_items = |row: usize| lists.is_null(row) && lists.value_length(row) > 0;
     let lists: ArrayRef = Arc::new(ListArray::try_new(field, offsets, empty_nulls(&items)?, nulls)?);
-    if lists.null_count() == 0 || !(0..lists.len()).any(hides_items) {
-        return Ok(lists);
-    }
-    Ok(take(&lists, &UInt32Array::from_iter_values(0..lists.len() as u32), None)?)
+    if lists.null_count() > 0 && (0..lists.len()).any(hides_items) { compacted(&lists) } else { Ok(lists) }
 }
 
 #[test]

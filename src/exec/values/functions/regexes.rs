@@ -53,7 +53,8 @@ pub(super) fn replace(mut call: Call) -> Result<Typed> {
             });
             let (regex, replacement) = compiled.as_ref().map_err(String::clone)?;
             let replaced = regex.replacen(text.value(row), usize::from(!flags.contains('g')), replacement);
-            if !has_flags && replaced != regex.replace_all(text.value(row), replacement) {
+            let matches_again = || regex.find_iter(text.value(row)).nth(1).is_some();
+            if !has_flags && matches_again() && replaced != regex.replace_all(text.value(row), replacement) {
                 return Err(format!(
                     "The pattern {} matches more than once, and engines differ on that. \
                      Give regexp_replace a fourth argument: 'g' for every match, or '' for the first",
