@@ -165,3 +165,27 @@ fn rarely_repeats(sample: &ArrayRef) -> bool {
     create_hashes([sample], &RandomState::default(), &mut hashes).is_ok()
         && hashes.iter().collect::<HashSet<_>>().len() > hashes.len() * 9 / 10
 }
+
+#[cfg(test)]
+mod tests {
+    use datafusion::arrow::array::Int64Array;
+    use datafusion::arrow::datatypes::{DataType, Field};
+
+    use super::*;
+    use crate::evolve::model::Definition;
+
+    #[test]
+    fn a_short_first_batch_does_not_decide_on_a_dictionary() -> Result<()> {
+        let schema = Schema::new(vec![Field::new("id", DataType::Int64, false)]);
+        let encoding = Encoding::new(schema.into(), &WriteProperties::of(&Definition::blank(2))?)?;
+        for (distinct, gets_dictionary) in [(i64::MAX, false), (100, true)] {
+            let mut encoder = ColumnEncoder::new(&encoding, 0);
+            for rows in [0..10, 10..10_000] {
+                encoder.encode(&(Arc::new(Int64Array::from_iter_values(rows.map(|row| row % distinct))) as _))?;
+            }
+            let chunk = encoder.finish()?[0].close_mut().metadata.clone();
+            assert_eq!((chunk.num_values(), chunk.dictionary_page_offset().is_some()), (10_000, gets_dictionary));
+        }
+        Ok(())
+    }
+}

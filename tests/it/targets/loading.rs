@@ -132,6 +132,21 @@ async fn a_value_that_would_change_fails_the_whole_load() {
 }
 
 #[tokio::test]
+async fn a_double_is_rounded_into_a_float_unless_it_is_too_large() {
+    let bench = Bench::new();
+    bench.rows("CREATE TABLE t (f FLOAT)").await;
+    let file = bench.folder.path().join("a.parquet").display().to_string();
+    let load = async |double: &str| {
+        bench.rows(&format!("COPY (SELECT CAST('{double}' AS DOUBLE) AS f) TO '{file}'")).await;
+        try_rows(&bench.session, &format!("COPY t FROM '{file}'")).await
+    };
+    let advice = "out of range. Change the value or the column, or convert it in an INSERT";
+    assert_has(&load("1e39").await.unwrap_err().to_string(), advice);
+    load("0.123456789012").await.unwrap();
+    assert_eq!(bench.rows("SELECT * FROM t").await, ["0.12345679"]);
+}
+
+#[tokio::test]
 async fn a_folder_loads_in_one_commit() {
     let bench = Bench::new();
     bench.rows(TABLE).await;
