@@ -108,8 +108,8 @@ impl Pass {
         let pass = self.clone();
         let batches = self.source.read(&self.request, groups).await?;
         let rows = batches.map(move |batch| pass.transform(&batch?)).then(async |rows| {
-            // Decoding a row group never waits. Only where it does can it be stopped, or let other files' I/O go on.
-            tokio::task::yield_now().await;
+            // Decoding a row group never waits, and a task can only be stopped where it does.
+            tokio::task::consume_budget().await;
             rows
         });
         Ok(rows.boxed())

@@ -11,6 +11,9 @@ use datafusion::parquet::file::reader::{ChunkReader, Length};
 
 use crate::table::io::PIECE_BYTES;
 
+/// The size of the first piece, which is all that a footer or a small row group needs.
+const FIRST_BYTES: usize = 64 << 10;
+
 #[derive(Default)]
 pub(super) struct Pieces {
     pieces: Vec<Vec<u8>>,
@@ -37,8 +40,13 @@ impl Write for Pieces {
             return Ok(length as usize);
         }
         match self.pieces.last_mut() {
-            Some(last) if last.len() + bytes.len() <= PIECE_BYTES => last.extend(bytes),
-            _ => self.pieces.push(bytes.into()),
+            // A piece that grew would be copied, into pages that the system must first clear.
+            Some(last) if last.len() + bytes.len() <= last.capacity() => last.extend(bytes),
+            last => {
+                let mut piece = Vec::with_capacity(if last.is_some() { PIECE_BYTES } else { FIRST_BYTES });
+                piece.extend(bytes);
+                self.pieces.push(piece);
+            }
         }
         Ok(bytes.len())
     }

@@ -91,7 +91,7 @@ pub(super) fn to_exact(values: &ArrayRef, report: &mut Report) -> Result<ArrayRe
     })
 }
 
-/// Reads all texts as short integers, in a loop without branches. Only the others go through `parse`.
+/// Reads all texts as short integers, in one tight loop. Only the others go through `parse`.
 fn read_integers<T: ArrowPrimitiveType>(
     values: &ArrayRef,
     report: &mut Report,
@@ -114,15 +114,15 @@ fn read_integers<T: ArrowPrimitiveType>(
 #[inline]
 fn short_integer(view: u128) -> Option<i64> {
     const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let padding = 8u32.checked_sub(view as u32).filter(|padding| *padding < 8)?;
+    let padding = 8u32.wrapping_sub(view as u32);
     // The first digit is in the lowest byte, so the shift puts zeros in front.
-    let digits = ((view >> 32) as u64 ^ (ONES * u64::from(b'0'))) << (8 * padding);
-    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
-        return None;
-    }
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
+    let digits = ((view >> 32) as u64 ^ (ONES * u64::from(b'0'))).wrapping_shl(padding.wrapping_mul(8));
+    let is_short = (padding < 8) & ((digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) == 0);
+    // Adds each group of digits, at its weight, to the next.
+    let join = |groups: u64, weight: u64, bits: u32| groups.wrapping_mul(weight << bits | 1) >> bits;
+    let pairs = join(digits, 10, 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = join(pairs, 100, 16) & 0x0000_ffff_0000_ffff;
+    is_short.then_some(join(fours, 10_000, 32) as i64)
 }
 
 #[cold]
