@@ -2,6 +2,7 @@
 //!
 //! A stream that reloads the table writes by name, and means the field that had the name when it started. So a computed
 //! column is in danger if any field ever had its name and is not just a cast away, however many statements lie between.
+//! That is judged from the table before and after, so that it holds for any step.
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
@@ -10,7 +11,7 @@ use itertools::Itertools;
 
 use super::draft::Draft;
 use super::row::Row;
-use crate::evolve::model::{BoundUsing, Column, Event, Step, Stream, Type, Writers};
+use crate::evolve::model::{BoundUsing, Column, Event, Stream, Type, Writers};
 
 /// The ID of a field's parent, and its name in lower case.
 type Place = (Option<i32>, String);
@@ -20,19 +21,23 @@ impl Draft<'_> {
     pub(super) fn bypassing_writers(&self) -> Vec<Option<&'static str>> {
         let usings = self.usings();
         let former = LazyCell::new(|| self.former_fields());
-        let names_a_column = |row: &Row| {
-            row.assignment.is_some()
-                || !row.way_back.is_empty()
-                || matches!(row.planned.step, Step::RenameColumn { .. })
-        };
+        let before = LazyCell::new(|| {
+            let fields = with_parents(self.before.schema.columns.iter().map(|column| (None, column)));
+            fields.map(|(_, field)| (field.id, field)).collect::<HashMap<_, _>>()
+        });
         let of_row = |row: &Row| {
-            let node = row.node.filter(|node| names_a_column(row) && self.tree.holds(*node))?;
+            let node = row.node.filter(|node| self.tree.holds(*node))?;
             let casts = casts_of_computed(self.tree.field(node).id, &usings)?;
-            let new = self.tree.column(node);
             let parent = self.tree.id_of_parent(self.tree.parent(node));
-            let namesakes = former.get(&(parent, new.name.to_lowercase()))?.iter();
-            let mut others = namesakes.filter(|(id, _)| !casts.contains(id));
-            others.find_map(|(_, old)| writer(&self.facts.writers, old, &new.ty))
+            let dangers = |field: &Column| {
+                let namesakes = former.get(&(parent, field.name.to_lowercase())).into_iter().flatten();
+                let others = namesakes.filter(|(id, _)| !casts.contains(id));
+                others.filter_map(|old| Some((old, writer(&self.facts.writers, &old.1, &field.ty)?))).collect_vec()
+            };
+            let new = self.tree.column(node);
+            let is_computed_now = row.assignment.is_some() || !row.way_back.is_empty();
+            let known = before.get(&new.id).filter(|_| !is_computed_now).map(|old| dangers(old)).unwrap_or_default();
+            dangers(&new).into_iter().find(|danger| !known.contains(danger)).map(|(_, writer)| writer)
         };
         self.rows.iter().map(of_row).collect()
     }
@@ -51,10 +56,8 @@ impl Draft<'_> {
     fn former_fields(&self) -> HashMap<Place, Vec<(i32, Type)>> {
         let schemas = self.before.history.schemas.iter().filter_map(|stored| stored.schema().ok()).collect_vec();
         let columns = schemas.iter().flat_map(|schema| &schema.columns).chain(&self.before.schema.columns);
-        let mut open: Vec<(Option<i32>, &Column)> = columns.map(|it| (None, it)).chain(self.lineage.fields()).collect();
         let mut fields = HashMap::<_, Vec<_>>::new();
-        while let Some((parent, field)) = open.pop() {
-            open.extend(field.ty.children().iter().map(|child| (Some(field.id), child)));
+        for (parent, field) in with_parents(columns.map(|it| (None, it)).chain(self.lineage.fields())) {
             let namesakes = fields.entry((parent, field.name.to_lowercase())).or_default();
             if !namesakes.iter().any(|(id, ty)| *id == field.id && *ty == field.ty) {
                 namesakes.push((field.id, field.ty.clone()));
@@ -62,6 +65,14 @@ impl Draft<'_> {
         }
         fields
     }
+}
+
+/// These fields and all below them, each with the ID of its parent.
+fn with_parents<'a>(
+    fields: impl Iterator<Item = (Option<i32>, &'a Column)>,
+) -> impl Iterator<Item = (Option<i32>, &'a Column)> {
+    let below = |holder: &'a Column| holder.ty.children().iter().map(|child| (Some(holder.id), child));
+    fields.flat_map(move |(parent, field)| [(parent, field)].into_iter().chain(field.walk().flat_map(below)))
 }
 
 /// The field and those that it is a mere cast of, if an expression that does more has given values to one of them.

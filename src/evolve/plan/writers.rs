@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::draft::Draft;
 use super::row::Row;
-use crate::evolve::model::{Count, Hazard, Rows, Step, Stream, snapshot_age_ms};
+use crate::evolve::model::{BoundUsing, Count, Event, Hazard, Rows, Step, Stream, snapshot_age_ms};
 
 const HOUR_MS: u64 = 3_600_000;
 
@@ -16,8 +16,7 @@ impl Draft<'_> {
         if writers.streams.is_empty() && !writers.is_incomplete && writers.staged == 0 {
             return;
         }
-        let added = self.rows.iter().filter(|row| row.replaced.is_none()).filter_map(|row| row.assignment.as_ref());
-        let sources: HashSet<i32> = added.filter(|it| it.rows == Rows::All).flat_map(|it| it.bound.inputs()).collect();
+        let sources = self.sources_of_added_columns();
         let deadline = self.deadline();
         // Spark's streams write no equality deletes.
         let may_miss_upserts = self.facts.trial.as_ref().is_some_and(|trial| trial.leaves_a_spec)
@@ -57,6 +56,20 @@ impl Draft<'_> {
                 row.remark(format!("The rewrite leaves out {staged}: {fix} after publishing."));
             }
         }
+    }
+
+    /// The fields that the `USING` of an added column reads, in this statement or an earlier one.
+    fn sources_of_added_columns(&self) -> HashSet<i32> {
+        let own = self.rows.iter().filter(|row| row.replaced.is_none()).filter_map(|row| row.assignment.as_ref());
+        let stored = self.lineage.records.iter().filter_map(|record| match &record.event {
+            Event::Derivation { bound, replaced: None, .. } => Some(bound),
+            _ => None,
+        });
+        let families = self.lineage.families();
+        let live: HashSet<_> =
+            families.iter().filter(|(id, _)| self.tree.by_id(**id).is_some()).map(|(_, first)| *first).collect();
+        let stored = stored.filter(|bound| live.contains(&bound.field.id) || self.tree.by_id(bound.field.id).is_some());
+        own.filter(|it| it.rows == Rows::All).map(|it| &it.bound).chain(stored).flat_map(BoundUsing::inputs).collect()
     }
 
     fn deadline(&self) -> String {

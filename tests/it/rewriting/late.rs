@@ -142,6 +142,10 @@ async fn a_stream_needs_consent_and_is_named() {
         for change in ["DROP COLUMN qty PURGE", "ADD COLUMN n INT USING qty, DROP COLUMN qty"] {
             assert_has(&lake.error(&format!("ALTER TABLE t {change}")).await, "ALLOW (late_writers(qty))");
         }
+        lake.run("ALTER TABLE t ADD COLUMN n INT USING qty").await;
+        assert_has(&lake.error("ALTER TABLE t DROP COLUMN qty").await, "ALLOW (late_writers(qty))");
+        lake.run("ALTER TABLE t DROP COLUMN n").await;
+        assert!(!lake.verdict("ALTER TABLE t DROP COLUMN qty").await.contains("late_writers"));
         forge.edit(|metadata| metadata["snapshots"][0]["timestamp-ms"] = json!(1_700_000_000_000u64));
         assert_has(&lake.rows(CONVERT).await, "applied");
     }
@@ -151,6 +155,8 @@ async fn a_stream_needs_consent_and_is_named() {
 async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
     let (spark, connect) = ("spark.sql.streaming.queryId", "kafka.connect.commit-id");
     let scale = "ALTER COLUMN n TYPE BIGINT USING n * 1000 UNDO USING n / 1000";
+    // The stream writes a BIGINT, which the computed INT does not take.
+    let twice = "ALTER COLUMN n TYPE BIGINT; ALTER TABLE t ALTER COLUMN n TYPE INT USING n * 10";
     let cases = [
         (spark, "", scale, true),
         (spark, "", "ALTER COLUMN card TYPE STRING USING right(card, 4)", true),
@@ -169,6 +175,11 @@ async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
         (spark, "ALTER COLUMN n TYPE DECIMAL(12, 2) USING n * 10", "ALTER COLUMN n TYPE INT USING n", true),
         (spark, "ALTER COLUMN n TYPE STRING USING n", "ALTER COLUMN n TYPE INT USING n", false),
         (spark, "", "ALTER COLUMN card TYPE STRING USING trim(card)", true),
+        (spark, "ALTER COLUMN n TYPE DECIMAL(9, 2) USING n", "ALTER COLUMN n TYPE DECIMAL(18, 2)", false),
+        (spark, twice, "ALTER COLUMN n TYPE BIGINT", true),
+        (spark, twice, "ALTER COLUMN n COMMENT 'grams'", false),
+        (spark, "ALTER COLUMN n TYPE INT USING n + 1", "ALTER COLUMN n TYPE BIGINT", false),
+        (spark, "ADD COLUMN m INT USING n + 1, DROP COLUMN n; ALTER TABLE t DROP COLUMN m", "RESTORE COLUMN m", false),
         (connect, "", "ADD COLUMN m INT USING n * 10, FILL COLUMN n USING 0", false),
         ("batch", "WRITE ORDERED BY n, REWRITE DATA", scale, false),
         (

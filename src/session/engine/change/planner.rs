@@ -135,7 +135,7 @@ impl<'a> ChangePlanner<'a> {
     async fn learn_of_history(&mut self, base: &Table) -> Result<()> {
         let steps = || self.steps.iter().map(Step::unconditional);
         let has_lineage = Lineage::is_in(&base.metadata.definition().properties);
-        if steps().any(|step| step.may_rewrite() || (has_lineage && matches!(step, Step::RenameColumn { .. }))) {
+        if steps().any(|step| has_lineage || step.may_rewrite()) {
             self.facts.writers = base.metadata.writers()?;
         }
         if steps().any(|step| matches!(step, Step::DropRef { .. })) {
