@@ -150,7 +150,13 @@ impl Definition {
         }
         is_named.extend(self.schema.fields().map(|field| (family(field.id), true)));
         let ids = is_named.keys().chain(families.keys()).copied();
-        Ok(ids.filter(|id| is_named.get(&family(*id)) == Some(&true)).collect())
+        let mut named: HashSet<_> = ids.filter(|id| is_named.get(&family(*id)) == Some(&true)).collect();
+        for (_, field) in lineage.fields() {
+            if named.contains(&field.id) {
+                named.extend(field.walk().map(|field| field.id));
+            }
+        }
+        Ok(named)
     }
 
     /// The stored schemas, in the order in which they were last current.

@@ -33,16 +33,19 @@ pub(crate) struct Erasure {
     pub sources: BTreeMap<String, BTreeSet<i32>>,
     /// Whether the table has a column at that path.
     pub is_live: bool,
+    /// If none was dropped under its name, the last name of one that had it earlier.
+    pub renamed_to: Option<String>,
 }
 
 /// What only the files still know of an erased column, once schemas have expired.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Strays {
-    /// Its fields, with those that the files call by its name.
+    /// Its fields, with those that the files call by its name, and nameless ones of which only bounds are left.
     pub field_ids: Vec<i32>,
     /// What they call the other dropped columns whose last names are lost. Any may be the column, so each counts as
     /// residue. It takes a purge of its own, since it may also be another.
     pub forgotten: BTreeSet<String>,
+    pub has_lost_schemas: bool,
 }
 
 impl Strays {
@@ -111,14 +114,14 @@ impl Erasure {
     /// The error for when neither the table nor a file knows of the column.
     pub fn absence(&self, verb: &str, strays: &Strays) -> Error {
         let path = &self.path;
-        let advice = if self.is_live {
-            format!(" To erase the one that it has now, write DROP COLUMN {path} PURGE.")
-        } else if let Some(advice) = strays.advice() {
-            return Error::NotFound(format!("Cannot {verb} {path}: the table remembers no such column. {advice}"));
-        } else {
-            String::new()
+        let advice = match &self.renamed_to {
+            _ if self.is_live => Some(format!("To erase the one that it has now, write DROP COLUMN {path} PURGE.")),
+            Some(name) => Some(format!("One of that name was renamed, and dropped as {}.", Name::exact(name))),
+            None => strays.advice(),
         };
-        Error::NotFound(format!("Cannot {verb} {path}: the table has dropped no such column.{advice}"))
+        let has = if strays.has_lost_schemas { "remembers" } else { "has dropped" };
+        let cause = format!("Cannot {verb} {path}: the table {has} no such column.");
+        Error::NotFound([cause].into_iter().chain(advice).join(" "))
     }
 }
 

@@ -54,6 +54,7 @@ impl Draft<'_> {
             field_ids: BTreeSet::new(),
             sources: BTreeMap::new(),
             is_live: self.tree.find(path).is_ok(),
+            renamed_to: None,
         };
         let is_dropped = |id: &i32| self.tree.by_id(*id).is_none();
         let mut ids = self.fields_ever_at(path, just_dropped);
@@ -65,6 +66,12 @@ impl Draft<'_> {
             let field = self.before.schema.field(id).or_else(|| self.dropped.field(id));
             let below = field.into_iter().flat_map(Column::walk).flat_map(|field| self.lineage.family(field.id));
             erasure.field_ids.extend(below.chain([id]).filter(is_dropped));
+        }
+        if erasure.field_ids.is_empty() {
+            let schemas = self.before.history.schemas.iter().filter_map(|stored| stored.schema().ok());
+            let mut once = schemas.flat_map(|it| it.fields()).filter(|it| it.name.eq_ignore_ascii_case(erasure.name()));
+            let renamed = once.find_map(|field| self.dropped.field(field.id).filter(|last| last.name != field.name));
+            erasure.renamed_to = renamed.map(|last| last.name.clone());
         }
         self.add_earlier_holders(&mut erasure);
         // Newest first, so that the sources of a source are found too.

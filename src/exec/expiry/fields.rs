@@ -8,6 +8,8 @@ pub(super) struct StoredField {
     pub id: Option<i32>,
     /// The ID of the field that holds it.
     pub parent_id: Option<i32>,
+    /// The IDs of the fields below it.
+    pub below: Vec<i32>,
     pub name: String,
     /// `false` if the statistics prove that it is NULL in every row.
     pub has_values: bool,
@@ -22,13 +24,15 @@ pub(super) fn stored_fields(parquet: &ParquetFile) -> Vec<StoredField> {
     ) -> bool {
         let info = field.get_basic_info();
         let id = info.has_id().then(|| info.id());
+        let first_below = all.len();
         let has_values = match field {
             ParquetType::GroupType { fields, .. } => {
                 fields.iter().filter(|child| add(child, id.or(parent_id), leaves, all)).count() > 0
             }
             ParquetType::PrimitiveType { .. } => leaves.next().unwrap_or(true),
         };
-        all.push(StoredField { id, parent_id, name: info.name().into(), has_values });
+        let below = all[first_below..].iter().filter_map(|field| field.id).collect();
+        all.push(StoredField { id, parent_id, below, name: info.name().into(), has_values });
         has_values
     }
     let footer = parquet.metadata();

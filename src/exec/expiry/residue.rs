@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::DataFileFormat;
 use itertools::Itertools;
-use roaring::RoaringBitmap;
+use roaring::{MultiOps, RoaringBitmap};
 use serde_json::Value;
 
 use super::fields::stored_fields;
@@ -51,6 +51,8 @@ struct Finding {
     strays: Vec<i32>,
     /// The other dropped columns that it has values of, and which may have been called so.
     forgotten: Vec<(i32, String)>,
+    /// The fields below those of both kinds.
+    below: Vec<i32>,
     /// Whether it holds the column, whatever that one's IDs are.
     holds: bool,
     /// For an orphan, the names of our data files that it lists, each with the newest field that it has bounds of.
@@ -62,8 +64,9 @@ struct Inspector<'a> {
     erasure: &'a Erasure,
     known_ids: HashSet<i32>,
     live_ids: HashSet<i32>,
-    /// The fields whose last name is known. `None` if no schema has expired, so that all are.
-    named_ids: Option<HashSet<i32>>,
+    has_lost_schemas: bool,
+    /// The dropped fields whose last names have expired, so that any may be the column.
+    nameless_ids: RoaringBitmap,
     /// How the paths and summaries begin that have a partition value of the column.
     partition_prefixes: Vec<String>,
 }
@@ -92,11 +95,18 @@ impl Residue {
         let by_column =
             partitioning.filter(|it| it.transform != Transform::Void && erasure.all_ids().contains(&it.source_id));
         let lineage = Lineage::of(definition)?;
+        let has_lost_schemas = definition.has_lost_schemas()?;
+        let mut nameless_ids = RoaringBitmap::new();
+        if has_lost_schemas {
+            nameless_ids.insert_range(1..=definition.history.last_column_id.max(0) as u32);
+            nameless_ids -= bitmap(definition.named_field_ids(&lineage)?);
+        }
         let inspector = Inspector {
             reader: TableReader::new(table)?,
             known_ids: definition.known_field_ids()?,
             live_ids: definition.schema.fields().map(|field| field.id).collect(),
-            named_ids: definition.has_lost_schemas()?.then(|| definition.named_field_ids(&lineage)).transpose()?,
+            has_lost_schemas,
+            nameless_ids,
             partition_prefixes: by_column.map(|field| format!("{}=", field.name)).collect(),
             erasure,
         };
@@ -111,13 +121,22 @@ impl Residue {
         // An orphan may be another table's, whose IDs mean something else.
         let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| lineage.family(*id));
         let strays = strays.filter(|id| definition.schema.field(*id).is_none());
-        let field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
-        let mut sought: RoaringBitmap =
-            field_ids.iter().copied().chain(erasure.all_ids()).map(|id| id as u32).collect();
+        let mut field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
+        let mut sought = bitmap(field_ids.iter().copied().chain(erasure.all_ids()));
         let others = in_reached.iter().flat_map(|it| &it.forgotten).filter(|(id, _)| !sought.contains(*id as u32));
         let (other_ids, forgotten): (Vec<_>, BTreeSet<_>) = others.cloned().unzip();
-        let is_known = !field_ids.is_empty() || in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty());
-        sought.extend(other_ids.into_iter().map(|id| id as u32));
+        sought |= bitmap(other_ids.into_iter().chain(in_reached.iter().flat_map(|it| it.below.iter().copied())));
+
+        // A data file tells what a nameless field is. Bounds and sketches outlast it, and tell nothing.
+        let of_rows = reach.nodes().zip(&in_reached).filter(|((_, node), _)| node.content <= Content::Deletes);
+        let untold = &inspector.nameless_ids - of_rows.map(|(_, finding)| &finding.field_ids).union();
+        let left_over = &untold & in_reached.iter().map(|finding| &finding.field_ids).union();
+        sought |= untold;
+        let unknown = left_over.iter().map(|id| id as i32).filter(|id| !inspector.known_ids.contains(id));
+        field_ids = field_ids.into_iter().chain(unknown).unique().collect();
+        let is_known = !(field_ids.is_empty() && left_over.is_empty())
+            || in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty());
+
         let holds = |finding: &Finding| finding.holds || !finding.field_ids.is_disjoint(&sought);
         // A run that never committed has described values under IDs that may since have gone to other columns.
         let orphans = unreached.iter().zip(&in_orphans);
@@ -130,7 +149,7 @@ impl Residue {
             reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
             orphans: orphans.map(|(file, (content, _))| (file.clone(), *content)).collect(),
             names_folders: !inspector.partition_prefixes.is_empty(),
-            strays: Strays { field_ids, forgotten },
+            strays: Strays { field_ids, forgotten, has_lost_schemas },
             is_known,
         })
     }
@@ -211,8 +230,13 @@ impl Inspector<'_> {
             if !is_live && (is_nameless || is_called(name) && self.goes_by_name(field.id)) {
                 finding.strays.extend(field.id);
                 finding.holds |= field.has_values;
-            } else if field.has_values && field.parent_id.is_none_or(|id| self.live_ids.contains(&id)) {
-                finding.forgotten.extend(field.id.filter(|id| self.has_lost_its_name(*id)).map(|id| (id, name.into())));
+                finding.below.extend(&field.below);
+            } else if let Some(id) = field.id.filter(|id| self.nameless_ids.contains(*id as u32))
+                && field.has_values
+                && field.parent_id.is_none_or(|id| self.live_ids.contains(&id))
+            {
+                finding.forgotten.push((id, name.into()));
+                finding.below.extend(&field.below);
             }
             finding.field_ids.extend(field.id.filter(|_| field.has_values).map(|id| id as u32));
         }
@@ -221,17 +245,12 @@ impl Inspector<'_> {
 
     /// Whether the table's schemas may fail to tell that this field has had the column's name.
     fn goes_by_name(&self, id: Option<i32>) -> bool {
-        id.is_none() || self.named_ids.is_some()
-    }
-
-    fn has_lost_its_name(&self, id: i32) -> bool {
-        let last_id = self.reader.table.metadata.definition().history.last_column_id;
-        id <= last_id && self.named_ids.as_ref().is_some_and(|named| !named.contains(&id))
+        id.is_none() || self.has_lost_schemas
     }
 
     async fn puffin(&self, location: &str) -> Result<Finding> {
         let ids = blob_fields(&self.reader.table.files, location).await?;
-        Ok(Finding { field_ids: ids.into_iter().map(|id| id as u32).collect(), ..Finding::default() })
+        Ok(Finding { field_ids: bitmap(ids), ..Finding::default() })
     }
 
     async fn avro(&self, location: &str) -> (Content, Result<Finding>) {
@@ -282,6 +301,10 @@ impl Inspector<'_> {
             |prefix: &String| ["/", "\"partitions."].iter().any(|start| text.contains(&format!("{start}{prefix}")));
         Ok(Finding { holds: self.partition_prefixes.iter().any(mentions), ..Finding::default() })
     }
+}
+
+fn bitmap(field_ids: impl IntoIterator<Item = i32>) -> RoaringBitmap {
+    field_ids.into_iter().map(|id| id as u32).collect()
 }
 
 fn or_holds(looked: Result<Finding>) -> Result<Finding> {

@@ -10,7 +10,7 @@ use super::resuming::stop_halfway;
 use super::run_histories;
 use crate::lake::Lake;
 use crate::reading::forge::{Forge, with_ids};
-use crate::support::assert_has;
+use crate::support::{assert_has, spark};
 
 const CREATE: &str =
     "CREATE TABLE t (id INT, card STRING) TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed');
@@ -82,6 +82,42 @@ async fn a_dropped_column_whose_last_name_has_expired_may_be_any() {
         assert_has(&lake.error(expire).await, "PURGE COLUMN card first");
         lake.run("ALTER TABLE t PURGE COLUMN card").await;
         assert_erased(&lake, "pan").await;
+    }
+}
+
+#[tokio::test]
+async fn the_name_under_which_a_column_was_dropped_is_suggested() {
+    let lake =
+        Lake::after(&format!("{CREATE}; ALTER TABLE t RENAME COLUMN card TO pan; ALTER TABLE t DROP COLUMN pan")).await;
+    assert_has(&lake.error("ALTER TABLE t PURGE COLUMN card").await, "was renamed, and dropped as pan.");
+}
+
+#[tokio::test]
+#[ignore = "needs Spark"]
+async fn the_bounds_that_a_compaction_leaves_of_a_nameless_column_are_erased() {
+    let lake = Lake::new();
+    let history = [
+        "CREATE TABLE @ USING iceberg AS SELECT 1 AS id, 'secret' AS card, named_struct('pin', 'secret') AS s",
+        "ALTER TABLE @ DROP COLUMNS (card, s)",
+        "CALL system.rewrite_data_files(table => '@', options => map('rewrite-all', 'true'))",
+        "CALL system.expire_snapshots(table => '@', older_than => TIMESTAMP '2999-01-01', clean_expired_metadata => true)",
+    ];
+    let statements = ["default.t", "default.u"].map(|table| history.map(|sql| sql.replace('@', table)));
+    let answers = spark(lake.folder(), &statements.concat());
+    assert!(answers.iter().all(|answer| answer.is_array()), "{answers:?}");
+    lake.run("ALTER TABLE u ADD COLUMN card STRING; ALTER TABLE u DROP COLUMN card PURGE").await;
+    for table in ["t", "u"] {
+        let residue = format!("SELECT content FROM column_residue('{table}', 'card')");
+        assert_eq!(lake.rows(&residue).await, "manifest");
+        lake.run(&format!("ALTER TABLE {table} PURGE COLUMN card")).await;
+        lake.run(&format!("ALTER TABLE {table} EXPIRE SNAPSHOTS HOLDING COLUMN card ALLOW (deletes_files)")).await;
+        assert_eq!(lake.rows(&residue).await, "");
+        for manifest in lake.table_files(table, ".avro") {
+            let entries = apache_avro::Reader::new(fs::File::open(manifest).unwrap()).unwrap();
+            let secret = format!("{:?}", b"secret");
+            assert!(!format!("{:?}", Vec::from_iter(entries)).contains(&secret));
+        }
+        assert_eq!(lake.rows(&format!("SELECT * FROM {table}")).await, "1");
     }
 }
 
