@@ -109,7 +109,7 @@ impl Pass {
         let batches = self.source.read(&self.request, groups).await?;
         let rows = batches.map(move |batch| pass.transform(&batch?)).then(async |rows| {
             // Decoding a row group never waits, and a task can only be stopped where it does.
-            tokio::task::consume_budget().await;
+            tokio::task::yield_now().await;
             rows
         });
         Ok(rows.boxed())

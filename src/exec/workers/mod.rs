@@ -21,7 +21,7 @@ use crate::evolve::model::Definition;
 use crate::progress::{FileProgress, Reporter};
 use crate::table::catalog::Table;
 use crate::table::format::ContentFile;
-use crate::table::io::in_parallel;
+use crate::table::io::{Unfinished, in_parallel};
 
 /// Work that is done file by file. An executor rebuilds it from its table and its settings.
 pub(crate) trait FileJob: Sized + Send + Sync + 'static {
@@ -88,8 +88,11 @@ impl Workers {
         let start = move |(place, task): (usize, J::Task)| {
             let (bytes, rows) = J::size(&task);
             let file = progress.file(bytes, rows);
-            let job = job.clone();
-            in_parallel(async move { Ok((place, job.run(task, file).await?)) })
+            let (job, unfinished) = (job.clone(), Unfinished::new());
+            in_parallel(async move {
+                let _until_it_ends = unfinished;
+                Ok((place, job.run(task, file).await?))
+            })
         };
         stream::iter(tasks.into_iter().enumerate()).map(start).buffer_unordered(J::concurrency(self.cores)).boxed()
     }

@@ -29,8 +29,7 @@ pub(super) struct Staged {
 }
 
 impl Staged {
-    pub fn new(target: &Path) -> io::Result<Self> {
-        let unfinished = Unfinished::new();
+    pub fn new(target: &Path, unfinished: Unfinished) -> io::Result<Self> {
         let folder = folder_of(target);
         // Made by `create_new`, since a temporary file's own mode would lock other engines out.
         // It ends like its target, by which an expiry knows one that a killed run has left.
@@ -44,7 +43,7 @@ impl Staged {
     }
 
     pub fn holding(target: &Path, parts: &[impl AsRef<[u8]>]) -> io::Result<Self> {
-        let staged = Self::new(target)?;
+        let staged = Self::new(target, Unfinished::new())?;
         let mut writer = BufWriter::new(staged.file.as_file());
         let mut written = 0;
         for chunk in parts.iter().flat_map(|part| part.as_ref().chunks(CHUNK_BYTES)) {
@@ -213,7 +212,7 @@ mod tests {
             let (from, to) = (folder.path().join("from"), folder.path().join("to"));
             let bytes = Vec::from_iter(0..251u8).repeat(LENGTH as usize / 250);
             fs::write(&from, &bytes[..LENGTH as usize])?;
-            let (source, mut staged, mut expected) = (File::open(from)?, Staged::new(&to)?, vec![]);
+            let (source, mut staged, mut expected) = (File::open(from)?, Staged::new(&to, Unfinished::new())?, vec![]);
             for (start, end) in ends.into_iter().map(|(one, other)| (one.min(other), one.max(other))) {
                 staged.append_from(&source, start..end)?;
                 staged.append(b"new")?;
@@ -221,7 +220,7 @@ mod tests {
             }
             staged.replace()?;
             prop_assert!(fs::read(&to)? == expected);
-            let past_the_end = Staged::new(&to)?.append_from(&source, 1..LENGTH + 1);
+            let past_the_end = Staged::new(&to, Unfinished::new())?.append_from(&source, 1..LENGTH + 1);
             prop_assert_eq!(past_the_end.map_err(|error| error.kind()), Err(io::ErrorKind::UnexpectedEof));
         }
     }

@@ -40,5 +40,5 @@ pub(crate) use properties::Properties;
 pub(crate) use runtime::{detach, in_parallel, runtime, spawn};
 pub(crate) use s3_writes::WriteSettings;
 pub(crate) use tls::Tls;
-pub(crate) use unfinished::{CLEANUP_TIME, LaterFiles};
+pub(crate) use unfinished::{CLEANUP_TIME, LaterFiles, Unfinished};
 pub(crate) use vended::{StorageCredential, Vendor};

@@ -16,7 +16,7 @@ use super::disk::Staged;
 use super::part_copy::CopySource;
 use super::routes::{StorePath, StoreType};
 use super::upload::{Upload, UploadError};
-use super::{FileAccess, in_parallel, runtime};
+use super::{FileAccess, Unfinished, in_parallel, runtime};
 use crate::error::{Error, Result};
 
 /// The size of the pieces in which bytes are best handed to an [`Output`].
@@ -69,9 +69,11 @@ impl FileAccess {
         let target = self.writable(location)?;
         let sink = match (&self.routes.host_io, target.kind.clone()) {
             (Some((io, _)), _) => Sink::Host(io.new_output(location)?.writer().await?),
-            (None, StoreType::Disk(path)) => Sink::Disk(
-                runtime::blocking(move || Staged::new(&path)).await.map_err(|error| target.disk_error(&error))?,
-            ),
+            (None, StoreType::Disk(path)) => {
+                let unfinished = Unfinished::new();
+                let staged = runtime::blocking(move || Staged::new(&path, unfinished)).await;
+                Sink::Disk(staged.map_err(|error| target.disk_error(&error))?)
+            }
             (None, StoreType::Remote { store, path, .. }) => Sink::Store(Box::new(Upload::new(store, path))),
         };
         Ok(Output { files: self.clone(), target, sink: Some(sink), size: 0 })

@@ -15,8 +15,8 @@ pub(crate) const CLEANUP_TIME: Duration = Duration::from_secs(10);
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
 static OPEN: LazyLock<watch::Sender<BTreeSet<u64>>> = LazyLock::new(watch::Sender::default);
 
-/// Stands for one such file while it lives.
-pub(super) struct Unfinished(u64);
+/// Stands for one such file while it lives, or for a task that may begin one.
+pub(crate) struct Unfinished(u64);
 
 impl Unfinished {
     pub fn new() -> Self {
@@ -42,12 +42,32 @@ impl LaterFiles {
 
     /// Waits until those that were begun so far are finished or taken back. The tasks that hold them end in their own time.
     pub async fn settled(self) {
-        let begun = self.0..NEXT_NUMBER.load(Relaxed);
-        let is_settled = move |open: &BTreeSet<u64>| open.range(begun.clone()).next().is_none();
-        let mut open = OPEN.subscribe();
-        if !is_settled(&open.borrow()) {
-            runtime::spawn(async move { tokio::time::timeout(CLEANUP_TIME, open.wait_for(is_settled)).await.is_ok() })
-                .await;
+        let wait = async move {
+            let mut open = OPEN.subscribe();
+            // A task that is told to stop runs on to its next wait, and may begin a file on the way.
+            for _ in ["tasks", "their files"] {
+                let begun = self.0..NEXT_NUMBER.load(Relaxed);
+                let _ = open.wait_for(|open| open.range(begun.clone()).next().is_none()).await;
+            }
+        };
+        if OPEN.borrow().range(self.0..).next().is_some() {
+            runtime::spawn(async { tokio::time::timeout(CLEANUP_TIME, wait).await.is_ok() }).await;
         }
     }
+}
+
+#[tokio::test]
+async fn a_file_that_a_stopped_task_still_begins_is_waited_for() {
+    let (files, task) = (LaterFiles::new(), Unfinished::new());
+    let (taken_back, is_taken_back) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let pause = || std::thread::sleep(Duration::from_millis(50));
+        pause();
+        let _file = Unfinished::new();
+        drop(task);
+        pause();
+        taken_back.send(())
+    });
+    files.settled().await;
+    assert!(is_taken_back.try_recv().is_ok());
 }
