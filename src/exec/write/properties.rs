@@ -76,6 +76,11 @@ impl WriteProperties {
             file_bytes: size("write.target-file-size-bytes", 512 << 20)?,
         })
     }
+
+    /// The size, in memory, of rows that are few beside a row group and a file.
+    pub fn step_bytes(&self) -> usize {
+        self.file_bytes.min(self.row_group_bytes) / 8
+    }
 }
 
 /// The primitive fields of `column`, each with its dotted name in Iceberg and its path in Parquet.
@@ -105,8 +110,8 @@ fn compression(definition: &Definition) -> Result<Compression> {
     };
     let codec = match definition.properties.get(CODEC).map_or("zstd".into(), |codec| codec.to_lowercase()).trim() {
         "uncompressed" | "none" => Some(Compression::UNCOMPRESSED),
-        "snappy" => Some(Compression::SNAPPY),
-        "lz4" => Some(Compression::LZ4),
+        // Spark cannot read the large LZ4 pages that `parquet` writes, and Trino cannot read LZ4_RAW.
+        "snappy" | "lz4" => Some(Compression::SNAPPY),
         "lz4_raw" => Some(Compression::LZ4_RAW),
         "zstd" => level(3, 22).and_then(|level| ZstdLevel::try_new(level).ok()).map(Compression::ZSTD),
         "gzip" => level(6, 9).and_then(|level| GzipLevel::try_new(level as u32).ok()).map(Compression::GZIP),

@@ -20,13 +20,13 @@ use itertools::Itertools;
 
 use super::columns::Columns;
 use super::{Input, int96, json};
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result, invalid};
 use crate::evolve::model::{Name, Schema, Type, quote};
 use crate::sources::data::{check_ipc_start, not};
 use crate::sources::file::{File, Format};
 use crate::sources::rows::json::{Values, rows_in};
 use crate::sources::rows::{BATCH_ROWS, blocking, csv};
-use crate::table::format::mended;
+use crate::table::format::{codec_fault, mended};
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
 /// Gives the next batch, and may block.
@@ -70,11 +70,16 @@ impl Reading {
         let roots = footer.schema().fields().iter().positions(|field| is_read(field.name()));
         let mask = ProjectionMask::roots(footer.parquet_schema(), roots);
         let [first, end] = [self.share, self.share + 1].map(|at| at * footer.metadata().num_row_groups() / self.shares);
+        let codec_fault = codec_fault(footer.metadata().row_groups(), &mask);
+        let explain = move |error| match codec_fault {
+            Some(fault) => Error::Unsupported(format!("{fault} Write it again with another codec.")),
+            None => not("Parquet")(error),
+        };
         let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer)
             .with_projection(mask)
             .with_row_groups((first..end).collect())
             .with_batch_size(BATCH_ROWS);
-        Ok(builder.build().map_err(not("Parquet"))?.map_err(not("Parquet")).boxed())
+        Ok(builder.build().map_err(not("Parquet"))?.map_err(explain).boxed())
     }
 }
 

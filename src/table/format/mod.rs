@@ -36,7 +36,7 @@ pub(crate) use metrics::{NanCounts, column_stats, group_range};
 pub(crate) use panics::decoding;
 #[cfg(feature = "cli")]
 pub use panics::hide_decoder_panics;
-pub(crate) use parquet::{Leaves, ParquetFile, mended};
+pub(crate) use parquet::{Leaves, ParquetFile, codec_fault, mended};
 pub(crate) use positions::{PATH_ID, ROW_POSITION_ID, decode_vector, position_delete_columns, vector_file};
 pub(crate) use puffin::blob_fields;
 pub(crate) use reshape::{Part, Reshape, masked};

@@ -11,7 +11,7 @@ use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
-use datafusion::parquet::basic::Type as PhysicalType;
+use datafusion::parquet::basic::{Compression, Type as PhysicalType};
 use datafusion::parquet::bloom_filter::Sbbf;
 use datafusion::parquet::errors::{ParquetError, Result as ParquetResult};
 use datafusion::parquet::file::metadata::{
@@ -134,6 +134,7 @@ impl ParquetFile {
             None => row_groups.iter().map(|index| footer.metadata().row_group(*index).num_rows() as usize).sum(),
         };
         let groups = row_groups.iter().map(|index| footer.metadata().row_group(*index));
+        let codec_fault = codec_fault(groups.clone(), &mask);
         let batch_size = groups.map(|group| rows_in_batch(group, leaves)).fold(batch_size, usize::min);
         let mut builder = ParquetRecordBatchStreamBuilder::new_with_metadata(self.input, footer)
             .with_projection(mask)
@@ -143,7 +144,17 @@ impl ParquetFile {
             builder = builder.with_row_selection(selection);
         }
         let batches = builder.build().map_err(|error| explain(&location, error))?;
-        Ok(decoded(location.clone(), with_row_count(rows, batches).map_err(move |error| explain(&location, error))))
+        let batches = with_row_count(rows, batches);
+        Ok(decoded(
+            location.clone(),
+            batches.map_err(move |error| match (explain(&location, error), codec_fault) {
+                (Error::Damaged { .. }, Some(fault)) => Error::Unsupported(format!(
+                    "Cannot read {location}. {fault} Set write.parquet.compression-codec to 'zstd', \
+                     and compact the table with the engine that wrote it."
+                )),
+                (error, _) => error,
+            }),
+        ))
     }
 
     /// Asks the decoder for the wanted type where that spares a copy, or an overflow of INT96 timestamps.
@@ -175,6 +186,23 @@ fn rows_in_batch(group: &RowGroupMetaData, leaves: &Leaves) -> usize {
     let sizes = chunks.map(|chunk| chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)));
     let row_bytes = sizes.fold(0, i64::saturating_add) / group.num_rows().max(1);
     (BATCH_BYTES / row_bytes.max(1)).max(1) as usize
+}
+
+/// Why these chunks may fail to decode although they are sound.
+pub(crate) fn codec_fault<'a>(
+    groups: impl IntoIterator<Item = &'a RowGroupMetaData>,
+    read: &ProjectionMask,
+) -> Option<&'static str> {
+    /// Hadoop may cut a page into several blocks if it is near the 256 KiB of its buffer.
+    const ONE_BLOCK: i64 = 250 << 10;
+    let chunks = groups.into_iter().flat_map(|group| group.columns().iter().enumerate());
+    chunks.filter(|(leaf, _)| read.leaf_included(*leaf)).find_map(|(_, chunk)| match chunk.compression() {
+        Compression::LZ4 if chunk.uncompressed_size() > ONE_BLOCK => {
+            Some("It is compressed with LZ4, and large pages in Hadoop's form of that are not supported.")
+        }
+        Compression::LZO => Some("It is compressed with LZO, which is not supported."),
+        _ => None,
+    })
 }
 
 /// Fails unless `batches` have this many rows. The decoder stops without a word where a column's pages end before its

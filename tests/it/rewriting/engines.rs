@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Int32Array, StringArray};
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::lake::{Lake, compare_rows};
 use crate::reading::forge::{Forge, with_ids};
@@ -294,4 +294,27 @@ async fn other_engines_read_and_maintain_rewritten_tables() {
     // Expiring is the last step of a purge. The tag keeps its snapshot.
     let with_secrets = TABLES.iter().filter(|table| lake.table_files(table, ".parquet").iter().any(holds_secret));
     assert_eq!(with_secrets.collect_vec(), [&"refs"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Spark"]
+async fn spark_reads_our_large_pages_in_each_codec_and_its_own_lz4_is_not_called_damaged() {
+    let lake = Lake::new();
+    let codecs = ["uncompressed", "snappy", "gzip", "zstd", "lz4", "lz4_raw"];
+    let create = |table: &str, codec: &str| {
+        format!("CREATE TABLE {table} TBLPROPERTIES ('write.parquet.compression-codec' = '{codec}') AS")
+    };
+    for codec in codecs {
+        let rows = "SELECT md5(CAST(value AS STRING)) AS s FROM range(20000)";
+        lake.run(&format!("{} {rows}", create(&format!("in_{codec}"), codec))).await;
+    }
+    let mut statements = codecs.map(|it| format!("SELECT count(DISTINCT s) AS n FROM default.in_{it}")).to_vec();
+    let large_page = " SELECT id, 'customer-' || nullif(id, 0) || '@example.com' AS s FROM range(20000)";
+    statements.push(create("default.t USING iceberg", "lz4") + large_page);
+    assert_eq!(spark(lake.folder(), &statements)[..codecs.len()], codecs.map(|_| json!([{"n": 20000}])));
+
+    assert_has(&lake.error("SELECT max(s) FROM t").await, "It is compressed with LZ4");
+    let file = lake.table_files("t", ".parquet").remove(0);
+    assert_has(&lake.error(&format!("COPY t FROM '{}'", file.display())).await, "It is compressed with LZ4");
+    assert_eq!(lake.rows("SELECT max(id) FROM t").await, "19999");
 }
