@@ -30,7 +30,7 @@ pub(super) async fn rewrite(source: &InputFile, pass: &Arc<Pass>) -> Result<Vec<
     let shared = layout.clone();
     let keyed = pass.all_rows().await?;
     let keyed = keyed.map(move |columns| shared.add_keys(&RecordBatch::try_new(schema.clone(), columns?)?));
-    let sort = Sort { layout: layout.clone(), context: setup.state.task_ctx(), memory: SORT_MEMORY as usize };
+    let sort = Sort { ordering: layout.ordering(), context: setup.state.task_ctx(), memory: SORT_MEMORY as usize };
     let mut rows = sort.arrange(keyed.boxed());
 
     let uncommitted = UncommittedFiles::default();

@@ -59,7 +59,7 @@ impl Encoding {
     pub fn new(schema: SchemaRef, properties: &WriteProperties) -> Result<Arc<Self>> {
         let plain = (*properties.parquet).clone().into_builder().set_dictionary_enabled(false);
         let quick = properties.quick_compression.map(|quick| plain.clone().set_compression(quick));
-        let waiting_bytes = WAITING_BYTES.min(properties.file_bytes.min(properties.row_group_bytes) / 4);
+        let waiting_bytes = WAITING_BYTES.min(properties.step_bytes());
         Ok(Arc::new(Self {
             parquet_schema: parquet_schema(&schema)?,
             with_dictionary: properties.parquet.clone(),
@@ -105,8 +105,7 @@ impl ColumnEncoder {
         if let Some(writer) = &mut self.writer {
             return writer.write(values);
         }
-        let viewed = values.as_string_view_opt().map_or(0, |views| views.total_buffer_bytes_used());
-        self.waiting_bytes += values.to_data().get_slice_memory_size()? + viewed;
+        self.waiting_bytes += bytes_of(values)?;
         self.waiting_rows += values.len();
         self.waiting.push(values.clone());
         if self.waiting_rows >= ENOUGH_ROWS || self.waiting_bytes >= self.encoding.waiting_bytes {
@@ -145,6 +144,12 @@ impl ColumnWriter {
     fn close(self) -> Result<Vec<ArrowColumnChunk>> {
         Ok(self.leaves.into_iter().map(ArrowColumnWriter::close).collect::<Result<_, _>>()?)
     }
+}
+
+/// The rough size of the values in memory, without the rest of an array that they are a slice of.
+pub(super) fn bytes_of(values: &ArrayRef) -> Result<usize> {
+    let viewed = values.as_string_view_opt().map_or(0, |views| views.total_buffer_bytes_used());
+    Ok(values.to_data().get_slice_memory_size()? + viewed)
 }
 
 /// The first values of a column with one leaf, if there are enough to tell anything.

@@ -29,5 +29,5 @@ pub(crate) use plan::WritePlan;
 pub(crate) use properties::WriteProperties;
 pub(crate) use rolling::RollingWriter;
 pub(crate) use sink::plan_insert;
-pub(crate) use sort::{Sort, sort_memory, sort_within};
+pub(crate) use sort::{Batches, Sort, sort_memory};
 pub(crate) use stored_schema::storable;

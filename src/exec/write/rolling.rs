@@ -9,6 +9,7 @@ use futures::stream::FuturesOrdered;
 use futures::{FutureExt, StreamExt};
 
 use super::encoder::RowGroupEncoder;
+use super::encoding::bytes_of;
 use super::layout::Layout;
 use super::parquet::ParquetWriter;
 use crate::error::Result;
@@ -18,6 +19,8 @@ use crate::table::transaction::UncommittedFiles;
 
 /// The most full files on their way to storage while the next is encoded.
 const CLOSING_FILES: usize = 4;
+/// The fewest rows between two looks at the sizes of a file and its row group, as in Java.
+const LEAST_STEP: usize = 100;
 /// The most characters of a partition's name, and of its value, in the name of its folder.
 const LONGEST_FOLDER_PART: usize = 40;
 /// The greatest length of a partition's folders together. Stores limit a whole path to 1,024 bytes.
@@ -49,17 +52,25 @@ impl RollingWriter {
             if let Some(other) = self.open.take_if(|file| file.partition != partition) {
                 self.close(other).await?;
             }
-            let mut file = match self.open.take() {
-                Some(file) => file,
-                None => self.create(partition).await?,
-            };
-            file.write(&self.layout, &rows).await?;
-            if file.writer.size() + file.row_group.size() >= self.layout.properties.file_bytes {
-                self.close(file).await?;
-            } else {
-                self.open = Some(file);
+            let bytes = rows.columns().iter().map(bytes_of).sum::<Result<usize>>()?;
+            let step = (self.layout.properties.step_bytes() / (bytes / rows.num_rows()).max(1)).max(LEAST_STEP);
+            for start in (0..rows.num_rows()).step_by(step) {
+                self.write_step(&partition, &rows.slice(start, step.min(rows.num_rows() - start))).await?;
             }
         }
+        Ok(())
+    }
+
+    async fn write_step(&mut self, partition: &[ScalarValue], rows: &RecordBatch) -> Result<()> {
+        let mut file = match self.open.take() {
+            Some(file) => file,
+            None => self.create(partition.to_vec()).await?,
+        };
+        file.write(&self.layout, rows).await?;
+        if file.writer.size() + file.row_group.size() >= self.layout.properties.file_bytes {
+            return self.close(file).await;
+        }
+        self.open = Some(file);
         Ok(())
     }
 

@@ -44,8 +44,8 @@ pub(super) async fn shares(
     let memory = sort_memory(&context);
     // One writer gives the fewest files, and its columns are still encoded on all cores.
     let writers = if layout.partitioning().is_empty() { 1 } else { cores };
-    let sort = Sort { layout: layout.clone(), context, memory: memory / writers };
-    if layout.ordering().is_none() {
+    let sort = Sort { ordering: layout.ordering(), context, memory: memory / writers };
+    if sort.ordering.is_none() {
         return Ok(vec![sort.arrange(rows)]);
     }
     let groups = LEAST_GROUPS.max(4 * cores);
@@ -102,8 +102,7 @@ fn spilling(mut divided: BoxStream<'static, Result<Divided>>, sort: &Sort, write
     });
     let handed_out = handed_out.shared();
     let share = |parts: mpsc::Receiver<Vec<RecordBatch>>| {
-        let keyed = sort.layout.keyed.clone();
-        let rows = parts.map(move |parts| Ok(concat_batches(&keyed, &parts)?));
+        let rows = parts.map(|parts| Ok(concat_batches(parts[0].schema_ref(), &parts)?));
         // A channel also ends after a failure.
         let failure =
             handed_out.clone().into_stream().filter_map(|end| future::ready(end.err().map(|it| Err(it.into()))));

@@ -5,18 +5,19 @@
 
 use std::fmt;
 
-use datafusion::common::Result;
+use datafusion::common::{Result, human_readable_size, resources_datafusion_err};
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool, MemoryReservation};
 
 #[derive(Debug)]
 pub(super) struct SortPool {
+    bytes: usize,
     sorter: GreedyMemoryPool,
     merge: GreedyMemoryPool,
 }
 
 impl SortPool {
     pub fn new(bytes: usize) -> Self {
-        Self { sorter: GreedyMemoryPool::new(bytes), merge: GreedyMemoryPool::new(bytes) }
+        Self { bytes, sorter: GreedyMemoryPool::new(bytes), merge: GreedyMemoryPool::new(bytes) }
     }
 
     fn part(&self, reservation: &MemoryReservation) -> &GreedyMemoryPool {
@@ -38,8 +39,12 @@ impl MemoryPool for SortPool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        let fix = "A sort needs more than one core's share of the limit on memory. Raise the limit";
-        self.part(reservation).try_grow(reservation, bytes).map_err(|error| error.context(fix))
+        self.part(reservation).try_grow(reservation, bytes).map_err(|_| {
+            let share = human_readable_size(self.bytes);
+            resources_datafusion_err!(
+                "A sort cannot do with {share}, its share of the limit on memory. Raise the limit, in the shell with -m."
+            )
+        })
     }
 
     fn reserved(&self) -> usize {

@@ -87,6 +87,22 @@ async fn only_columns_whose_values_repeat_get_a_dictionary() {
 }
 
 #[tokio::test]
+async fn files_and_row_groups_of_wide_rows_keep_near_their_sizes() {
+    let folder = TempDir::new().unwrap();
+    let create = "CREATE TABLE t TBLPROPERTIES ('write.target-file-size-bytes' = '3000000',
+          'write.parquet.row-group-size-bytes' = '1000000', 'write.parquet.compression-codec' = 'uncompressed')
+        AS SELECT repeat(md5(CAST(value AS STRING)), 32) AS text FROM range(8000)";
+    rows(&session_in(folder.path()), create).await;
+    let files = parquet_files(folder.path());
+    assert_eq!(files.len(), 3);
+    for bytes in files.into_iter().map(|file| Bytes::from(fs::read(file).unwrap())) {
+        let footer = ParquetMetaDataReader::new().parse_and_finish(&bytes).unwrap();
+        assert!(bytes.len() < 3_750_000, "{}", bytes.len());
+        assert!(footer.row_groups().iter().all(|group| group.compressed_size() < 1_250_000));
+    }
+}
+
+#[tokio::test]
 async fn a_column_is_compressed_quickly_only_where_that_costs_little() {
     let folder = TempDir::new().unwrap();
     let session = session_in(folder.path());

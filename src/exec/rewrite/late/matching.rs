@@ -8,10 +8,8 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, Decimal128Array, RecordBatch, UInt32Array};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, UInt32Type};
 use datafusion::error::DataFusionError;
-use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_expr::expressions::col;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -24,7 +22,7 @@ use super::digests::{Digest, digests, of_rows};
 use super::past_file::Selection;
 use crate::error::Result;
 use crate::evolve::model::Column;
-use crate::exec::write::{sort_memory, sort_within};
+use crate::exec::write::{Batches, Sort, sort_memory};
 use crate::table::format::FieldIndex;
 
 /// The most changed rows that are held in memory, to look for chains among them.
@@ -209,7 +207,7 @@ impl Matcher {
     }
 
     /// The digest, file and position of all rows of both sides, in that order. It spills under the session's limit.
-    fn sorted(&self, identity: &Identity) -> Result<SendableRecordBatchStream> {
+    fn sorted(&self, identity: &Identity) -> Result<Batches> {
         // A decimal is Arrow's only number of 128 bits.
         let types =
             [("digest", DataType::Decimal128(38, 0)), ("file", DataType::UInt32), ("position", DataType::UInt32)];
@@ -226,10 +224,9 @@ impl Matcher {
             Ok::<_, DataFusionError>(RecordBatch::try_new(shared.clone(), columns)?)
         });
         let order = schema.fields().iter().map(|field| col(field.name(), &schema).map(PhysicalSortExpr::new_default));
-        let order = LexOrdering::new(order.collect::<Result<Vec<_>, _>>()?).expect("it has three columns");
+        let ordering = LexOrdering::new(order.collect::<Result<Vec<_>, _>>()?);
         let context = self.setup.state.task_ctx();
-        let batches = Box::pin(RecordBatchStreamAdapter::new(schema, batches));
-        Ok(sort_within(sort_memory(&context), batches, order, context.session_config().batch_size(), &context)?)
+        Ok(Sort { ordering, memory: sort_memory(&context), context }.arrange(batches.boxed()))
     }
 }
 
