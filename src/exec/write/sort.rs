@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{concat, concat_batches, take};
+use datafusion::arrow::compute::{concat, concat_batches, take, take_record_batch};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::{Result, internal_err};
@@ -50,8 +50,9 @@ impl Sort {
     pub fn arrange(self, rows: Batches) -> Batches {
         let Some(ordering) = self.ordering.clone() else { return joined(rows, self.batch_bytes()) };
         let sorted = async move {
-            let keyed = rows.map(move |batch| with_sort_key(&batch?, &ordering));
-            let mut runs = joined(keyed.boxed(), RUN_BYTES.min(self.memory / 16));
+            let run_bytes = RUN_BYTES.min(self.memory / 16);
+            let keyed = rows.map(move |batch| with_sort_key(&batch?, &ordering).map(|rows| cut(rows, run_bytes)));
+            let mut runs = joined(keyed.try_flatten().boxed(), run_bytes);
             let Some(first) = runs.try_next().await? else { return Ok(stream::empty().boxed()) };
             let context = self.own_context(self.batch_rows(first.num_rows(), get_record_batch_memory_size(&first)))?;
             let key = first.num_columns() - 1;
@@ -158,6 +159,20 @@ fn with_sort_key(batch: &RecordBatch, ordering: &LexOrdering) -> Result<RecordBa
     let keys: ArrayRef = Arc::new(sort_keys(std::slice::from_ref(batch), ordering)?.try_into_binary()?);
     let schema = Schema::new(fields.chain([Field::new(SORT_KEY, DataType::Binary, false)]).collect_vec());
     Ok(RecordBatch::try_new(schema.into(), columns.chain([Ok(keys)]).try_collect()?)?)
+}
+
+/// Cuts a batch into parts of about `bytes`. They are copies, since a slice counts as all of it.
+fn cut(batch: RecordBatch, bytes: usize) -> Batches {
+    let (rows, parts) = (batch.num_rows(), get_record_batch_memory_size(&batch).div_ceil(bytes.max(1)));
+    if parts <= 1 {
+        return stream::iter([Ok(batch)]).boxed();
+    }
+    let step = rows.div_ceil(parts).max(1);
+    let part = move |start| {
+        let positions = UInt32Array::from_iter_values(start as u32..rows.min(start + step) as u32);
+        Ok(take_record_batch(&batch, &positions)?)
+    };
+    stream::iter((0..rows).step_by(step).map(part)).boxed()
 }
 
 /// Joins batches until they have `bytes`.
