@@ -1,6 +1,6 @@
 //! The `write.*` properties that shape a data file.
 
-use datafusion::parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
+use datafusion::parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use datafusion::parquet::file::properties::{
     BloomFilterPosition, EnabledStatistics, WriterProperties, WriterPropertiesPtr,
 };
@@ -102,6 +102,8 @@ fn bloom_filter_capacity(bytes: usize, false_positive_chance: f64) -> u64 {
     (-(bytes as f64) * (1.0 - false_positive_chance.powf(1.0 / 8.0)).ln()) as u64
 }
 
+/// The table's codec, or the nearest that every engine reads. Trino has neither Brotli nor LZ4_RAW. Spark comes without
+/// Brotli, and fails on the large LZ4 pages that `parquet` writes.
 fn compression(definition: &Definition) -> Result<Compression> {
     // Zstandard itself takes the nearest level that it has, so Spark writes a table with any.
     let level = |default: i32, most: i32| {
@@ -110,12 +112,9 @@ fn compression(definition: &Definition) -> Result<Compression> {
     };
     let codec = match definition.properties.get(CODEC).map_or("zstd".into(), |codec| codec.to_lowercase()).trim() {
         "uncompressed" | "none" => Some(Compression::UNCOMPRESSED),
-        // Spark cannot read the large LZ4 pages that `parquet` writes, and Trino cannot read LZ4_RAW.
-        "snappy" | "lz4" => Some(Compression::SNAPPY),
-        "lz4_raw" => Some(Compression::LZ4_RAW),
-        "zstd" => level(3, 22).and_then(|level| ZstdLevel::try_new(level).ok()).map(Compression::ZSTD),
+        "snappy" | "lz4" | "lz4_raw" => Some(Compression::SNAPPY),
+        "zstd" | "brotli" => level(3, 22).and_then(|level| ZstdLevel::try_new(level).ok()).map(Compression::ZSTD),
         "gzip" => level(6, 9).and_then(|level| GzipLevel::try_new(level as u32).ok()).map(Compression::GZIP),
-        "brotli" => level(1, 11).and_then(|level| BrotliLevel::try_new(level as u32).ok()).map(Compression::BROTLI),
         _ => return Err(unusable(definition, CODEC, "zstd, snappy, gzip, brotli, lz4, lz4_raw or uncompressed")),
     };
     codec.ok_or_else(|| unusable(definition, LEVEL, "a whole number"))

@@ -150,7 +150,7 @@ impl ParquetFile {
             batches.map_err(move |error| match (explain(&location, error), codec_fault) {
                 (Error::Damaged { .. }, Some(fault)) => Error::Unsupported(format!(
                     "Cannot read {location}. {fault} Set write.parquet.compression-codec to 'zstd', \
-                     and compact the table with the engine that wrote it."
+                     and have the engine that wrote it compact every file, in Spark with the option rewrite-all."
                 )),
                 (error, _) => error,
             }),

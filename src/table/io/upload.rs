@@ -50,6 +50,8 @@ pub(super) struct Upload {
     source: Option<CopySource>,
     copied: Vec<Copied>,
     size: u64,
+    /// Shared with the tasks that begin and abort its multipart upload, which may outlive it.
+    unfinished: Arc<Unfinished>,
 }
 
 impl Upload {
@@ -63,6 +65,7 @@ impl Upload {
             source: None,
             copied: vec![],
             size: 0,
+            unfinished: Arc::new(Unfinished::new()),
         }
     }
 
@@ -155,7 +158,7 @@ impl Upload {
     async fn multipart(&mut self) -> Result<&mut Multipart> {
         let multipart = match self.multipart.take() {
             Some(multipart) => multipart,
-            None => spawn(Multipart::begin(self.store.clone(), self.path.clone())).await?,
+            None => spawn(Multipart::begin(self.store.clone(), self.path.clone(), self.unfinished.clone())).await?,
         };
         Ok(self.multipart.insert(multipart))
     }
@@ -163,14 +166,13 @@ impl Upload {
 
 /// An upload that the store keeps, and bills, until it is completed or aborted.
 struct Multipart {
-    open: Option<(Box<dyn MultipartUpload>, Unfinished)>,
+    open: Option<(Box<dyn MultipartUpload>, Arc<Unfinished>)>,
     parts: JoinSet<Result<()>>,
     copies: JoinSet<Result<()>>,
 }
 
 impl Multipart {
-    async fn begin(store: Arc<dyn ObjectStore>, path: Path) -> Result<Self> {
-        let unfinished = Unfinished::new();
+    async fn begin(store: Arc<dyn ObjectStore>, path: Path, unfinished: Arc<Unfinished>) -> Result<Self> {
         let open = Some((store.put_multipart(&path).await?, unfinished));
         Ok(Self { open, parts: JoinSet::new(), copies: JoinSet::new() })
     }

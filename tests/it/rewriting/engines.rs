@@ -300,7 +300,7 @@ async fn other_engines_read_and_maintain_rewritten_tables() {
 #[ignore = "needs Spark"]
 async fn spark_reads_our_large_pages_in_each_codec_and_its_own_lz4_is_not_called_damaged() {
     let lake = Lake::new();
-    let codecs = ["uncompressed", "snappy", "gzip", "zstd", "lz4", "lz4_raw"];
+    let codecs = ["uncompressed", "snappy", "gzip", "zstd", "lz4", "lz4_raw", "brotli"];
     let create = |table: &str, codec: &str| {
         format!("CREATE TABLE {table} TBLPROPERTIES ('write.parquet.compression-codec' = '{codec}') AS")
     };
