@@ -117,6 +117,9 @@ impl Erasure {
         let advice = match &self.renamed_to {
             _ if self.is_live => Some(format!("To erase the one that it has now, write DROP COLUMN {path} PURGE.")),
             Some(name) => Some(format!("One of that name was renamed, and dropped as {}.", Name::exact(name))),
+            None if strays.has_lost_schemas && strays.forgotten.is_empty() => {
+                Some("No snapshot has values that could be its own. So it is erased already, or misspelt.".into())
+            }
             None => strays.advice(),
         };
         let has = if strays.has_lost_schemas { "remembers" } else { "has dropped" };

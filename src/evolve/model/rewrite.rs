@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Expression, Hazard, Lineage, Path, Schema};
+use super::{Column, Expression, Hazard, Lineage, Name, Path, Schema};
 
 /// The place of a step in its plan.
 pub(crate) type StepIndex = usize;
@@ -173,6 +173,20 @@ impl BoundUsing {
     pub fn cast_source(&self) -> Option<i32> {
         let reads = Schema { columns: self.reads.clone(), identifier_ids: vec![] };
         Some(reads.find(&Path(self.expression.only_casts()?))?.id)
+    }
+
+    /// For such a cast, its field and then those below it, each with the field that it takes its values from.
+    pub fn cast_pairs(&self) -> Vec<(&Column, &Column)> {
+        let source = self.cast_source().and_then(|id| self.reads.iter().flat_map(Column::walk).find(|it| it.id == id));
+        let mut pairs = Vec::from_iter(source.map(|source| (&self.field, source)));
+        let mut next = 0;
+        while let Some(&(new, old)) = pairs.get(next) {
+            next += 1;
+            let children = new.ty.children().iter().filter(|_| old.ty.nests_like(&new.ty));
+            let source = |child: &Column| Name::any_case(&child.name).pick(old.ty.children(), |it| &it.name);
+            pairs.extend(children.filter_map(|child| Some((child, source(child)?))));
+        }
+        pairs
     }
 
     /// The IDs of the fields that must have their values first.

@@ -1,7 +1,7 @@
 //! Streams that would write past a `USING`.
 //!
-//! A stream that reloads the table writes by name, and means the field that had the name when it started. So a computed
-//! column is in danger if any field ever had its name and is not just a cast away, however many statements lie between.
+//! A stream that reloads the table writes by name, and means the field that had the path when it started. So a computed
+//! field is in danger if any other ever had its path and is not just a cast away, however many statements lie between.
 //! That is judged from the table before and after, so that it holds for any step.
 
 use std::cell::LazyCell;
@@ -11,80 +11,105 @@ use itertools::Itertools;
 
 use super::draft::Draft;
 use super::row::Row;
-use crate::evolve::model::{BoundUsing, Column, Event, Stream, Type, Writers};
+use crate::evolve::model::{Column, Event, Stream, Type, Writers};
 
-/// The ID of a field's parent, and its name in lower case.
-type Place = (Option<i32>, String);
+/// The names on the way down to a field, in lower case.
+type Place = Vec<String>;
+/// For each field that a `USING` has given values, the fields that they were cast from. `None` stands for an expression
+/// that does more.
+type Origins = HashMap<i32, Vec<Option<i32>>>;
 
 impl Draft<'_> {
-    /// For each row, the words for a stream whose values its column would take for converted ones.
+    /// For each row, the words for a stream whose values its column, or a field below it, would take for converted ones.
     pub(super) fn bypassing_writers(&self) -> Vec<Option<&'static str>> {
-        let usings = self.usings();
+        let origins = self.origins();
         let former = LazyCell::new(|| self.former_fields());
         let before = LazyCell::new(|| {
-            let fields = with_parents(self.before.schema.columns.iter().map(|column| (None, column)));
-            fields.map(|(_, field)| (field.id, field)).collect::<HashMap<_, _>>()
+            let fields = self.before.schema.columns.iter().flat_map(|column| placed(column, &[]));
+            fields.map(|(place, field)| (field.id, (place, &field.ty))).collect::<HashMap<_, _>>()
         });
+        let of_field = |row: &Row, node| {
+            let id = self.tree.field(node).id;
+            let casts = casts_of_computed(id, &origins)?;
+            let place = self.tree.path(node).folded();
+            let is_computed_now = row.assignment.is_some() || !row.way_back.is_empty();
+            let as_it_was = before.get(&id).filter(|(old_place, _)| *old_place == place && !is_computed_now);
+            let is_known = |old: &Type| as_it_was.is_some_and(|(_, ty)| writer(&self.facts.writers, old, ty).is_some());
+            let mut others = former.get(&place)?.iter().filter(|(id, old)| !casts.contains(id) && !is_known(old));
+            let new = self.tree.column(node).ty;
+            others.find_map(|(_, old)| writer(&self.facts.writers, old, &new))
+        };
         let of_row = |row: &Row| {
             let node = row.node.filter(|node| self.tree.holds(*node))?;
-            let casts = casts_of_computed(self.tree.field(node).id, &usings)?;
-            let parent = self.tree.id_of_parent(self.tree.parent(node));
-            let dangers = |field: &Column| {
-                let namesakes = former.get(&(parent, field.name.to_lowercase())).into_iter().flatten();
-                let others = namesakes.filter(|(id, _)| !casts.contains(id));
-                others.filter_map(|old| Some((old, writer(&self.facts.writers, &old.1, &field.ty)?))).collect_vec()
-            };
-            let new = self.tree.column(node);
-            let is_computed_now = row.assignment.is_some() || !row.way_back.is_empty();
-            let known = before.get(&new.id).filter(|_| !is_computed_now).map(|old| dangers(old)).unwrap_or_default();
-            dangers(&new).into_iter().find(|danger| !known.contains(danger)).map(|(_, writer)| writer)
+            self.tree.subtree(node).into_iter().find_map(|node| of_field(row, node))
         };
         self.rows.iter().map(of_row).collect()
     }
 
-    /// The expressions of the table's history and of this plan, by the field that they give values.
-    fn usings(&self) -> HashMap<i32, Vec<&BoundUsing>> {
+    /// Those of the table's history and of this plan.
+    fn origins(&self) -> Origins {
         let stored = self.lineage.records.iter().filter_map(|record| match &record.event {
             Event::Fill { bound } => Some(bound),
             _ => record.for_late_files(),
         });
         let own = self.rows.iter().flat_map(|row| row.assignment.iter().map(|it| &it.bound).chain(&row.way_back));
-        stored.chain(own).into_group_map_by(|bound| bound.field.id)
+        let mut origins = Origins::new();
+        for bound in stored.chain(own) {
+            let mut pairs = bound.cast_pairs();
+            // Nobody casts a column to its own type, but to trim it or to tidy its values.
+            if pairs.first().is_none_or(|(new, old)| new.ty == old.ty) {
+                origins.entry(bound.field.id).or_default().push(None);
+                pairs.retain(|(new, _)| new.id != bound.field.id);
+            }
+            for (new, old) in pairs {
+                // On the way to or from JSON text, any field may take the values of any other.
+                let count = if old.ty.nests_like(&new.ty) { 1 } else { usize::MAX };
+                for field in new.walk().take(count) {
+                    origins.entry(field.id).or_default().extend(old.walk().take(count).map(|field| Some(field.id)));
+                }
+            }
+        }
+        origins
     }
 
     /// The ID and type of every field that the table is known to have had.
     fn former_fields(&self) -> HashMap<Place, Vec<(i32, Type)>> {
         let schemas = self.before.history.schemas.iter().filter_map(|stored| stored.schema().ok()).collect_vec();
         let columns = schemas.iter().flat_map(|schema| &schema.columns).chain(&self.before.schema.columns);
+        // A parent is older than its fields, so its places are known by the time that they come.
+        let described = self.lineage.fields().sorted_by_key(|(parent, _)| *parent);
         let mut fields = HashMap::<_, Vec<_>>::new();
-        for (parent, field) in with_parents(columns.map(|it| (None, it)).chain(self.lineage.fields())) {
-            let namesakes = fields.entry((parent, field.name.to_lowercase())).or_default();
-            if !namesakes.iter().any(|(id, ty)| *id == field.id && *ty == field.ty) {
-                namesakes.push((field.id, field.ty.clone()));
+        let mut places = HashMap::from([(None, HashSet::from([vec![]]))]);
+        for (parent, column) in columns.map(|it| (None, it)).chain(described) {
+            let above = places.get(&parent).cloned().unwrap_or_default();
+            for (place, field) in above.iter().flat_map(|above| placed(column, above)) {
+                if field.ty.is_nested() {
+                    places.entry(Some(field.id)).or_default().insert(place.clone());
+                }
+                let namesakes = fields.entry(place).or_default();
+                if !namesakes.iter().any(|(id, ty)| *id == field.id && *ty == field.ty) {
+                    namesakes.push((field.id, field.ty.clone()));
+                }
             }
         }
         fields
     }
 }
 
-/// These fields and all below them, each with the ID of its parent.
-fn with_parents<'a>(
-    fields: impl Iterator<Item = (Option<i32>, &'a Column)>,
-) -> impl Iterator<Item = (Option<i32>, &'a Column)> {
-    let below = |holder: &'a Column| holder.ty.children().iter().map(|child| (Some(holder.id), child));
-    fields.flat_map(move |(parent, field)| [(parent, field)].into_iter().chain(field.walk().flat_map(below)))
+/// A field and all below it, if its parent has this place.
+fn placed<'a>(field: &'a Column, above: &[String]) -> Vec<(Place, &'a Column)> {
+    let place = [above, &[field.name.to_lowercase()]].concat();
+    let mut all = field.ty.children().iter().flat_map(|child| placed(child, &place)).collect_vec();
+    all.push((place, field));
+    all
 }
 
 /// The field and those that it is a mere cast of, if an expression that does more has given values to one of them.
-fn casts_of_computed(id: i32, usings: &HashMap<i32, Vec<&BoundUsing>>) -> Option<HashSet<i32>> {
+fn casts_of_computed(id: i32, origins: &Origins) -> Option<HashSet<i32>> {
     let (mut casts, mut open, mut is_computed) = (HashSet::from([id]), vec![id], false);
     while let Some(id) = open.pop() {
-        for bound in usings.get(&id).into_iter().flatten() {
-            // Nobody casts a column to its own type, but to trim it or to tidy its values.
-            let has_other_type = |source: &i32| {
-                bound.reads.iter().flat_map(Column::walk).any(|it| it.id == *source && it.ty != bound.field.ty)
-            };
-            match bound.cast_source().filter(has_other_type) {
+        for origin in origins.get(&id).into_iter().flatten() {
+            match *origin {
                 Some(source) => open.extend(casts.insert(source).then_some(source)),
                 None => is_computed = true,
             }

@@ -65,7 +65,7 @@ impl Draft<'_> {
             (Some(default), None) => row.remark(format!("Its default {default} is not a valid {to}, and is dropped.")),
             _ => {}
         }
-        if self.spent.get_or_init(|| self.lineage.spent()).has(column.id, using) {
+        if using.only_casts().is_none() && self.spent.get_or_init(|| self.lineage.spent()).has(column.id, using) {
             row.remark("This USING made the column what it is now, and would be applied again.");
         }
         let replaces = self.original_of(column.id);

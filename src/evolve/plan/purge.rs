@@ -1,6 +1,6 @@
 //! Erasing a column from the table's files, with every dropped field that held its values before.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -8,12 +8,31 @@ use super::draft::Draft;
 use super::row::Row;
 use super::tree::ROOT;
 use crate::error::Result;
-use crate::evolve::model::{Column, Definition, Erasure, Event, Expiry, Facts, Hazard, Name, Path, Step, Type};
+use crate::evolve::model::{
+    Column, Definition, Erasure, Event, Expiry, Facts, Hazard, Lineage, Name, Path, Step, Type,
+};
 
 /// The dropped fields that a table has had at `path`, as far as its metadata tells.
 pub(crate) fn erasure(definition: &Definition, path: &Path) -> Result<Erasure> {
     let steps = [Step::ExpireSnapshots(Expiry::HoldingColumn(path.clone()))];
     Ok(Draft::new(definition, &steps, &Facts::of_empty_table(), false)?.erasure(path, vec![]))
+}
+
+/// The fields that have been one column, or one field of a column.
+struct Relatives {
+    firsts: HashMap<i32, i32>,
+    by_first: HashMap<i32, Vec<i32>>,
+}
+
+impl Relatives {
+    fn of(lineage: &Lineage) -> Self {
+        let firsts = lineage.families_at_any_depth();
+        Self { by_first: firsts.iter().map(|(id, first)| (*first, *id)).into_group_map(), firsts }
+    }
+
+    fn family(&self, id: i32) -> Vec<i32> {
+        self.firsts.get(&id).map_or(vec![id], |first| self.by_first[first].clone())
+    }
 }
 
 impl Draft<'_> {
@@ -32,7 +51,7 @@ impl Draft<'_> {
             return Err(erasure.absence("purge", &strays));
         }
         row.planned.field_id = row.planned.field_id.or(self
-            .fields_ever_at(&path, vec![])
+            .fields_ever_at(&path, vec![], &Relatives::of(&self.lineage))
             .into_iter()
             .filter(|id| row.purged.contains(id))
             .max());
@@ -57,14 +76,15 @@ impl Draft<'_> {
             renamed_to: None,
         };
         let is_dropped = |id: &i32| self.tree.by_id(*id).is_none();
-        let mut ids = self.fields_ever_at(path, just_dropped);
+        let relatives = Relatives::of(&self.lineage);
+        let mut ids = self.fields_ever_at(path, just_dropped, &relatives);
         // Those have no parent on record, so they serve only if the schemas know of none.
         if path.names().len() == 1 || ids.is_empty() {
             ids.extend(self.lineage.former_ids(erasure.name()));
         }
         for id in ids.into_iter().filter(is_dropped) {
             let field = self.before.schema.field(id).or_else(|| self.dropped.field(id));
-            let below = field.into_iter().flat_map(Column::walk).flat_map(|field| self.lineage.family(field.id));
+            let below = field.into_iter().flat_map(Column::walk).flat_map(|field| relatives.family(field.id));
             erasure.field_ids.extend(below.chain([id]).filter(is_dropped));
         }
         if erasure.field_ids.is_empty() {
@@ -73,7 +93,7 @@ impl Draft<'_> {
             let renamed = once.find_map(|field| self.dropped.field(field.id).filter(|last| last.name != field.name));
             erasure.renamed_to = renamed.map(|last| last.name.clone());
         }
-        self.add_earlier_holders(&mut erasure);
+        self.add_earlier_holders(&mut erasure, &relatives);
         // Newest first, so that the sources of a source are found too.
         for record in self.lineage.records.iter().rev() {
             let (Event::Derivation { bound, .. } | Event::Fill { bound }) = &record.event else {
@@ -84,8 +104,8 @@ impl Draft<'_> {
             }
             let holds_replaced = |source: &Column| source.walk().any(|field| Some(field.id) == bound.replaces);
             for source in bound.reads.iter().filter(|it| !erasure.field_ids.contains(&it.id) && !holds_replaced(it)) {
-                if self.lineage.family(source.id).iter().all(is_dropped) {
-                    let ids = source.walk().flat_map(|field| self.lineage.family(field.id));
+                if relatives.family(source.id).iter().all(is_dropped) {
+                    let ids = source.walk().flat_map(|field| relatives.family(field.id));
                     let name = &self.dropped.field(source.id).unwrap_or(source).name;
                     erasure.sources.entry(Name::exact(name).to_string()).or_default().extend(ids);
                 }
@@ -96,36 +116,42 @@ impl Draft<'_> {
 
     /// Adds to the sources the dropped forms of the columns above a nested field, if its values may be anywhere in them:
     /// in JSON text, or under another name.
-    fn add_earlier_holders(&self, erasure: &mut Erasure) {
+    fn add_earlier_holders(&self, erasure: &mut Erasure, relatives: &Relatives) {
         let names = erasure.path.names();
         for depth in 1..names.len() {
             let above = Path(names[..depth].to_vec());
-            let ids = self.fields_ever_at(&above, vec![]);
+            let ids = self.fields_ever_at(&above, vec![], relatives);
             let is_rearranged = self.lineage.records.iter().any(|record| match &record.event {
                 Event::Derivation { bound, replaced: Some(_), .. } => {
                     ids.contains(&bound.field.id) && bound.cast_source() != bound.replaces
                 }
                 _ => false,
             });
-            for id in ids.into_iter().filter(|id| self.tree.by_id(*id).is_none()) {
-                let form = self.before.schema.field(id).or_else(|| self.dropped.field(id));
-                let names_its_fields = form.is_some_and(|form| {
-                    matches!(form.ty, Type::Struct(_)) || names[depth].pick(form.ty.children(), |it| &it.name).is_some()
-                });
-                if is_rearranged || !names_its_fields {
-                    let below = form.into_iter().flat_map(Column::walk).map(|field| field.id);
-                    erasure.sources.entry(above.to_string()).or_default().extend(below.chain([id]));
+            let form = |id: &i32| self.before.schema.field(*id).or_else(|| self.dropped.field(*id));
+            let names_its_fields = |form: &Column| {
+                matches!(form.ty, Type::Struct(_)) || names[depth].pick(form.ty.children(), |it| &it.name).is_some()
+            };
+            let breaks_the_trail = |id: &i32| {
+                let is_unknown = || self.tree.by_id(*id).is_none();
+                self.lineage.has_forgotten(*id) || form(id).map_or_else(is_unknown, |form| !names_its_fields(form))
+            };
+            if is_rearranged || ids.iter().any(breaks_the_trail) {
+                for id in ids.iter().filter(|id| self.tree.by_id(**id).is_none()) {
+                    let below = form(id).into_iter().flat_map(Column::walk).map(|field| field.id);
+                    let all = below.chain([*id]).flat_map(|id| relatives.family(id));
+                    let dropped = all.filter(|id| self.tree.by_id(*id).is_none());
+                    erasure.sources.entry(above.to_string()).or_default().extend(dropped);
                 }
             }
         }
     }
 
     /// The fields that have this path, had it when they were dropped, or were converted to or from one that did.
-    fn fields_ever_at(&self, path: &Path, mut removed: Vec<usize>) -> Vec<i32> {
+    fn fields_ever_at(&self, path: &Path, mut removed: Vec<usize>, relatives: &Relatives) -> Vec<i32> {
         removed.extend(self.rows.iter().filter_map(Row::dropped).flat_map(|node| self.tree.subtree(node)));
         let family = |id: i32| {
             let original = self.successors.iter().find(|(_, new)| **new == id).map_or(id, |(old, _)| *old);
-            [vec![id], self.lineage.family(original)].concat()
+            [vec![id], relatives.family(original)].concat()
         };
         let children = |parent: Option<i32>, name: &Name| {
             let live =

@@ -44,7 +44,7 @@ impl Draft<'_> {
             }
             if let Some(writer) = bypassing {
                 let harm =
-                    "it will write its values to this column by name, without the USING, and CATCH UP cannot find them";
+                    "it may write its values to this column by name, without the USING, and CATCH UP cannot find them";
                 row.warn(
                     Hazard::BypassesUsing,
                     format!("{writer}, {harm}. Stop it first, or give the column a new name."),

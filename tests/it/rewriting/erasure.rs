@@ -4,13 +4,16 @@ use std::fs;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Int32Array, StringArray};
+use datafusion::arrow::datatypes::DataType;
+use itertools::Itertools;
+use rand::prelude::*;
 use serde_json::json;
 
 use super::resuming::stop_halfway;
 use super::run_histories;
 use crate::lake::Lake;
 use crate::reading::forge::{Forge, with_ids};
-use crate::support::{assert_has, spark};
+use crate::support::{assert_has, seeds, spark};
 
 const CREATE: &str =
     "CREATE TABLE t (id INT, card STRING) TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed');
@@ -82,6 +85,83 @@ async fn a_dropped_column_whose_last_name_has_expired_may_be_any() {
         assert_has(&lake.error(expire).await, "PURGE COLUMN card first");
         lake.run("ALTER TABLE t PURGE COLUMN card").await;
         assert_erased(&lake, "pan").await;
+    }
+}
+
+#[tokio::test]
+async fn a_nested_field_is_followed_through_casts_of_the_column_above_it() {
+    let create = "CREATE TABLE t TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed') AS
+                  SELECT {card: 'secret', k: 1} AS s";
+    let cast = "ALTER COLUMN s TYPE STRUCT<card STRING, k STRING> USING s";
+    let (rename, purge) = ("RENAME COLUMN s.card TO pan", "DROP COLUMN s.pan PURGE");
+    let as_text = "ALTER COLUMN s TYPE STRING USING s";
+    let histories: [&[&str]; 6] = [
+        &[cast, rename, purge],
+        &[cast, rename, "ALTER COLUMN s.pan TYPE STRING USING '***'", "PURGE COLUMN s.pan"],
+        &[cast, "DROP COLUMN s, RESTORE COLUMN s", rename, purge],
+        &["ALTER COLUMN s.card TYPE STRING USING s.card || '!'", cast, rename, purge],
+        &[as_text, cast, rename, purge, "PURGE COLUMN s"],
+        &[&format!("{cast}, {rename}"), purge],
+    ];
+    for (history, forgets) in histories.into_iter().cartesian_product([false, true]) {
+        let lake = Lake::after(create).await;
+        for step in history {
+            if forgets && step.contains("PURGE") {
+                forget_old_schemas(&lake);
+            }
+            lake.run(&format!("ALTER TABLE t {step}")).await;
+        }
+        assert_erased(&lake, "s.pan").await;
+        assert_eq!(lake.rows("SELECT s.k FROM t").await, "1");
+    }
+}
+
+/// The name of the table's struct, and of the field in it that has the secret.
+async fn secret_path(lake: &Lake) -> (String, String) {
+    let schema = lake.run("SELECT * FROM t LIMIT 1").await[0].schema();
+    let holder = schema.fields().iter().find(|column| column.name() != "id").unwrap();
+    let DataType::Struct(fields) = holder.data_type() else { panic!("{holder}") };
+    (holder.name().clone(), fields.iter().find(|field| field.name() != "k").unwrap().name().clone())
+}
+
+#[tokio::test]
+async fn after_any_history_of_a_nested_field_the_plans_advice_erases_it() {
+    let purges = regex::Regex::new(r"PURGE COLUMN \w+(\.\w+)*").unwrap();
+    for seed in seeds(0..20) {
+        let mut random = StdRng::seed_from_u64(seed);
+        let lake = Lake::after(
+            "CREATE TABLE t TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed')
+             AS SELECT 1 AS id, {card: 'secret', k: 1} AS s",
+        )
+        .await;
+        for turn in 0..6 {
+            let (s, card) = secret_path(&lake).await;
+            let number = ["INT", "BIGINT"][turn % 2];
+            let convert = |name: &str| format!("ALTER COLUMN {s} TYPE STRUCT<{name} STRING, k {number}> USING");
+            let steps = [
+                format!("{} {s}", convert(&card)),
+                format!("{} {{c{turn}: {s}.{card}, k: 1}}", convert(&format!("c{turn}"))),
+                format!("ALTER COLUMN {s} TYPE STRING USING {s}; ALTER TABLE t {} {s}", convert(&card)),
+                format!("ALTER COLUMN {s}.{card} TYPE STRING USING {s}.{card} || '!'"),
+                format!("RENAME COLUMN {s}.{card} TO c{turn}"),
+                format!("RENAME COLUMN {s} TO s{turn}"),
+                format!("{} {s}; ALTER TABLE t DROP COLUMN {s}, RESTORE COLUMN {s}", convert(&card)),
+            ];
+            let step = steps.choose(&mut random).unwrap();
+            println!("{seed}: {step}");
+            lake.run(&format!("ALTER TABLE t {step}")).await;
+            if random.random_ratio(1, 6) {
+                println!("{seed}: the old schemas expire");
+                forget_old_schemas(&lake);
+            }
+        }
+        let (s, card) = secret_path(&lake).await;
+        let notes = lake.rows(&format!("ALTER TABLE t DROP COLUMN {s}.{card} PURGE")).await;
+        for purge in purges.find_iter(&notes).map(|found| found.as_str()).collect_vec() {
+            lake.run(&format!("ALTER TABLE t {purge}")).await;
+        }
+        assert_erased(&lake, &format!("{s}.{card}")).await;
+        assert_eq!(lake.rows(&format!("SELECT id, {s}.k FROM t")).await, "1 1");
     }
 }
 

@@ -157,6 +157,9 @@ async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
     let scale = "ALTER COLUMN n TYPE BIGINT USING n * 1000 UNDO USING n / 1000";
     // The stream writes a BIGINT, which the computed INT does not take.
     let twice = "ALTER COLUMN n TYPE BIGINT; ALTER TABLE t ALTER COLUMN n TYPE INT USING n * 10";
+    let narrow_p = "ALTER COLUMN s.p TYPE INT USING s.p * 10";
+    let cast_s = "ALTER COLUMN s TYPE STRUCT<p BIGINT> USING s";
+    let add_z = "ALTER COLUMN s TYPE STRUCT<p INT, z INT> USING s";
     let cases = [
         (spark, "", scale, true),
         (spark, "", "ALTER COLUMN card TYPE STRING USING right(card, 4)", true),
@@ -180,6 +183,14 @@ async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
         (spark, twice, "ALTER COLUMN n COMMENT 'grams'", false),
         (spark, "ALTER COLUMN n TYPE INT USING n + 1", "ALTER COLUMN n TYPE BIGINT", false),
         (spark, "ADD COLUMN m INT USING n + 1, DROP COLUMN n; ALTER TABLE t DROP COLUMN m", "RESTORE COLUMN m", false),
+        (spark, "", &format!("{narrow_p}, RENAME COLUMN s TO u"), false),
+        (spark, "ALTER COLUMN s.p TYPE BIGINT USING s.p * 10, RENAME COLUMN s TO u", "RENAME COLUMN u TO s", true),
+        (spark, narrow_p, cast_s, true),
+        (spark, "", "ALTER COLUMN s TYPE STRUCT<p BIGINT, z INT> USING s", false),
+        (spark, &format!("{narrow_p}; ALTER TABLE t {add_z}"), "ALTER COLUMN s.p TYPE BIGINT", true),
+        (spark, narrow_p, add_z, false),
+        (spark, &format!("{narrow_p}; ALTER TABLE t ALTER COLUMN s TYPE STRING USING s"), cast_s, true),
+        (spark, narrow_p, "ADD COLUMN u STRUCT<p BIGINT> USING s, DROP COLUMN s, RENAME COLUMN u TO s", true),
         (connect, "", "ADD COLUMN m INT USING n * 10, FILL COLUMN n USING 0", false),
         ("batch", "WRITE ORDERED BY n, REWRITE DATA", scale, false),
         (
@@ -190,7 +201,10 @@ async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
         ),
     ];
     for (key, earlier, change, is_bypassed) in cases {
-        let lake = Lake::after("CREATE TABLE t (n INT, card STRING); INSERT INTO t VALUES (1, '41110')").await;
+        let lake = Lake::after(
+            "CREATE TABLE t (n INT, card STRING, s STRUCT<p BIGINT>); INSERT INTO t VALUES (1, '41110', {p: 1})",
+        )
+        .await;
         if !earlier.is_empty() {
             lake.run(&format!("ALTER TABLE t {earlier}")).await;
         }

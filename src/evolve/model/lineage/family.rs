@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Event, Lineage, Record};
 
 /// One conversion, taken forward or back.
@@ -30,14 +32,24 @@ impl Lineage {
 
     /// For each field that has been converted from or to, the first field of its column.
     pub fn families(&self) -> HashMap<i32, i32> {
-        let mut links: Vec<_> = self.predecessors().into_iter().collect();
-        links.sort_unstable();
-        let mut families = HashMap::new();
-        for (new, old) in links {
-            let first = *families.entry(old).or_insert(old);
-            families.insert(new, first);
-        }
-        families
+        firsts(self.predecessors())
+    }
+
+    /// As [`Self::families`], and with the fields below a column that was cast as a whole. Those get new IDs too, and
+    /// their names may part afterwards.
+    pub fn families_at_any_depth(&self) -> HashMap<i32, i32> {
+        let casts = self.records.iter().filter_map(|record| match &record.event {
+            Event::Derivation { bound, .. } if bound.field.ty.is_nested() => Some(bound),
+            _ => None,
+        });
+        let conversions = casts.filter(|bound| bound.cast_source() == bound.replaces);
+        let below = conversions.flat_map(|bound| bound.cast_pairs()).map(|(new, old)| (new.id, old.id));
+        firsts(self.predecessors().into_iter().chain(below))
+    }
+
+    /// Whether the record of a conversion of this field has been let go.
+    pub fn has_forgotten(&self, id: i32) -> bool {
+        self.forgotten.iter().any(|old| old.field_ids.contains(&id))
     }
 
     /// The field with this ID, and all that it was converted from or to.
@@ -77,4 +89,14 @@ impl Lineage {
             forward.iter().rev().filter(|id| !back.contains(id)).map(|id| conversion(id).map(Link::Forward));
         back_links.chain(forward_links).collect()
     }
+}
+
+/// For each field in these links from a new one to an older one, the first that it leads to.
+fn firsts(links: impl IntoIterator<Item = (i32, i32)>) -> HashMap<i32, i32> {
+    let mut families = HashMap::new();
+    for (new, old) in links.into_iter().sorted_unstable() {
+        let first = *families.entry(old).or_insert(old);
+        families.insert(new, first);
+    }
+    families
 }

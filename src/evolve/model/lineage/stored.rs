@@ -81,7 +81,7 @@ impl Lineage {
         let id = bound.field.id;
         let is_derived =
             |record: &Record| matches!(&record.event, Event::Derivation { bound, .. } if bound.field.id == id);
-        if self.records.iter().any(is_derived) || self.forgotten.iter().any(|old| old.field_ids.contains(&id)) {
+        if self.records.iter().any(is_derived) || self.has_forgotten(id) {
             return;
         }
         let reads = Schema { columns: bound.reads.clone(), identifier_ids: vec![] };
