@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Column, Definition, Lineage, Name, Schema, StoredSchema};
+use super::{Column, Definition, Lineage, Name, Relatives, Schema, StoredSchema};
 use crate::error::Result;
 
 /// The property that lists schema IDs in the order in which they were last current. A schema that is not listed came
@@ -138,25 +138,16 @@ impl Definition {
     }
 
     /// The fields whose last name is known. Once schemas have expired, any other may have been dropped under any name.
-    pub(crate) fn named_field_ids(&self, lineage: &Lineage) -> Result<HashSet<i32>> {
-        let families = lineage.families();
-        let family = |id: i32| *families.get(&id).unwrap_or(&id);
+    pub(crate) fn named_field_ids(&self, relatives: &Relatives) -> Result<HashSet<i32>> {
         let stored_ids: HashSet<_> = self.history.schemas.iter().map(|stored| stored.id).collect();
         // For each column, whether the last schema that has it is the one from which it was dropped.
         let mut is_named = HashMap::new();
         for stored in self.history.schemas.iter().sorted_by_key(|stored| stored.id) {
             let has_successor = stored_ids.contains(&(stored.id + 1));
-            is_named.extend(stored.schema()?.fields().map(|field| (family(field.id), has_successor)));
+            is_named.extend(stored.schema()?.fields().map(|field| (relatives.first(field.id), has_successor)));
         }
-        is_named.extend(self.schema.fields().map(|field| (family(field.id), true)));
-        let ids = is_named.keys().chain(families.keys()).copied();
-        let mut named: HashSet<_> = ids.filter(|id| is_named.get(&family(*id)) == Some(&true)).collect();
-        for (_, field) in lineage.fields() {
-            if named.contains(&field.id) {
-                named.extend(field.walk().map(|field| field.id));
-            }
-        }
-        Ok(named)
+        is_named.extend(self.schema.fields().map(|field| (relatives.first(field.id), true)));
+        Ok(is_named.into_iter().filter(|(_, is_named)| *is_named).flat_map(|(id, _)| relatives.family(id)).collect())
     }
 
     /// The stored schemas, in the order in which they were last current.

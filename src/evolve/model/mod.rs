@@ -49,7 +49,7 @@ pub(crate) use hazard::Allowance;
 pub use hazard::Hazard;
 pub(crate) use history::{History, NO_PARTITION_ID, Spec, StoredSchema, next_id};
 pub use layout::{PartitionField, PartitionTerm, SortField, SortTerm, Term, Transform};
-pub(crate) use lineage::{Event, LINEAGE, Lineage, Link, Point, REWRITES, Record, Spent, Standing};
+pub(crate) use lineage::{Event, LINEAGE, Lineage, Link, Point, REWRITES, Record, Relatives, Spent, Standing};
 pub(crate) use moment::{DAY_SECONDS, Moment, Zone};
 pub use name::{Name, Path};
 pub(crate) use name_index::NameIndex;

@@ -34,9 +34,9 @@ impl Draft<'_> {
             let place = self.tree.path(node).folded();
             let is_computed_now = row.assignment.is_some() || !row.way_back.is_empty();
             let as_it_was = before.get(&id).filter(|(old_place, _)| *old_place == place && !is_computed_now);
-            let is_known = |old: &Type| as_it_was.is_some_and(|(_, ty)| writer(&self.facts.writers, old, ty).is_some());
-            let mut others = former.get(&place)?.iter().filter(|(id, old)| !casts.contains(id) && !is_known(old));
             let new = self.tree.column(node).ty;
+            let is_known = |old: &Type| as_it_was.is_some_and(|(_, ty)| **ty == new || spark_writes(old, ty));
+            let mut others = former.get(&place)?.iter().filter(|(id, old)| !casts.contains(id) && !is_known(old));
             others.find_map(|(_, old)| writer(&self.facts.writers, old, &new))
         };
         let of_row = |row: &Row| {
@@ -118,10 +118,11 @@ fn casts_of_computed(id: i32, origins: &Origins) -> Option<HashSet<i32>> {
     is_computed.then_some(casts)
 }
 
+/// The words for a stream that wrote a column of the type `from`, if it could write `to`. Its own type may be narrower.
 fn writer(Writers { streams, is_incomplete, .. }: &Writers, from: &Type, to: &Type) -> Option<&'static str> {
     if streams.contains(&Stream::KafkaConnect) {
         Some("If Kafka Connect goes on running")
-    } else if !spark_writes(from, to) {
+    } else if !spark_writes(from, to) && !to.promotes_to(from) {
         None
     } else if streams.contains(&Stream::Spark) {
         Some("If Spark's stream goes on running")

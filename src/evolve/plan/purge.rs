@@ -1,6 +1,6 @@
 //! Erasing a column from the table's files, with every dropped field that held its values before.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
@@ -9,30 +9,13 @@ use super::row::Row;
 use super::tree::ROOT;
 use crate::error::Result;
 use crate::evolve::model::{
-    Column, Definition, Erasure, Event, Expiry, Facts, Hazard, Lineage, Name, Path, Step, Type,
+    Column, Definition, Erasure, Event, Expiry, Facts, Hazard, Name, Path, Relatives, Step, Type,
 };
 
 /// The dropped fields that a table has had at `path`, as far as its metadata tells.
 pub(crate) fn erasure(definition: &Definition, path: &Path) -> Result<Erasure> {
     let steps = [Step::ExpireSnapshots(Expiry::HoldingColumn(path.clone()))];
     Ok(Draft::new(definition, &steps, &Facts::of_empty_table(), false)?.erasure(path, vec![]))
-}
-
-/// The fields that have been one column, or one field of a column.
-struct Relatives {
-    firsts: HashMap<i32, i32>,
-    by_first: HashMap<i32, Vec<i32>>,
-}
-
-impl Relatives {
-    fn of(lineage: &Lineage) -> Self {
-        let firsts = lineage.families_at_any_depth();
-        Self { by_first: firsts.iter().map(|(id, first)| (*first, *id)).into_group_map(), firsts }
-    }
-
-    fn family(&self, id: i32) -> Vec<i32> {
-        self.firsts.get(&id).map_or(vec![id], |first| self.by_first[first].clone())
-    }
 }
 
 impl Draft<'_> {
@@ -51,7 +34,7 @@ impl Draft<'_> {
             return Err(erasure.absence("purge", &strays));
         }
         row.planned.field_id = row.planned.field_id.or(self
-            .fields_ever_at(&path, vec![], &Relatives::of(&self.lineage))
+            .fields_ever_at(&path, vec![], &self.lineage.relatives())
             .into_iter()
             .filter(|id| row.purged.contains(id))
             .max());
@@ -76,7 +59,7 @@ impl Draft<'_> {
             renamed_to: None,
         };
         let is_dropped = |id: &i32| self.tree.by_id(*id).is_none();
-        let relatives = Relatives::of(&self.lineage);
+        let relatives = self.lineage.relatives();
         let mut ids = self.fields_ever_at(path, just_dropped, &relatives);
         // Those have no parent on record, so they serve only if the schemas know of none.
         if path.names().len() == 1 || ids.is_empty() {
@@ -161,7 +144,12 @@ impl Draft<'_> {
                     && name.pick(&[self.tree.field(*node)], |field| &field.name).is_some()
             };
             let nodes = live.into_iter().chain(removed.iter().copied().filter(has_same_name));
-            let dropped = self.dropped.all_named(parent, name).map(|field| field.id);
+            // The former self of a field that the table still has was not dropped under its name, but with its parent.
+            let went_with_parent = |id: &i32| {
+                parent.is_some_and(|parent| self.tree.by_id(parent).is_none())
+                    && relatives.family(*id).into_iter().any(|id| self.before.schema.field(id).is_some())
+            };
+            let dropped = self.dropped.all_named(parent, name).map(|field| field.id).filter(|id| !went_with_parent(id));
             let named = nodes.map(|node| self.tree.field(node).id).chain(dropped);
             named.flat_map(family).map(Some).collect_vec()
         };

@@ -1,5 +1,10 @@
 //! The way back from a conversion: a restored column gets values for the rows that were written without it.
 
+use std::collections::{HashMap, HashSet};
+use std::iter::successors;
+
+use itertools::Itertools;
+
 use super::draft::Draft;
 use super::row::Row;
 use super::tree::ROOT;
@@ -18,7 +23,7 @@ impl Draft<'_> {
         for link in self.lineage.way(latest, restored.id).unwrap_or_default() {
             let bound = match link {
                 Link::Forward(record) => record.for_late_files().cloned(),
-                Link::Back(record) => self.undo_of(record),
+                Link::Back(record) => self.undo_of(record, links.last().map(|link| &link.field)),
             };
             // A column that it reads may have been converted since, and would then be NULL in newer rows.
             let is_there = |id: i32| {
@@ -44,8 +49,9 @@ impl Draft<'_> {
         source.and_then(|id| self.before.schema.field(id)).is_some_and(|source| source.required)
     }
 
-    /// The `UNDO USING` of a conversion or, if its `USING` only trims and casts, the cast back.
-    fn undo_of(&self, record: &Record) -> Option<BoundUsing> {
+    /// The `UNDO USING` of a conversion or, if its `USING` only trims and casts, the cast back. `given` is the field
+    /// that the link before it gives.
+    fn undo_of(&self, record: &Record, given: Option<&Column>) -> Option<BoundUsing> {
         let Event::Derivation { bound, replaced: Some(replaced), undo } = &record.event else { return None };
         if let Some(undo) = undo {
             return Some(BoundUsing::clone(undo));
@@ -53,14 +59,55 @@ impl Draft<'_> {
         if bound.cast_source() != Some(replaced.id) {
             return None;
         }
-        let holder = match self.before.schema.ancestry(bound.field.id) {
+        let mut holder = match self.before.schema.ancestry(bound.field.id) {
             Some(ancestry) => ancestry[0],
-            None if record.parent_id.is_none() => &bound.field,
+            None if record.parent_id.is_none() => given.or(self.dropped.field(bound.field.id)).unwrap_or(&bound.field),
             None => return None,
-        };
-        let reads = Schema { columns: vec![holder.clone()], identifier_ids: vec![] };
+        }
+        .clone();
+        self.name_fields_as_in(&bound.field, &mut holder)?;
+        let reads = Schema { columns: vec![holder], identifier_ids: vec![] };
         let expression = Expression(cast(&reads.path(bound.field.id)?, &bound.field.ty, &replaced.ty));
         Some(BoundUsing { field: replaced.clone(), expression, reads: reads.columns, replaces: Some(bound.field.id) })
+    }
+
+    /// Gives the fields below `then`, wherever that is in `now`, the names that they had in it, since a cast goes by name.
+    /// `None` if a `USING` has computed one of them since, which no cast takes back.
+    fn name_fields_as_in(&self, then: &Column, now: &mut Column) -> Option<()> {
+        if !then.ty.is_nested() {
+            return Some(());
+        }
+        let is_computed = |record: &&Record| match &record.event {
+            Event::Derivation { bound, .. } => bound.cast_source() != bound.replaces,
+            _ => false,
+        };
+        let computed: HashSet<_> =
+            self.lineage.records.iter().filter(is_computed).filter_map(Record::field_id).collect();
+        let predecessors = self.lineage.predecessors_at_any_depth();
+        let mut open = vec![(None, now)];
+        while let Some((model, field)) = open.pop() {
+            let Some(model) = model.or((field.id == then.id).then_some(then)) else {
+                open.extend(field.ty.children_mut().iter_mut().map(|child| (None, child)));
+                continue;
+            };
+            let former: HashMap<_, _> = model.ty.children().iter().map(|child| (child.id, child)).collect();
+            for child in field.ty.children_mut() {
+                let ancestry = successors(Some(child.id), |id| predecessors.get(id).copied()).collect_vec();
+                match ancestry.iter().find_position(|id| former.contains_key(id)) {
+                    Some((steps, _)) if ancestry[..steps].iter().any(|id| computed.contains(id)) => return None,
+                    Some((_, id)) => {
+                        child.name = former[id].name.clone();
+                        open.push((Some(former[id]), child));
+                    }
+                    // It is new, and must not pass for a field that had its name.
+                    None if former.values().any(|old| old.name.eq_ignore_ascii_case(&child.name)) => {
+                        child.name = format!("{}_{}", child.name, child.id);
+                    }
+                    None => {}
+                }
+            }
+        }
+        Some(())
     }
 
     fn no_way_back(&self, restored: &Column, source_id: i32) -> BoundUsing {
@@ -89,7 +136,11 @@ impl Draft<'_> {
             {
                 way_back = vec![BoundUsing { replaces: first.replaces, ..fill.bound.clone() }];
             } else if let Some(last) = way_back.last_mut() {
-                last.field = restored;
+                let mut field = restored.clone();
+                match self.name_fields_as_in(&last.field, &mut field) {
+                    Some(()) => last.field = field,
+                    None => way_back = vec![self.no_way_back(&restored, self.lineage.latest_relative(restored.id))],
+                }
             }
             self.rows[index].way_back = way_back;
         }

@@ -64,6 +64,8 @@ struct Inspector<'a> {
     erasure: &'a Erasure,
     known_ids: HashSet<i32>,
     live_ids: HashSet<i32>,
+    /// The fields that a live one has been. The lineage tells whose they are, whatever a file calls them.
+    former_selves: HashSet<i32>,
     has_lost_schemas: bool,
     /// The dropped fields whose last names have expired, so that any may be the column.
     nameless_ids: RoaringBitmap,
@@ -94,17 +96,18 @@ impl Residue {
         let partitioning = definition.history.specs.iter().flat_map(|spec| &spec.fields);
         let by_column =
             partitioning.filter(|it| it.transform != Transform::Void && erasure.all_ids().contains(&it.source_id));
-        let lineage = Lineage::of(definition)?;
+        let relatives = Lineage::of(definition)?.relatives();
         let has_lost_schemas = definition.has_lost_schemas()?;
         let mut nameless_ids = RoaringBitmap::new();
         if has_lost_schemas {
             nameless_ids.insert_range(1..=definition.history.last_column_id.max(0) as u32);
-            nameless_ids -= bitmap(definition.named_field_ids(&lineage)?);
+            nameless_ids -= bitmap(definition.named_field_ids(&relatives)?);
         }
         let inspector = Inspector {
             reader: TableReader::new(table)?,
             known_ids: definition.known_field_ids()?,
             live_ids: definition.schema.fields().map(|field| field.id).collect(),
+            former_selves: definition.schema.fields().flat_map(|field| relatives.family(field.id)).collect(),
             has_lost_schemas,
             nameless_ids,
             partition_prefixes: by_column.map(|field| format!("{}=", field.name)).collect(),
@@ -119,13 +122,15 @@ impl Residue {
         let in_orphans: Vec<_> = looks.try_collect().await?;
 
         // An orphan may be another table's, whose IDs mean something else.
-        let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| lineage.family(*id));
+        let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| relatives.family(*id));
         let strays = strays.filter(|id| definition.schema.field(*id).is_none());
         let mut field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
         let mut sought = bitmap(field_ids.iter().copied().chain(erasure.all_ids()));
         let others = in_reached.iter().flat_map(|it| &it.forgotten).filter(|(id, _)| !sought.contains(*id as u32));
         let (other_ids, forgotten): (Vec<_>, BTreeSet<_>) = others.cloned().unzip();
-        sought |= bitmap(other_ids.into_iter().chain(in_reached.iter().flat_map(|it| it.below.iter().copied())));
+        let below = in_reached.iter().flat_map(|it| it.below.iter().copied());
+        let suspects = other_ids.into_iter().chain(below).unique().flat_map(|id| relatives.family(id));
+        sought |= bitmap(suspects.filter(|id| !inspector.live_ids.contains(id)));
 
         // A data file tells what a nameless field is. Bounds and sketches outlast it, and tell nothing.
         let of_rows = reach.nodes().zip(&in_reached).filter(|((_, node), _)| node.content <= Content::Deletes);
@@ -245,7 +250,7 @@ impl Inspector<'_> {
 
     /// Whether the table's schemas may fail to tell that this field has had the column's name.
     fn goes_by_name(&self, id: Option<i32>) -> bool {
-        id.is_none() || self.has_lost_schemas
+        id.is_none_or(|id| self.has_lost_schemas && !self.former_selves.contains(&id))
     }
 
     async fn puffin(&self, location: &str) -> Result<Finding> {

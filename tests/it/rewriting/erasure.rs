@@ -116,6 +116,35 @@ async fn a_nested_field_is_followed_through_casts_of_the_column_above_it() {
     }
 }
 
+const CAST_STRUCT: &str = "CREATE TABLE t TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed')
+    AS SELECT {n: '01', a: 'secret', b: 'kept'} AS p;
+    ALTER TABLE t ALTER COLUMN p TYPE STRUCT<n INT, a STRING, b STRING> USING p";
+
+#[tokio::test]
+async fn a_field_that_has_taken_the_name_of_a_sibling_is_erased_alone() {
+    for forgets in [false, true] {
+        let lake = Lake::after(CAST_STRUCT).await;
+        lake.run("ALTER TABLE t RENAME COLUMN p.b TO c; ALTER TABLE t RENAME COLUMN p.a TO b").await;
+        if forgets {
+            forget_old_schemas(&lake);
+        }
+        lake.run("ALTER TABLE t DROP COLUMN p.b PURGE").await;
+        assert_erased(&lake, "p.b").await;
+        lake.run("ALTER TABLE t DROP COLUMN p, RESTORE COLUMN p").await;
+        assert_eq!(lake.rows("SELECT p.n, p.a, p.b FROM t").await, "01 NULL kept");
+    }
+}
+
+#[tokio::test]
+async fn a_field_of_a_converted_struct_may_have_lost_its_last_name_too() {
+    let lake = Lake::after(CAST_STRUCT).await;
+    lake.run("ALTER TABLE t RENAME COLUMN p.a TO pan; ALTER TABLE t DROP COLUMN p.pan").await;
+    forget_old_schemas(&lake);
+    assert_has(&lake.error("ALTER TABLE t PURGE COLUMN p.pan").await, "They take PURGE COLUMN a.");
+    lake.run("ALTER TABLE t PURGE COLUMN a").await;
+    assert_erased(&lake, "a").await;
+}
+
 /// The name of the table's struct, and of the field in it that has the secret.
 async fn secret_path(lake: &Lake) -> (String, String) {
     let schema = lake.run("SELECT * FROM t LIMIT 1").await[0].schema();

@@ -155,7 +155,7 @@ async fn a_stream_needs_consent_and_is_named() {
 async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
     let (spark, connect) = ("spark.sql.streaming.queryId", "kafka.connect.commit-id");
     let scale = "ALTER COLUMN n TYPE BIGINT USING n * 1000 UNDO USING n / 1000";
-    // The stream writes a BIGINT, which the computed INT does not take.
+    // A stream that writes a BIGINT cannot write the computed INT.
     let twice = "ALTER COLUMN n TYPE BIGINT; ALTER TABLE t ALTER COLUMN n TYPE INT USING n * 10";
     let narrow_p = "ALTER COLUMN s.p TYPE INT USING s.p * 10";
     let cast_s = "ALTER COLUMN s TYPE STRUCT<p BIGINT> USING s";
@@ -188,7 +188,7 @@ async fn a_stream_that_would_write_past_the_using_needs_consent_of_its_own() {
         (spark, narrow_p, cast_s, true),
         (spark, "", "ALTER COLUMN s TYPE STRUCT<p BIGINT, z INT> USING s", false),
         (spark, &format!("{narrow_p}; ALTER TABLE t {add_z}"), "ALTER COLUMN s.p TYPE BIGINT", true),
-        (spark, narrow_p, add_z, false),
+        (spark, "", narrow_p, true),
         (spark, &format!("{narrow_p}; ALTER TABLE t ALTER COLUMN s TYPE STRING USING s"), cast_s, true),
         (spark, narrow_p, "ADD COLUMN u STRUCT<p BIGINT> USING s, DROP COLUMN s, RENAME COLUMN u TO s", true),
         (connect, "", "ADD COLUMN m INT USING n * 10, FILL COLUMN n USING 0", false),

@@ -12,6 +12,7 @@ mod races;
 mod relayout;
 mod resuming;
 mod rewritten;
+mod undoing;
 
 use std::collections::BTreeSet;
 use std::ops::Range;

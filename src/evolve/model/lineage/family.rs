@@ -12,6 +12,22 @@ pub(crate) enum Link<'a> {
     Back(&'a Record),
 }
 
+/// The fields that have been one column, or one field of a column.
+pub(crate) struct Relatives {
+    firsts: HashMap<i32, i32>,
+    by_first: HashMap<i32, Vec<i32>>,
+}
+
+impl Relatives {
+    pub fn first(&self, id: i32) -> i32 {
+        *self.firsts.get(&id).unwrap_or(&id)
+    }
+
+    pub fn family(&self, id: i32) -> Vec<i32> {
+        self.firsts.get(&id).map_or(vec![id], |first| self.by_first[first].clone())
+    }
+}
+
 impl Lineage {
     /// The field that each converted one took the place of.
     pub(super) fn predecessors(&self) -> HashMap<i32, i32> {
@@ -35,16 +51,21 @@ impl Lineage {
         firsts(self.predecessors())
     }
 
-    /// As [`Self::families`], and with the fields below a column that was cast as a whole. Those get new IDs too, and
+    /// As [`Self::predecessors`], and with the fields below a column that was cast as a whole. Those get new IDs too, and
     /// their names may part afterwards.
-    pub fn families_at_any_depth(&self) -> HashMap<i32, i32> {
+    pub fn predecessors_at_any_depth(&self) -> HashMap<i32, i32> {
         let casts = self.records.iter().filter_map(|record| match &record.event {
             Event::Derivation { bound, .. } if bound.field.ty.is_nested() => Some(bound),
             _ => None,
         });
         let conversions = casts.filter(|bound| bound.cast_source() == bound.replaces);
         let below = conversions.flat_map(|bound| bound.cast_pairs()).map(|(new, old)| (new.id, old.id));
-        firsts(self.predecessors().into_iter().chain(below))
+        below.filter(|(new, old)| old < new).chain(self.predecessors()).collect()
+    }
+
+    pub fn relatives(&self) -> Relatives {
+        let firsts = firsts(self.predecessors_at_any_depth());
+        Relatives { by_first: firsts.iter().map(|(id, first)| (*first, *id)).into_group_map(), firsts }
     }
 
     /// Whether the record of a conversion of this field has been let go.
@@ -92,7 +113,7 @@ impl Lineage {
 }
 
 /// For each field in these links from a new one to an older one, the first that it leads to.
-fn firsts(links: impl IntoIterator<Item = (i32, i32)>) -> HashMap<i32, i32> {
+fn firsts(links: HashMap<i32, i32>) -> HashMap<i32, i32> {
     let mut families = HashMap::new();
     for (new, old) in links.into_iter().sorted_unstable() {
         let first = *families.entry(old).or_insert(old);

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::family::Link;
+pub(crate) use self::family::{Link, Relatives};
 pub(crate) use self::standing::Standing;
 pub(crate) use self::stored::{LINEAGE, REWRITES};
 use super::{BoundUsing, Column, Expression};
