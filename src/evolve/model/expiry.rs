@@ -45,7 +45,8 @@ pub(crate) struct Strays {
     /// What they call the other dropped columns whose last names are lost. Any may be the column, so each counts as
     /// residue. It takes a purge of its own, since it may also be another.
     pub forgotten: BTreeSet<String>,
-    pub has_lost_schemas: bool,
+    /// Whether a snapshot has values of any field whose last name is lost. `None` if no schema has expired.
+    pub has_nameless_values: Option<bool>,
 }
 
 impl Strays {
@@ -117,12 +118,12 @@ impl Erasure {
         let advice = match &self.renamed_to {
             _ if self.is_live => Some(format!("To erase the one that it has now, write DROP COLUMN {path} PURGE.")),
             Some(name) => Some(format!("One of that name was renamed, and dropped as {}.", Name::exact(name))),
-            None if strays.has_lost_schemas && strays.forgotten.is_empty() => {
+            None if strays.has_nameless_values == Some(false) => {
                 Some("No snapshot has values that could be its own. So it is erased already, or misspelt.".into())
             }
             None => strays.advice(),
         };
-        let has = if strays.has_lost_schemas { "remembers" } else { "has dropped" };
+        let has = if strays.has_nameless_values.is_some() { "remembers" } else { "has dropped" };
         let cause = format!("Cannot {verb} {path}: the table {has} no such column.");
         Error::NotFound([cause].into_iter().chain(advice).join(" "))
     }

@@ -135,7 +135,9 @@ impl Residue {
         // A data file tells what a nameless field is. Bounds and sketches outlast it, and tell nothing.
         let of_rows = reach.nodes().zip(&in_reached).filter(|((_, node), _)| node.content <= Content::Deletes);
         let untold = &inspector.nameless_ids - of_rows.map(|(_, finding)| &finding.field_ids).union();
-        let left_over = &untold & in_reached.iter().map(|finding| &finding.field_ids).union();
+        let valued = in_reached.iter().map(|finding| &finding.field_ids).union();
+        let has_nameless_values = has_lost_schemas.then(|| !valued.is_disjoint(&inspector.nameless_ids));
+        let left_over = &untold & valued;
         sought |= untold;
         let unknown = left_over.iter().map(|id| id as i32).filter(|id| !inspector.known_ids.contains(id));
         field_ids = field_ids.into_iter().chain(unknown).unique().collect();
@@ -154,7 +156,7 @@ impl Residue {
             reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
             orphans: orphans.map(|(file, (content, _))| (file.clone(), *content)).collect(),
             names_folders: !inspector.partition_prefixes.is_empty(),
-            strays: Strays { field_ids, forgotten, has_lost_schemas },
+            strays: Strays { field_ids, forgotten, has_nameless_values },
             is_known,
         })
     }

@@ -143,6 +143,7 @@ async fn a_field_of_a_converted_struct_may_have_lost_its_last_name_too() {
     assert_has(&lake.error("ALTER TABLE t PURGE COLUMN p.pan").await, "They take PURGE COLUMN a.");
     lake.run("ALTER TABLE t PURGE COLUMN a").await;
     assert_erased(&lake, "a").await;
+    assert_has(&lake.error("ALTER TABLE t PURGE COLUMN p.pan").await, "So it is erased already, or misspelt.");
 }
 
 /// The name of the table's struct, and of the field in it that has the secret.
