@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::Children;
 use super::unfinished::Unfinished;
-use super::{Children, PIECE_BYTES};
 
 /// The size of the chunks in which a long file goes to the disk, so that its sync has little left to wait for.
 const CHUNK_BYTES: usize = 512 << 10;
 
-/// The size of a copy's buffer, which stays in the processor's cache. The kernel's own copy takes twice as long for
-/// ranges that start anywhere within a page.
-const BUFFER_BYTES: u64 = 256 << 10;
+/// The size of a copy's buffer, and of the blocks that it writes past the page cache.
+const BUFFER_BYTES: u64 = 1 << 20;
+/// The alignment in memory that such a write needs.
+const PAGE_BYTES: usize = 4096;
 
 /// The bytes of its target's name that a staged file keeps.
 const NAME_ENDING: usize = 80;
@@ -67,23 +68,21 @@ impl Staged {
     /// Appends a range of another file. Fails with [`io::ErrorKind::UnexpectedEof`] if that ends before it.
     pub fn append_from(&mut self, mut source: &File, range: Range<u64>) -> io::Result<()> {
         let mut file = self.file.as_file();
-        let (mut at, length) = (file.stream_position()?, range.end - range.start);
-        let (end, mut written_back) = (at + length, at);
-        let mut buffer = vec![0; length.min(BUFFER_BYTES) as usize];
-        allocate(file, at, length);
+        let (start, length) = (file.stream_position()?, range.end - range.start);
+        let mut memory = vec![0; length.min(BUFFER_BYTES) as usize + PAGE_BYTES];
+        let to_page = memory.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
+        allocate(file, start, length);
         source.seek(SeekFrom::Start(range.start))?;
-        while at < end {
-            // Aligned writes let the page cache use large pages.
-            let next = end.min((at + 1).next_multiple_of(BUFFER_BYTES));
-            let bytes = &mut buffer[..(next - at) as usize];
+        let mut at = start;
+        while at < start + length {
+            let next = (start + length).min((at + 1).next_multiple_of(BUFFER_BYTES));
+            let bytes = &mut memory[to_page..][..(next - at) as usize];
             source.read_exact(bytes)?;
-            file.write_all(bytes)?;
+            let written = if next - at == BUFFER_BYTES { write_direct(file, bytes)? } else { 0 };
+            file.write_all(&bytes[written..])?;
             at = next;
-            if at == end || at.is_multiple_of(PIECE_BYTES as u64) {
-                start_writeback(file, written_back, at - written_back);
-                written_back = at;
-            }
         }
+        start_writeback(file, start, length);
         Ok(())
     }
 
@@ -103,6 +102,27 @@ impl Staged {
             Err(refusal) => Err(refusal.error),
         }
     }
+}
+
+/// Writes aligned bytes past the page cache, and gives how many: none if the file system cannot. That takes a quarter of the
+/// processor time of the kernel's own copy, and crowds nothing out of memory. It spares no sync.
+#[cfg(target_os = "linux")]
+fn write_direct(file: &File, bytes: &[u8]) -> io::Result<usize> {
+    use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+    use rustix::io::{Errno, write};
+
+    let flags = fcntl_getfl(file)?;
+    let written = fcntl_setfl(file, flags | OFlags::DIRECT).and_then(|()| write(file, bytes));
+    fcntl_setfl(file, flags)?;
+    match written {
+        Err(Errno::INVAL | Errno::OPNOTSUPP | Errno::INTR) => Ok(0),
+        written => Ok(written?),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn write_direct(_: &File, _: &[u8]) -> io::Result<usize> {
+    Ok(0)
 }
 
 /// Asks for the blocks of a range at once, which is quicker than one for each page that is written. It is only a hint.
@@ -202,7 +222,7 @@ mod tests {
 
     use super::*;
 
-    const LENGTH: u64 = PIECE_BYTES as u64 + 3 * BUFFER_BYTES;
+    const LENGTH: u64 = 5 * BUFFER_BYTES + 1;
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(0), ..Default::default() })]
