@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::Int64Type;
 use datafusion::arrow::row::{RowConverter, SortField};
@@ -16,6 +16,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
+use super::integer_keys::IntegerKeys;
 use super::reader::TableReader;
 use super::rows::read_whole;
 use crate::error::{Error, Result};
@@ -109,7 +110,7 @@ impl EqualityDeletes {
             return Err(damaged(&self.files[0], "its manifest gives it no equality_ids"));
         }
         let mut deleted_at = match &columns[..] {
-            [key] if key.arrow_type().is_integer() => DeletedAt::Integers(HashMap::default(), None),
+            [key] if key.arrow_type().is_integer() => DeletedAt::Integers(IntegerKeys::default()),
             _ => {
                 let types = columns.iter().map(|column| SortField::new(column.arrow_type())).collect();
                 DeletedAt::Rows(HashMap::default(), RowConverter::new(types).map_err(DataFusionError::from)?)
@@ -137,8 +138,7 @@ pub(super) struct DeletedKeys {
 /// For each key, the sequence number of its last delete.
 #[derive(Debug)]
 enum DeletedAt {
-    /// The usual key, which is several times as quick to look up. NULL has a place of its own.
-    Integers(HashMap<i64, i64, RandomState>, Option<i64>),
+    Integers(IntegerKeys),
     Rows(HashMap<Box<[u8]>, i64, RandomState>, RowConverter),
 }
 
@@ -148,12 +148,7 @@ impl DeletedKeys {
         let is_live = |deleted_at: Option<&i64>| deleted_at.is_none_or(|deleted_at| *deleted_at <= sequence_number);
         let keys = key_values(&self.columns, keys);
         let survivors = match &self.deleted_at {
-            DeletedAt::Integers(of_keys, of_null) => {
-                let keys = longs(&keys[0])?;
-                let deleted_at =
-                    |row| if keys.is_valid(row) { of_keys.get(&keys.value(row)) } else { of_null.as_ref() };
-                BooleanBuffer::collect_bool(keys.len(), |row| is_live(deleted_at(row)))
-            }
+            DeletedAt::Integers(integers) => integers.survivors(&longs(&keys[0])?, sequence_number),
             DeletedAt::Rows(of_keys, converter) => {
                 let keys = converter.convert_columns(&keys).map_err(DataFusionError::from)?;
                 BooleanBuffer::collect_bool(keys.num_rows(), |row| is_live(of_keys.get(keys.row(row).data())))
@@ -167,10 +162,7 @@ impl DeletedAt {
     fn add(&mut self, keys: &[ArrayRef], sequence_number: i64) -> Result<()> {
         let renew = |newest: &mut i64| *newest = sequence_number.max(*newest);
         match self {
-            Self::Integers(of_keys, of_null) => longs(&keys[0])?.iter().for_each(|key| match key {
-                Some(key) => renew(of_keys.entry(key).or_insert(sequence_number)),
-                None => renew(of_null.get_or_insert(sequence_number)),
-            }),
+            Self::Integers(integers) => integers.add(&longs(&keys[0])?, sequence_number),
             Self::Rows(of_keys, converter) => {
                 for key in &converter.convert_columns(keys).map_err(DataFusionError::from)? {
                     renew(of_keys.entry(key.data().into()).or_insert(sequence_number));

@@ -7,6 +7,7 @@ mod exec;
 mod facts;
 mod file_count;
 mod inspection;
+mod integer_keys;
 mod mapping;
 mod narrow;
 mod overflow;
