@@ -65,10 +65,8 @@ impl Draft<'_> {
             Event::Derivation { bound, replaced: None, .. } => Some(bound),
             _ => None,
         });
-        let families = self.lineage.families();
-        let live: HashSet<_> =
-            families.iter().filter(|(id, _)| self.tree.by_id(**id).is_some()).map(|(_, first)| *first).collect();
-        let stored = stored.filter(|bound| live.contains(&bound.field.id) || self.tree.by_id(bound.field.id).is_some());
+        let is_live = |id| self.lineage.family(id).into_iter().any(|id| self.tree.by_id(id).is_some());
+        let stored = stored.filter(|bound| is_live(bound.field.id));
         own.filter(|it| it.rows == Rows::All).map(|it| &it.bound).chain(stored).flat_map(BoundUsing::inputs).collect()
     }
 

@@ -123,7 +123,7 @@ impl Residue {
 
         // An orphan may be another table's, whose IDs mean something else.
         let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| relatives.family(*id));
-        let strays = strays.filter(|id| definition.schema.field(*id).is_none());
+        let strays = strays.filter(|id| !inspector.live_ids.contains(id));
         let mut field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
         let mut sought = bitmap(field_ids.iter().copied().chain(erasure.all_ids()));
         let others = in_reached.iter().flat_map(|it| &it.forgotten).filter(|(id, _)| !sought.contains(*id as u32));

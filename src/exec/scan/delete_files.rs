@@ -160,12 +160,12 @@ impl DeletedKeys {
 
 impl DeletedAt {
     fn add(&mut self, keys: &[ArrayRef], sequence_number: i64) -> Result<()> {
-        let renew = |newest: &mut i64| *newest = sequence_number.max(*newest);
         match self {
             Self::Integers(integers) => integers.add(&longs(&keys[0])?, sequence_number),
             Self::Rows(of_keys, converter) => {
                 for key in &converter.convert_columns(keys).map_err(DataFusionError::from)? {
-                    renew(of_keys.entry(key.data().into()).or_insert(sequence_number));
+                    let newest = of_keys.entry(key.data().into()).or_insert(sequence_number);
+                    *newest = sequence_number.max(*newest);
                 }
             }
         }

@@ -75,14 +75,12 @@ fn divide(batch: RecordBatch, layout: &Layout, groups: usize) -> Result<Divided>
     let compact = |column: &ArrayRef| column.as_string_view_opt().map_or(column.clone(), |views| Arc::new(views.gc()));
     let rows = batch.num_rows().max(1);
     let batch = RecordBatch::try_new(batch.schema(), batch.columns().iter().map(compact).collect())?;
-    let mut parts = vec![];
-    match layout.partitioning() {
-        keys if keys.is_empty() => parts.push((0, batch)),
+    let parts = match layout.partitioning() {
+        keys if keys.is_empty() => vec![(0, batch)],
         keys => {
-            let mut partitioner = BatchPartitioner::new_hash_partitioner(keys, groups, Time::new())?;
-            parts = partitioner.partition_iter(batch)?.try_collect()?;
+            BatchPartitioner::new_hash_partitioner(keys, groups, Time::new())?.partition_iter(batch)?.try_collect()?
         }
-    }
+    };
     // Each part is a slice of one new batch, and has its size.
     let row_bytes = parts.first().map_or(0, |(_, part)| get_record_batch_memory_size(part).div_ceil(rows));
     Ok(Divided { parts, row_bytes })

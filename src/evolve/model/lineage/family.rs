@@ -19,6 +19,11 @@ pub(crate) struct Relatives {
 }
 
 impl Relatives {
+    fn linked_by(predecessors: HashMap<i32, i32>) -> Self {
+        let firsts = firsts(predecessors);
+        Self { by_first: firsts.iter().map(|(id, first)| (*first, *id)).into_group_map(), firsts }
+    }
+
     pub fn first(&self, id: i32) -> i32 {
         *self.firsts.get(&id).unwrap_or(&id)
     }
@@ -64,8 +69,7 @@ impl Lineage {
     }
 
     pub fn relatives(&self) -> Relatives {
-        let firsts = firsts(self.predecessors_at_any_depth());
-        Relatives { by_first: firsts.iter().map(|(id, first)| (*first, *id)).into_group_map(), firsts }
+        Relatives::linked_by(self.predecessors_at_any_depth())
     }
 
     /// Whether the record of a conversion of this field has been let go.
@@ -75,9 +79,7 @@ impl Lineage {
 
     /// The field with this ID, and all that it was converted from or to.
     pub fn family(&self, id: i32) -> Vec<i32> {
-        let families = self.families();
-        let Some(first) = families.get(&id) else { return vec![id] };
-        families.iter().filter(|(_, its)| *its == first).map(|(id, _)| *id).collect()
+        Relatives::linked_by(self.predecessors()).family(id)
     }
 
     /// The fields that had this name, or were purged under it, and that no stored schema may have any more.
