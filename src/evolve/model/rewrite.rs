@@ -175,6 +175,11 @@ impl BoundUsing {
         Some(reads.find(&Path(self.expression.only_casts()?))?.id)
     }
 
+    /// Whether it does nothing but trim and cast the field that it replaces.
+    pub fn is_mere_cast(&self) -> bool {
+        self.replaces.is_some() && self.cast_source() == self.replaces
+    }
+
     /// For such a cast, its field and then those below it, each with the field that it takes its values from.
     pub fn cast_pairs(&self) -> Vec<(&Column, &Column)> {
         let source = self.cast_source().and_then(|id| self.reads.iter().flat_map(Column::walk).find(|it| it.id == id));
@@ -187,6 +192,16 @@ impl BoundUsing {
             pairs.extend(children.filter_map(|child| Some((child, source(child)?))));
         }
         pairs
+    }
+
+    /// The columns and fields that the expression names, with all below them.
+    pub fn fields_read(&self) -> impl Iterator<Item = &Column> {
+        let deepest = |names: Vec<Name>| {
+            let mut fields = &self.reads[..];
+            let descend = |name: &Name| name.pick(fields, |it| &it.name).inspect(|field| fields = field.ty.children());
+            names.iter().map_while(descend).last()
+        };
+        self.expression.paths().into_iter().filter_map(deepest).flat_map(Column::walk)
     }
 
     /// The IDs of the fields that must have their values first.

@@ -71,7 +71,10 @@ impl Draft<'_> {
             _ => None,
         });
         let Some((index, expiry)) = found else { return Ok(None) };
-        let erasure = if let Expiry::HoldingColumn(path) = &expiry { Some(self.erasure(path, vec![])) } else { None };
+        let erasure = match &expiry {
+            Expiry::HoldingColumn(path) => Some(self.erasure(path, vec![], &self.lineage.relatives())),
+            _ => None,
+        };
         let may_share = |row: &Row| matches!(row.planned.step, Step::ExpireSnapshots(_) | Step::DropRef { .. });
         let is_alone = self.rows.iter().all(may_share);
         let is_collected = self.properties.get("gc.enabled").is_none_or(|it| it.trim().eq_ignore_ascii_case("true"));

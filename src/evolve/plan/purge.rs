@@ -15,7 +15,9 @@ use crate::evolve::model::{
 /// The dropped fields that a table has had at `path`, as far as its metadata tells.
 pub(crate) fn erasure(definition: &Definition, path: &Path) -> Result<Erasure> {
     let steps = [Step::ExpireSnapshots(Expiry::HoldingColumn(path.clone()))];
-    Ok(Draft::new(definition, &steps, &Facts::of_empty_table(), false)?.erasure(path, vec![]))
+    let facts = Facts::of_empty_table();
+    let draft = Draft::new(definition, &steps, &facts, false)?;
+    Ok(draft.erasure(path, vec![], &draft.lineage.relatives()))
 }
 
 impl Draft<'_> {
@@ -27,17 +29,15 @@ impl Draft<'_> {
         };
         let Step::DeleteColumn(path) = row.planned.step.clone() else { return Ok(row) };
         let just_dropped = row.node.into_iter().flat_map(|node| self.tree.subtree(node));
-        let erasure = self.erasure(&path, just_dropped.collect());
+        let relatives = self.lineage.relatives();
+        let erasure = self.erasure(&path, just_dropped.collect(), &relatives);
         let strays = self.facts.strays.get(&path.folded()).cloned().unwrap_or_default();
         row.purged = erasure.field_ids.iter().chain(&strays.field_ids).copied().unique().collect();
         if row.purged.is_empty() && !drop {
             return Err(erasure.absence("purge", &strays));
         }
-        row.planned.field_id = row.planned.field_id.or(self
-            .fields_ever_at(&path, vec![], &self.lineage.relatives())
-            .into_iter()
-            .filter(|id| row.purged.contains(id))
-            .max());
+        let at_path = self.fields_ever_at(&path, vec![], &relatives);
+        row.planned.field_id = row.planned.field_id.or(at_path.into_iter().filter(|id| row.purged.contains(id)).max());
         row.planned.step = Step::PurgeColumn { path, drop };
         row.planned.undo = None;
         row.warn(Hazard::Irreversible, "Cannot be undone.");
@@ -50,7 +50,7 @@ impl Draft<'_> {
         Ok(row)
     }
 
-    pub(super) fn erasure(&self, path: &Path, just_dropped: Vec<usize>) -> Erasure {
+    pub(super) fn erasure(&self, path: &Path, just_dropped: Vec<usize>, relatives: &Relatives) -> Erasure {
         let mut erasure = Erasure {
             path: path.clone(),
             field_ids: BTreeSet::new(),
@@ -59,8 +59,7 @@ impl Draft<'_> {
             renamed_to: None,
         };
         let is_dropped = |id: &i32| self.tree.by_id(*id).is_none();
-        let relatives = self.lineage.relatives();
-        let mut ids = self.fields_ever_at(path, just_dropped, &relatives);
+        let mut ids = self.fields_ever_at(path, just_dropped, relatives);
         // Those have no parent on record, so they serve only if the schemas know of none.
         if path.names().len() == 1 || ids.is_empty() {
             ids.extend(self.lineage.former_ids(erasure.name()));
@@ -76,7 +75,7 @@ impl Draft<'_> {
             let renamed = once.find_map(|field| self.dropped.field(field.id).filter(|last| last.name != field.name));
             erasure.renamed_to = renamed.map(|last| last.name.clone());
         }
-        self.add_earlier_holders(&mut erasure, &relatives);
+        self.add_earlier_holders(&mut erasure, relatives);
         // Newest first, so that the sources of a source are found too.
         for record in self.lineage.records.iter().rev() {
             let (Event::Derivation { bound, .. } | Event::Fill { bound }) = &record.event else {
@@ -106,7 +105,7 @@ impl Draft<'_> {
             let ids = self.fields_ever_at(&above, vec![], relatives);
             let is_rearranged = self.lineage.records.iter().any(|record| match &record.event {
                 Event::Derivation { bound, replaced: Some(_), .. } => {
-                    ids.contains(&bound.field.id) && bound.cast_source() != bound.replaces
+                    ids.contains(&bound.field.id) && !bound.is_mere_cast()
                 }
                 _ => false,
             });

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
+use std::slice::from_ref;
 
 use itertools::Itertools;
 
@@ -25,15 +26,11 @@ impl Draft<'_> {
                 Link::Forward(record) => record.for_late_files().cloned(),
                 Link::Back(record) => self.undo_of(record, links.last().map(|link| &link.field)),
             };
-            // A column that it reads may have been converted since, and would then be NULL in newer rows.
-            let is_there = |id: i32| {
-                let is_restored = |bound: &BoundUsing| bound.field.id == id;
-                id == latest
-                    || self.before.schema.field(id).is_some()
-                    || links.iter().chain(self.rows.iter().flat_map(|row| &row.way_back)).any(is_restored)
-            };
+            let earlier = links.iter().chain(self.rows.iter().flat_map(|row| &row.way_back)).map(|bound| &bound.field);
+            let last_form = self.before.schema.field(latest).or(self.dropped.field(latest));
+            let given = earlier.chain(last_form).flat_map(Column::walk).map(|field| field.id).chain([latest]).collect();
             match bound {
-                Some(bound) if bound.reads.iter().all(|column| is_there(column.id)) => links.push(bound),
+                Some(bound) if self.has_inputs(&bound, &given) => links.push(bound),
                 _ => return vec![self.no_way_back(restored, latest)],
             }
         }
@@ -41,6 +38,15 @@ impl Draft<'_> {
             links.push(self.no_way_back(restored, latest));
         }
         links
+    }
+
+    /// Whether newer rows have all that `bound` reads, in the table or among the fields that are `given` first. One that
+    /// has been converted or dropped since is NULL in them. Only a struct that is read whole may have lost a field.
+    fn has_inputs(&self, bound: &BoundUsing, given: &HashSet<i32>) -> bool {
+        let is_there = |id: i32| given.contains(&id) || self.before.schema.field(id).is_some();
+        let is_named = |field: &Column| !Mentions::of(from_ref(field)).by(&bound.expression).is_empty();
+        let is_converted = |field: &Column| self.lineage.family(field.id).into_iter().any(is_there);
+        bound.fields_read().all(|field| is_there(field.id) || !(is_named(field) || is_converted(field)))
     }
 
     /// Whether these links give a value to every row that lacks one, or fail.
@@ -56,7 +62,7 @@ impl Draft<'_> {
         if let Some(undo) = undo {
             return Some(BoundUsing::clone(undo));
         }
-        if bound.cast_source() != Some(replaced.id) {
+        if !bound.is_mere_cast() {
             return None;
         }
         let mut holder = match self.before.schema.ancestry(bound.field.id) {
@@ -78,7 +84,7 @@ impl Draft<'_> {
             return Some(());
         }
         let is_computed = |record: &&Record| match &record.event {
-            Event::Derivation { bound, .. } => bound.cast_source() != bound.replaces,
+            Event::Derivation { bound, .. } => !bound.is_mere_cast(),
             _ => false,
         };
         let computed: HashSet<_> =

@@ -32,13 +32,10 @@ impl Expression {
 
     /// The names of the column that the expression gives, if it does nothing to it but trim and cast.
     pub(crate) fn only_casts(&self) -> Option<Vec<Name>> {
-        let name = |ident: &Ident| Name { text: ident.value.clone(), any_case: ident.quote_style.is_none() };
         let ast = self.to_ast().ok()?;
         let mut expr = &ast;
         loop {
             expr = match expr {
-                Expr::Identifier(ident) => return Some(vec![name(ident)]),
-                Expr::CompoundIdentifier(idents) => return Some(idents.iter().map(name).collect()),
                 Expr::Cast { expr, .. } | Expr::Nested(expr) => expr,
                 Expr::Trim { expr, trim_what: None, trim_characters: None, .. } => expr,
                 Expr::Function(Function { name, args: FunctionArguments::List(list), .. })
@@ -47,9 +44,19 @@ impl Expression {
                 {
                     text
                 }
-                _ => return None,
+                other => return path_of(other),
             };
         }
+    }
+
+    /// The names of each column or field in the expression.
+    pub(crate) fn paths(&self) -> Vec<Vec<Name>> {
+        let mut paths = vec![];
+        let _ = visit_expressions(&self.to_ast().ok(), |expr| {
+            paths.extend(path_of(expr));
+            ControlFlow::<()>::Continue(())
+        });
+        paths
     }
 
     /// The names of the functions that the expression calls, in lower case.
@@ -62,6 +69,15 @@ impl Expression {
             ControlFlow::<()>::Continue(())
         });
         Ok(names)
+    }
+}
+
+fn path_of(expr: &Expr) -> Option<Vec<Name>> {
+    let name = |ident: &Ident| Name { text: ident.value.clone(), any_case: ident.quote_style.is_none() };
+    match expr {
+        Expr::Identifier(ident) => Some(vec![name(ident)]),
+        Expr::CompoundIdentifier(idents) => Some(idents.iter().map(name).collect()),
+        _ => None,
     }
 }
 

@@ -13,7 +13,7 @@ use super::fields::stored_fields;
 use super::folders::{Folders, name_of};
 use super::reach::{Content, FileIndex, Node, Reach, described_fields, summarized_fields};
 use crate::error::{Error, Result};
-use crate::evolve::model::{Erasure, HIGHEST_FIELD_ID, Lineage, Strays, Transform};
+use crate::evolve::model::{Erasure, HIGHEST_FIELD_ID, Lineage, Relatives, Strays, Transform};
 use crate::exec::scan::{TableReader, has_ids, stored_ids};
 use crate::progress::Reporter;
 use crate::table::catalog::Table;
@@ -73,6 +73,14 @@ struct Inspector<'a> {
     partition_prefixes: Vec<String>,
 }
 
+/// The fields whose values count as the column's.
+struct Sought {
+    ids: RoaringBitmap,
+    strays: Strays,
+    /// Whether the table, or a file that it reaches, knows of the column.
+    is_known: bool,
+}
+
 impl Residue {
     pub async fn find(
         table: &Table,
@@ -92,27 +100,8 @@ impl Residue {
         erasure: &Erasure,
         progress: &Reporter,
     ) -> Result<Self> {
-        let definition = table.metadata.definition();
-        let partitioning = definition.history.specs.iter().flat_map(|spec| &spec.fields);
-        let by_column =
-            partitioning.filter(|it| it.transform != Transform::Void && erasure.all_ids().contains(&it.source_id));
-        let relatives = Lineage::of(definition)?.relatives();
-        let has_lost_schemas = definition.has_lost_schemas()?;
-        let mut nameless_ids = RoaringBitmap::new();
-        if has_lost_schemas {
-            nameless_ids.insert_range(1..=definition.history.last_column_id.max(0) as u32);
-            nameless_ids -= bitmap(definition.named_field_ids(&relatives)?);
-        }
-        let inspector = Inspector {
-            reader: TableReader::new(table)?,
-            known_ids: definition.known_field_ids()?,
-            live_ids: definition.schema.fields().map(|field| field.id).collect(),
-            former_selves: definition.schema.fields().flat_map(|field| relatives.family(field.id)).collect(),
-            has_lost_schemas,
-            nameless_ids,
-            partition_prefixes: by_column.map(|field| format!("{}=", field.name)).collect(),
-            erasure,
-        };
+        let relatives = Lineage::of(table.metadata.definition())?.relatives();
+        let inspector = Inspector::new(table, erasure, &relatives)?;
         let task = progress.start("Looking into files", reach.nodes().count() + unreached.len());
         let looks = reach.nodes().map(|(_, node)| inspector.reached(node)).collect_vec();
         let looks = stream::iter(looks).buffered(CONCURRENT_READS).inspect(|_| task.finish_file());
@@ -122,27 +111,8 @@ impl Residue {
         let in_orphans: Vec<_> = looks.try_collect().await?;
 
         // An orphan may be another table's, whose IDs mean something else.
-        let strays = in_reached.iter().flat_map(|it| &it.strays).unique().flat_map(|id| relatives.family(*id));
-        let strays = strays.filter(|id| !inspector.live_ids.contains(id));
-        let mut field_ids = erasure.field_ids.iter().copied().chain(strays).unique().collect_vec();
-        let mut sought = bitmap(field_ids.iter().copied().chain(erasure.all_ids()));
-        let others = in_reached.iter().flat_map(|it| &it.forgotten).filter(|(id, _)| !sought.contains(*id as u32));
-        let (other_ids, forgotten): (Vec<_>, BTreeSet<_>) = others.cloned().unzip();
-        let below = in_reached.iter().flat_map(|it| it.below.iter().copied());
-        let suspects = other_ids.into_iter().chain(below).unique().flat_map(|id| relatives.family(id));
-        sought |= bitmap(suspects.filter(|id| !inspector.live_ids.contains(id)));
-
-        // A data file tells what a nameless field is. Bounds and sketches outlast it, and tell nothing.
-        let of_rows = reach.nodes().zip(&in_reached).filter(|((_, node), _)| node.content <= Content::Deletes);
-        let untold = &inspector.nameless_ids - of_rows.map(|(_, finding)| &finding.field_ids).union();
-        let valued = in_reached.iter().map(|finding| &finding.field_ids).union();
-        let has_nameless_values = has_lost_schemas.then(|| !valued.is_disjoint(&inspector.nameless_ids));
-        let left_over = &untold & valued;
-        sought |= untold;
-        let unknown = left_over.iter().map(|id| id as i32).filter(|id| !inspector.known_ids.contains(id));
-        field_ids = field_ids.into_iter().chain(unknown).unique().collect();
-        let is_known = !(field_ids.is_empty() && left_over.is_empty())
-            || in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty());
+        let Sought { ids: sought, strays, is_known } = inspector.sought(reach, &in_reached, &relatives);
+        let is_known = is_known || in_orphans.iter().any(|(_, finding)| !finding.strays.is_empty());
 
         let holds = |finding: &Finding| finding.holds || !finding.field_ids.is_disjoint(&sought);
         // A run that never committed has described values under IDs that may since have gone to other columns.
@@ -156,7 +126,7 @@ impl Residue {
             reached: in_reached.iter().positions(holds).map(|index| index as FileIndex).collect(),
             orphans: orphans.map(|(file, (content, _))| (file.clone(), *content)).collect(),
             names_folders: !inspector.partition_prefixes.is_empty(),
-            strays: Strays { field_ids, forgotten, has_nameless_values },
+            strays,
             is_known,
         })
     }
@@ -173,7 +143,60 @@ impl Residue {
     }
 }
 
-impl Inspector<'_> {
+impl<'a> Inspector<'a> {
+    fn new(table: &Table, erasure: &'a Erasure, relatives: &Relatives) -> Result<Self> {
+        let definition = table.metadata.definition();
+        let partitioning = definition.history.specs.iter().flat_map(|spec| &spec.fields);
+        let by_column =
+            partitioning.filter(|it| it.transform != Transform::Void && erasure.all_ids().contains(&it.source_id));
+        let has_lost_schemas = definition.has_lost_schemas()?;
+        let mut nameless_ids = RoaringBitmap::new();
+        if has_lost_schemas {
+            nameless_ids.insert_range(1..=definition.history.last_column_id.max(0) as u32);
+            nameless_ids -= bitmap(definition.named_field_ids(relatives)?);
+        }
+        Ok(Self {
+            reader: TableReader::new(table)?,
+            known_ids: definition.known_field_ids()?,
+            live_ids: definition.schema.fields().map(|field| field.id).collect(),
+            former_selves: definition.schema.fields().flat_map(|field| relatives.family(field.id)).collect(),
+            has_lost_schemas,
+            nameless_ids,
+            partition_prefixes: by_column.map(|field| format!("{}=", field.name)).collect(),
+            erasure,
+        })
+    }
+
+    /// The erasure's own fields, and those that the `findings` in the files of `reach` give cause to suspect.
+    fn sought(&self, reach: &Reach, findings: &[Finding], relatives: &Relatives) -> Sought {
+        let dropped_relatives = |id| relatives.family(id).into_iter().filter(|id| !self.live_ids.contains(id));
+        let strays = findings.iter().flat_map(|it| it.strays.iter().copied()).unique().flat_map(dropped_relatives);
+        let named = self.erasure.field_ids.iter().copied().chain(strays).collect_vec();
+        let mut ids = bitmap(named.iter().copied().chain(self.erasure.all_ids()));
+
+        let others = findings.iter().flat_map(|it| &it.forgotten).filter(|(id, _)| !ids.contains(*id as u32));
+        let (other_ids, forgotten): (Vec<_>, BTreeSet<_>) = others.cloned().unzip();
+        let below = findings.iter().flat_map(|it| it.below.iter().copied());
+        ids |= bitmap(other_ids.into_iter().chain(below).unique().flat_map(dropped_relatives));
+
+        // A data file tells what a nameless field is. Bounds and sketches outlast it, and tell nothing.
+        let of_rows = reach.nodes().zip(findings).filter(|((_, node), _)| node.content <= Content::Deletes);
+        let untold = &self.nameless_ids - of_rows.map(|(_, finding)| &finding.field_ids).union();
+        let valued = findings.iter().map(|finding| &finding.field_ids).union();
+        let has_nameless_values = self.has_lost_schemas.then(|| !valued.is_disjoint(&self.nameless_ids));
+        let left_over = &untold & valued;
+        let unknown = left_over.iter().map(|id| id as i32).filter(|id| !self.known_ids.contains(id));
+        Sought {
+            ids: ids | untold,
+            is_known: !(named.is_empty() && left_over.is_empty()),
+            strays: Strays {
+                field_ids: named.into_iter().chain(unknown).unique().collect(),
+                forgotten,
+                has_nameless_values,
+            },
+        }
+    }
+
     async fn reached(&self, node: &Node) -> Result<Finding> {
         let looked = match (node.entry.as_deref(), node.content) {
             (Some(entry), _) if entry.file_format == Some(DataFileFormat::Puffin) => Ok(Finding::default()),

@@ -42,9 +42,11 @@ impl CompiledUsing {
     pub fn new(bound: &BoundUsing, state: &SessionState) -> Result<Self> {
         let mut ast = spelled_as_stored(&bound.expression, &bound.reads)?;
         _ = ast.visit(&mut Spelling::new(true));
+        const AFTER: &str = "as it is after the statement, under the new names";
         // Only an undo gives values to a field that is older than their source.
         let (clause, row) = match bound.replaces > Some(bound.field.id) {
-            true => ("UNDO USING", "as it is after the statement, under the new names"),
+            true if bound.is_mere_cast() => ("cast back", AFTER),
+            true => ("UNDO USING", AFTER),
             false => ("USING", "as it was before the statement, under the old names"),
         };
         Self::compile(ast, bound, state).map_err(|error| {

@@ -13,6 +13,7 @@ use datafusion::datasource::file_format::parquet::{
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::arrow::async_reader::ParquetObjectReader;
 use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::ParquetMetaDataReader;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -72,8 +73,10 @@ impl Reading {
         let [first, end] = [self.share, self.share + 1].map(|at| at * footer.metadata().num_row_groups() / self.shares);
         let codec_fault = codec_fault(footer.metadata().row_groups(), &mask);
         let explain = move |error| match codec_fault {
-            Some(fault) => Error::Unsupported(format!("{fault} Write it again with another codec.")),
-            None => not("Parquet")(error),
+            Some(fault) if !is_of_store(&error) => {
+                Error::Unsupported(format!("{fault} Write it again with another codec."))
+            }
+            _ => not("Parquet")(error),
         };
         let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer)
             .with_projection(mask)
@@ -81,6 +84,10 @@ impl Reading {
             .with_batch_size(BATCH_ROWS);
         Ok(builder.build().map_err(not("Parquet"))?.map_err(explain).boxed())
     }
+}
+
+fn is_of_store(error: &ParquetError) -> bool {
+    matches!(error, ParquetError::External(cause) if cause.is::<object_store::Error>())
 }
 
 /// The schema of the batches of a Parquet or Arrow file.

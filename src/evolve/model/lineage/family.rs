@@ -63,7 +63,7 @@ impl Lineage {
             Event::Derivation { bound, .. } if bound.field.ty.is_nested() => Some(bound),
             _ => None,
         });
-        let conversions = casts.filter(|bound| bound.cast_source() == bound.replaces);
+        let conversions = casts.filter(|bound| bound.is_mere_cast());
         let below = conversions.flat_map(|bound| bound.cast_pairs()).map(|(new, old)| (new.id, old.id));
         below.filter(|(new, old)| old < new).chain(self.predecessors()).collect()
     }
