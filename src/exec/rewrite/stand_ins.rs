@@ -17,6 +17,10 @@ use crate::error::Result;
 /// The size up to which a few rows are repeated into one batch.
 const BATCH_BYTES: usize = 16 << 20;
 
+/// How many live rows lie between a deleted one and the one that it repeats. Zstandard tries a distance of 4 or 8 bytes
+/// first, and such a match makes it search four times as long in a column that has no others.
+const LENDER_GAP: u32 = 3;
+
 /// The rows of one row group that are still to be written.
 pub(super) struct StandIns {
     rows: Range<u64>,
@@ -60,7 +64,7 @@ impl StandIns {
         let mut sources = Vec::with_capacity(count as usize);
         let mut used = 0;
         loop {
-            let mut lender = used;
+            let mut lender = used + LENDER_GAP;
             while self.deleted.next_if_eq(&self.rows.start).is_some() {
                 lender %= count;
                 sources.push(lender);

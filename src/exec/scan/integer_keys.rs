@@ -7,14 +7,14 @@ use datafusion::arrow::buffer::BooleanBuffer;
 use foldhash::fast::RandomState;
 
 /// The least size of the sieve for each key, at which one in so many other keys passes it.
-const BITS_PER_KEY: usize = 16;
+const BITS_PER_KEY: usize = 64;
 
 /// For each key, the sequence number of its last delete.
 #[derive(Debug, Default)]
 pub(super) struct IntegerKeys {
     of_keys: HashMap<i64, i64, RandomState>,
     of_null: Option<i64>,
-    /// A bit for the hash of each key. Most rows are not deleted, and this tells so without a branch.
+    /// A bit for the hash of each key. Most rows are not deleted, and this tells so without a lookup.
     sieve: Vec<u64>,
 }
 
@@ -37,28 +37,30 @@ impl IntegerKeys {
 
     /// For each key, whether no delete of it is newer than this sequence number.
     pub fn survivors(&self, keys: &Int64Array, sequence_number: i64) -> BooleanBuffer {
-        let values = keys.values();
-        let passed = BooleanBuffer::collect_bool(values.len(), |row| {
-            let (word, bit) = place(&self.sieve, values[row]);
-            self.sieve.get(word).is_some_and(|word| word & bit != 0)
-        });
-        let doubted = keys.nulls().map_or(passed.clone(), |nulls| &passed | &!nulls.inner());
+        let survives = |deleted_at: Option<&i64>| deleted_at.is_none_or(|deleted_at| *deleted_at <= sequence_number);
         let mut survivors = BooleanBufferBuilder::new(keys.len());
         survivors.append_n(keys.len(), true);
-        for row in doubted.set_indices() {
-            let deleted_at = if keys.is_valid(row) { self.of_keys.get(&values[row]) } else { self.of_null.as_ref() };
-            survivors.set_bit(row, deleted_at.is_none_or(|deleted_at| *deleted_at <= sequence_number));
+        let sieve = &self.sieve[..];
+        for (row, key) in keys.values().iter().enumerate() {
+            let (word, bit) = place(sieve, *key);
+            if sieve.get(word).is_some_and(|word| word & bit != 0) {
+                survivors.set_bit(row, survives(self.of_keys.get(key)));
+            }
+        }
+        if let Some(nulls) = keys.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| survivors.set_bit(row, survives(self.of_null.as_ref())));
         }
         survivors.finish()
     }
 }
 
-/// The word and the bit of a key, in a sieve whose length is a power of two.
+/// The word and the bit of a key, in a sieve whose length is a power of two. Keys that are near one another, as those of a
+/// file tend to be, stay so.
 #[inline]
 fn place(sieve: &[u64], key: i64) -> (usize, u64) {
     const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    let hash = (key as u64).wrapping_mul(GOLDEN_RATIO);
-    ((hash >> 32) as usize & sieve.len().wrapping_sub(1), 1 << (hash >> 58))
+    let bit = (key as u64).wrapping_add((key as u64 >> 16).wrapping_mul(GOLDEN_RATIO) >> 24);
+    ((bit / 64) as usize & sieve.len().wrapping_sub(1), 1 << (bit % 64))
 }
 
 fn mark(sieve: &mut [u64], key: i64) {
