@@ -1,10 +1,10 @@
 //! A plan's rewrite of data files, and the result of its trial. The planner asks; the rewrite answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Expression, Hazard, Lineage, Name, Path, Schema};
+use super::{Column, Expression, Hazard, Lineage, Name, Path, Schema, Type};
 
 /// The place of a step in its plan.
 pub(crate) type StepIndex = usize;
@@ -192,6 +192,23 @@ impl BoundUsing {
             pairs.extend(children.filter_map(|child| Some((child, source(child)?))));
         }
         pairs
+    }
+
+    /// Makes a mere cast read no field that its own lacks, which it would refuse. Those stay hidden with their struct.
+    pub fn leave_out_spare_fields(&mut self) {
+        fn keep(fields: &mut [Column], used: &HashSet<i32>) {
+            for field in fields {
+                if let Type::Struct(children) = &mut field.ty
+                    && used.contains(&field.id)
+                    && children.iter().any(|child| used.contains(&child.id))
+                {
+                    children.retain(|child| used.contains(&child.id));
+                }
+                keep(field.ty.children_mut(), used);
+            }
+        }
+        let used = self.cast_pairs().iter().map(|(_, source)| source.id).collect();
+        keep(&mut self.reads, &used);
     }
 
     /// The columns and fields that the expression names, with all below them.

@@ -48,7 +48,7 @@ impl Draft<'_> {
             column.name = name.as_str().into();
         }
         let was_required = column.required;
-        let way_back = self.way_back(&column);
+        let way_back = self.way_back(&column, parent);
         column.required = was_required && (self.is_always_given(&way_back) || self.has_no_null(&column));
         let values = Some(column.declaration());
         let (node, position) = self.insert(parent, column, position)?;

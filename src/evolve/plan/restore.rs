@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
-use std::slice::from_ref;
+use std::slice::{from_mut, from_ref};
 
 use itertools::Itertools;
 
 use super::draft::Draft;
 use super::row::Row;
-use super::tree::ROOT;
+use super::tree::{Node, ROOT};
 use crate::evolve::model::{
     BoundUsing, Column, Event, Expression, Link, Mentions, Path, Record, Rows, Schema, Step, StepIndex, Type,
 };
@@ -18,13 +18,14 @@ const NO_WAY_BACK: &str = "NULL";
 
 impl Draft<'_> {
     /// The `USING`s that lead to a dropped field from the one that its column was last. None if that is the same.
-    pub(super) fn way_back(&self, restored: &Column) -> Vec<BoundUsing> {
+    pub(super) fn way_back(&self, restored: &Column, parent: Node) -> Vec<BoundUsing> {
         let latest = self.lineage.latest_relative(restored.id);
         let mut links: Vec<BoundUsing> = vec![];
         for link in self.lineage.way(latest, restored.id).unwrap_or_default() {
+            let source = links.last().map(|link| &link.field);
             let bound = match link {
-                Link::Forward(record) => record.for_late_files().cloned(),
-                Link::Back(record) => self.undo_of(record, links.last().map(|link| &link.field)),
+                Link::Forward(record) => self.redo_of(record, source),
+                Link::Back(record) => self.undo_of(record, parent, source),
             };
             let earlier = links.iter().chain(self.rows.iter().flat_map(|row| &row.way_back)).map(|bound| &bound.field);
             let last_form = self.before.schema.field(latest).or(self.dropped.field(latest));
@@ -55,9 +56,23 @@ impl Draft<'_> {
         source.and_then(|id| self.before.schema.field(id)).is_some_and(|source| source.required)
     }
 
+    /// The `USING` of a conversion. If it only casts a struct, it takes the fields that this has now.
+    fn redo_of(&self, record: &Record, given: Option<&Column>) -> Option<BoundUsing> {
+        let mut bound = record.for_late_files()?.clone();
+        if let Some(id) = bound.replaces.filter(|_| bound.is_mere_cast())
+            && let Some(now) = given.or(self.before.schema.field(id)).or(self.dropped.field(id))
+            && let Some(read) = field_mut(&mut bound.reads, id).filter(|read| read.ty.is_nested())
+        {
+            let mut now = read.with_type(now.ty.clone());
+            self.name_fields_as_in(read, &mut now)?;
+            *read = now;
+        }
+        Some(bound)
+    }
+
     /// The `UNDO USING` of a conversion or, if its `USING` only trims and casts, the cast back. `given` is the field
     /// that the link before it gives.
-    fn undo_of(&self, record: &Record, given: Option<&Column>) -> Option<BoundUsing> {
+    fn undo_of(&self, record: &Record, parent: Node, given: Option<&Column>) -> Option<BoundUsing> {
         let Event::Derivation { bound, replaced: Some(replaced), undo } = &record.event else { return None };
         if let Some(undo) = undo {
             return Some(BoundUsing::clone(undo));
@@ -66,11 +81,13 @@ impl Draft<'_> {
             return None;
         }
         let mut holder = match self.before.schema.ancestry(bound.field.id) {
-            Some(ancestry) => ancestry[0],
-            None if record.parent_id.is_none() => given.or(self.dropped.field(bound.field.id)).unwrap_or(&bound.field),
-            None => return None,
-        }
-        .clone();
+            Some(ancestry) => ancestry[0].clone(),
+            None => {
+                let field = given.or(self.dropped.field(bound.field.id)).unwrap_or(&bound.field).clone();
+                let wrap = |field, node| self.tree.field(node).with_type(Type::Struct(vec![field]));
+                self.tree.ancestry(parent).fold(field, wrap)
+            }
+        };
         self.name_fields_as_in(&bound.field, &mut holder)?;
         let reads = Schema { columns: vec![holder], identifier_ids: vec![] };
         let expression = Expression(cast(&reads.path(bound.field.id)?, &bound.field.ty, &replaced.ty));
@@ -90,26 +107,32 @@ impl Draft<'_> {
         let computed: HashSet<_> =
             self.lineage.records.iter().filter(is_computed).filter_map(Record::field_id).collect();
         let predecessors = self.lineage.predecessors_at_any_depth();
-        let mut open = vec![(None, now)];
+        let ancestry = |id: i32| successors(Some(id), |id| predecessors.get(id).copied()).collect::<HashSet<_>>();
+        let mut open = Vec::from_iter(field_mut(from_mut(now), then.id).map(|field| (then, field)));
         while let Some((model, field)) = open.pop() {
-            let Some(model) = model.or((field.id == then.id).then_some(then)) else {
-                open.extend(field.ty.children_mut().iter_mut().map(|child| (None, child)));
-                continue;
-            };
-            let former: HashMap<_, _> = model.ty.children().iter().map(|child| (child.id, child)).collect();
+            let mut models = HashMap::new();
+            let lines = field.ty.children().iter().map(|child| (child.id, ancestry(child.id)));
+            let lines = lines.into_group_map_by(|(_, line)| line.iter().min().copied());
+            for old in model.ty.children() {
+                let own = ancestry(old.id);
+                let relatives = lines.get(&own.iter().min().copied()).into_iter().flatten();
+                let ways = relatives.map(|(id, line)| (*id, line ^ &own));
+                match ways.min_by_key(|(_, conversions)| conversions.len()) {
+                    Some((_, conversions)) if !conversions.is_disjoint(&computed) => return None,
+                    Some((id, conversions)) if conversions.is_empty() || !models.contains_key(&id) => {
+                        models.insert(id, old);
+                    }
+                    _ => {}
+                }
+            }
+            let former: HashSet<_> = model.ty.children().iter().map(|old| old.name.to_lowercase()).collect();
             for child in field.ty.children_mut() {
-                let ancestry = successors(Some(child.id), |id| predecessors.get(id).copied()).collect_vec();
-                match ancestry.iter().find_position(|id| former.contains_key(id)) {
-                    Some((steps, _)) if ancestry[..steps].iter().any(|id| computed.contains(id)) => return None,
-                    Some((_, id)) => {
-                        child.name = former[id].name.clone();
-                        open.push((Some(former[id]), child));
-                    }
+                if let Some(old) = models.get(&child.id) {
+                    child.name = old.name.clone();
+                    open.push((old, child));
+                } else if former.contains(&child.name.to_lowercase()) {
                     // It is new, and must not pass for a field that had its name.
-                    None if former.values().any(|old| old.name.eq_ignore_ascii_case(&child.name)) => {
-                        child.name = format!("{}_{}", child.name, child.id);
-                    }
-                    None => {}
+                    child.name = format!("{}_{}", child.name, child.id);
                 }
             }
         }
@@ -142,14 +165,30 @@ impl Draft<'_> {
             {
                 way_back = vec![BoundUsing { replaces: first.replaces, ..fill.bound.clone() }];
             } else if let Some(last) = way_back.last_mut() {
-                let mut field = restored.clone();
+                let mut field = self.as_given(node);
                 match self.name_fields_as_in(&last.field, &mut field) {
                     Some(()) => last.field = field,
                     None => way_back = vec![self.no_way_back(&restored, self.lineage.latest_relative(restored.id))],
                 }
             }
+            way_back.iter_mut().for_each(BoundUsing::leave_out_spare_fields);
             self.rows[index].way_back = way_back;
         }
+    }
+
+    /// A restored field as its way back gives it. That is before the plan drops fields of it, or restores them from those.
+    fn as_given(&self, node: Node) -> Column {
+        let mut field = self.tree.column(node);
+        let live = self.tree.children(node);
+        if let Type::Struct(children) = &mut field.ty {
+            let comes_later =
+                |child: &Node| self.rows.iter().any(|it| it.node == Some(*child) && !it.way_back.is_empty());
+            let dropped = self.rows.iter().filter_map(Row::dropped).filter(|child| self.tree.parent(*child) == node);
+            *children = live.filter(|child| !comes_later(child)).chain(dropped).map(|it| self.as_given(it)).collect();
+        } else {
+            field.ty.children_mut().iter_mut().zip(live).for_each(|(child, node)| *child = self.as_given(node));
+        }
+        field
     }
 
     /// A column that the plan drops, and whose `USING` read this field.
@@ -194,6 +233,12 @@ impl Draft<'_> {
             replaces: Some(converted.bound.field.id),
         })
     }
+}
+
+fn field_mut(fields: &mut [Column], id: i32) -> Option<&mut Column> {
+    fields
+        .iter_mut()
+        .find_map(|field| if field.id == id { Some(field) } else { field_mut(field.ty.children_mut(), id) })
 }
 
 pub(super) fn has_way_back(bound: &BoundUsing) -> bool {

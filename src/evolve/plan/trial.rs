@@ -156,12 +156,7 @@ fn block(row: &mut Row, Failure { inputs, cause, branch, .. }: &Failure, stats: 
             row.block("CATCH UP USING (column = expression) replaces the expression that the table remembers.")
         }
         Step::RestoreColumn { path, .. } => {
-            let mut fix =
-                format!("FILL COLUMN {path} USING .. in the same statement takes the place of that expression.");
-            if row.way_back.last().is_some_and(|last| last.field.ty.is_nested()) {
-                fix += " If the statement also drops or restores fields of it, do that in a later one.";
-            }
-            row.block(fix)
+            row.block(format!("FILL COLUMN {path} USING .. in the same statement takes the place of that expression."))
         }
         _ => {}
     }

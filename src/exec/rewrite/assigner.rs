@@ -12,7 +12,7 @@ use super::compiled::CompiledUsing;
 use super::fields::{column_at, field_at, has_value, replace, scatter};
 use super::patch::Patched;
 use super::setup::Setup;
-use super::union::{Projector, reshape, routes};
+use super::union::{self, Projector, reshape, routes};
 use crate::error::Result;
 use crate::evolve::model::{Assignment, Cause, Column, Failure, RewriteStats, Rows, StepStats};
 use crate::exec::values::{Outcome, Outcomes};
@@ -39,6 +39,8 @@ struct Binding {
     to_field: Reshape,
     /// The route to the field that it replaces.
     replaced: Option<Vec<usize>>,
+    /// The same among its inputs, which have the names and fields that it was written for.
+    replaced_input: Option<Vec<usize>>,
     /// For an added field, the routes to the fields that it reads and the statement drops.
     dropped: Vec<Vec<usize>>,
     /// Whether a field that it reads is converted or dropped.
@@ -83,6 +85,7 @@ impl Assigner {
                 inputs: projector.columns(&compiled.inputs)?,
                 to_field: reshape(&bound.field, field, if way.len() == 1 { column_type } else { arrow_type })?,
                 replaced: bound.replaces.and_then(route),
+                replaced_input: bound.replaces.and_then(|id| union::route(&compiled.inputs, id)),
                 field: field.clone(),
                 route: way,
                 namesakes: namesakes.iter().filter_map(|id| route(*id)).collect(),
@@ -124,16 +127,13 @@ impl Assigner {
                 chosen = &chosen & &!rows;
             }
 
-            let (values, mut outcomes) = binding.evaluate(&inputs, &chosen, &old)?;
+            let (values, mut outcomes) = binding.evaluate(&inputs, &before, &chosen, &old)?;
             let mut had_value = BooleanBuffer::new_unset(count);
             for route in binding.replaced.iter().chain(&binding.dropped) {
                 let (source, has_parent) = field_at(&before, route);
                 had_value = &had_value | &(&has_parent & &has_value(&source));
             }
             (&had_value & &!&has_value(&values)).set_indices().for_each(|row| outcomes.mark(row, Outcome::Nulled));
-            if let Some(route) = binding.replaced.as_ref().filter(|_| binding.field.ty.is_nested()) {
-                outcomes.mark_nulled(&field_at(&before, route).0, &values);
-            }
 
             changed = &changed | &if is_fill { &chosen & &has_value(&values) } else { chosen.clone() };
             replace(&mut columns, &binding.route, values.clone())?;
@@ -225,19 +225,38 @@ impl Assigner {
 
 impl Binding {
     /// `old`, with new values in the `chosen` rows. The expression sees no other row, so none can fail it.
-    fn evaluate(&self, inputs: &RecordBatch, chosen: &BooleanBuffer, old: &ArrayRef) -> Result<(ArrayRef, Outcomes)> {
-        let evaluate = |rows: &RecordBatch| -> Result<_> {
-            let (values, outcomes) = self.compiled.evaluate_rows(rows)?;
+    fn evaluate(
+        &self,
+        inputs: &RecordBatch,
+        before: &[ArrayRef],
+        chosen: &BooleanBuffer,
+        old: &ArrayRef,
+    ) -> Result<(ArrayRef, Outcomes)> {
+        let evaluate = |rows: &RecordBatch, source: Option<ArrayRef>| -> Result<_> {
+            let (values, mut outcomes) = self.compiled.evaluate_rows(rows)?;
+            if let Some(source) = source {
+                outcomes.mark_nulled(&source, &values);
+            }
             Ok((self.to_field.apply(&values)?, outcomes))
         };
+        let source = self.nested_source(inputs, before);
         match chosen.count_set_bits() {
             0 => Ok((old.clone(), Outcomes::default())),
-            all if all == chosen.len() => evaluate(inputs),
+            all if all == chosen.len() => evaluate(inputs, source),
             _ => {
-                let (new, outcomes) =
-                    evaluate(&filter_record_batch(inputs, &BooleanArray::new(chosen.clone(), None))?)?;
+                let mask = BooleanArray::new(chosen.clone(), None);
+                let source = source.map(|source| filter(&source, &mask)).transpose()?;
+                let (new, outcomes) = evaluate(&filter_record_batch(inputs, &mask)?, source)?;
                 Ok((scatter(old, chosen, &new)?, outcomes.spread(chosen)))
             }
         }
+    }
+
+    /// The values that a nested field replaces, any part of which it may lose.
+    fn nested_source(&self, inputs: &RecordBatch, before: &[ArrayRef]) -> Option<ArrayRef> {
+        let route = self.replaced.as_ref().filter(|_| self.field.ty.is_nested())?;
+        Some(
+            self.replaced_input.as_ref().map_or_else(|| field_at(before, route), |it| field_at(inputs.columns(), it)).0,
+        )
     }
 }

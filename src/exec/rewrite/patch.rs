@@ -62,7 +62,8 @@ pub(super) struct Recovered {
 
 struct Values {
     field: Column,
-    family: i32,
+    /// Its own, and those of the fields below it.
+    families: Vec<i32>,
     arrays: Vec<ArrayRef>,
     /// A row's position, and the array and the index of its value.
     rows: Vec<[u32; 3]>,
@@ -108,9 +109,9 @@ impl Recovered {
         for donation in donations {
             let start = |(at, path): (usize, &FieldPath)| {
                 let field = path.field().clone();
-                let family = setup.family(field.id);
+                let families = field.walk().map(|field| setup.family(field.id)).collect();
                 let values =
-                    self.fields.entry(field.id).or_insert(Values { field, family, arrays: vec![], rows: vec![] });
+                    self.fields.entry(field.id).or_insert(Values { field, families, arrays: vec![], rows: vec![] });
                 let start = values.arrays.len();
                 values.arrays.extend(donation.batches.iter().map(|batch| path.values(&batch[at])));
                 start
@@ -155,8 +156,10 @@ impl Recovered {
             let new = reshape(&values.field, column_at(columns, &way), type_of)?.apply(&new)?;
             let chosen: BooleanBuffer = sources.iter().map(Option::is_some).collect();
             replace(batch, &way, scatter(&old, &chosen, &new)?)?;
-            let rows = patched.remove(&values.family).map_or(chosen.clone(), |earlier| &earlier | &chosen);
-            patched.insert(values.family, rows);
+            for family in &values.families {
+                let rows = patched.remove(family).map_or(chosen.clone(), |earlier| &earlier | &chosen);
+                patched.insert(*family, rows);
+            }
         }
         Ok(patched)
     }
@@ -173,10 +176,14 @@ impl Values {
 
 /// Reads those of the donor's fields that are `usable`, in these rows, with the assignments that its standing asks for.
 async fn donate(setup: &Arc<Setup>, donor: &Donor, usable: &HashSet<i32>, rows: &RoaringTreemap) -> Result<Donation> {
-    let ids: HashSet<i32> = donor.field_ids.iter().copied().filter(|id| usable.contains(id)).collect();
-    if rows.is_empty() || ids.is_empty() {
+    let index = FieldIndex::of(&setup.union);
+    let fields = donor.field_ids.iter().filter(|id| usable.contains(id)).filter_map(|id| index.get(*id)).collect_vec();
+    if rows.is_empty() || fields.is_empty() {
         return Ok(Donation::default());
     }
+    // A struct's fields may have been converted after it.
+    let ids = fields.iter().flat_map(|path| path.field().walk()).map(|field| field.id).filter(|id| usable.contains(id));
+    let ids = ids.collect();
     let scan = FileScanTask { file: donor.file.clone(), deletes: Deletes::default() };
     let mut source = InputFile::open(setup, scan.into(), &ids).await?;
     source.only = Some(rows.clone().into());
@@ -190,8 +197,6 @@ async fn donate(setup: &Arc<Setup>, donor: &Donor, usable: &HashSet<i32>, rows: 
         stats.steps.entry(step).or_default().unplaced = rows.len();
     }
 
-    let index = FieldIndex::of(&setup.union);
-    let fields = ids.iter().filter_map(|id| index.get(*id)).collect_vec();
     let columns = fields.iter().map(|path| path.root.clone()).chain([position_column()]).collect_vec();
     let source = Arc::new(source);
     let pass = Pass::new(&source, Output::Only(&columns), FileProgress::default())?;

@@ -125,6 +125,19 @@ impl Forge {
     }
 
     pub async fn commit_in_spec(&self, spec_id: i32, file: &DataFileBuilder) {
+        self.add_snapshot("overwrite", spec_id, file).await;
+    }
+
+    pub async fn append(&self, rows: &RecordBatch) {
+        self.add_snapshot("append", 0, &self.data(rows)).await;
+    }
+
+    /// Commits a compaction of all files into one with these rows.
+    pub async fn compact(&self, rows: &RecordBatch) {
+        self.add_snapshot("replace", 0, &self.data(rows)).await;
+    }
+
+    async fn add_snapshot(&self, operation: &str, spec_id: i32, file: &DataFileBuilder) {
         let (metadata, file, io) = (self.metadata(), file.build().unwrap(), FileIO::new_with_fs());
         let sequence_number = metadata["last-sequence-number"].as_i64().unwrap() + 1;
         let (id, parent) = (sequence_number, metadata["current-snapshot-id"].as_i64());
@@ -136,7 +149,7 @@ impl Forge {
         let mut writer = if is_data { builder.build_v2_data() } else { builder.build_v2_deletes() };
         writer.add_file(file, sequence_number).unwrap();
         let mut manifests = vec![writer.write_manifest_file().await.unwrap()];
-        if let Some(head) = metadata["snapshots"].as_array().unwrap().last() {
+        if let Some(head) = metadata["snapshots"].as_array().unwrap().last().filter(|_| operation != "replace") {
             let list = io.new_input(head["manifest-list"].as_str().unwrap()).unwrap().read().await.unwrap();
             manifests.extend(ManifestList::parse_with_version(&list, FormatVersion::V2).unwrap().consume_entries());
         }
@@ -148,7 +161,8 @@ impl Forge {
             let time = metadata["last-updated-ms"].clone();
             metadata["snapshots"].as_array_mut().unwrap().push(json!({
                 "snapshot-id": id, "sequence-number": sequence_number, "timestamp-ms": time, "manifest-list": list,
-                "summary": {"operation": "overwrite"}, "schema-id": self.current_schema()["schema-id"],
+                "summary": {"operation": operation}, "schema-id": self.current_schema()["schema-id"],
+                "parent-snapshot-id": parent,
             }));
             metadata["snapshot-log"].as_array_mut().unwrap().push(json!({"snapshot-id": id, "timestamp-ms": time}));
             metadata["last-sequence-number"] = sequence_number.into();

@@ -22,7 +22,7 @@ pub(crate) struct FileStanding<'a> {
     lineage: &'a Lineage,
     stored: &'a HashSet<i32>,
     highest_id: i32,
-    /// The places of the records that bring each field into the table.
+    /// The places of the records that bring each field into the table, by itself or within a struct.
     entries: HashMap<i32, Vec<usize>>,
     end: usize,
     known: HashMap<(i32, usize, bool), Option<BTreeSet<usize>>>,
@@ -34,7 +34,10 @@ impl Lineage {
         let mut entries = HashMap::<_, Vec<_>>::new();
         for (place, record) in self.records.iter().enumerate().take(end) {
             if let (Event::Derivation { .. } | Event::Restore { .. }, Some(id)) = (&record.event, record.field_id()) {
-                entries.entry(id).or_default().push(place);
+                let given = record.for_late_files().into_iter().flat_map(|bound| bound.field.walk().skip(1));
+                for id in given.map(|field| field.id).chain([id]) {
+                    entries.entry(id).or_default().push(place);
+                }
             }
         }
         let highest_id = stored.iter().copied().filter(|id| *id <= HIGHEST_FIELD_ID).max().unwrap_or(0);
@@ -83,17 +86,42 @@ impl FileStanding<'_> {
         if let Some(known) = self.known.get(&(id, place, needs_evidence)) {
             return known.clone();
         }
-        let found = match &self.lineage.records[place].event {
-            // The values that the field had before come first, since they are exact.
-            Event::Restore { bound, .. } => {
-                self.derive(id, place, true).or_else(|| self.apply(place, bound.as_ref()?, true))
+        let record = &self.lineage.records[place];
+        let found = match &record.event {
+            _ if let Some(holder) = record.field_id().filter(|holder| *holder != id) => {
+                self.derive_within(id, holder, place, needs_evidence)
             }
+            Event::Restore { bound, .. } => self.restore(id, place, bound.as_ref()),
             // Field IDs only grow, so a writer that knew a higher one had seen this field come.
             Event::Derivation { bound, .. } => self.apply(place, bound, needs_evidence || self.highest_id > id),
             Event::Fill { .. } | Event::Purge { .. } => None,
         };
         self.known.insert((id, place, needs_evidence), found.clone());
         found
+    }
+
+    /// The values that the field had before come first, since they are exact. But the records that gave those may read
+    /// fields that have been converted or dropped since, and so not fit a newer file.
+    fn restore(&mut self, id: i32, place: usize, bound: Option<&BoundUsing>) -> Option<BTreeSet<usize>> {
+        let earlier = self.derive(id, place, true);
+        match (earlier, bound.and_then(|bound| self.apply(place, bound, true))) {
+            (Some(earlier), Some(own)) if !own.is_superset(&earlier) && !self.has_all_inputs(&earlier) => Some(own),
+            (earlier, own) => earlier.or(own),
+        }
+    }
+
+    fn has_all_inputs(&mut self, places: &BTreeSet<usize>) -> bool {
+        let records = &self.lineage.records;
+        places.iter().all(|place| {
+            let mut inputs = records[*place].for_late_files().into_iter().flat_map(BoundUsing::inputs);
+            inputs.all(|id| self.derive(id, *place, true).is_some())
+        })
+    }
+
+    /// A field has its values from the record at `place` if the struct around it has, and else from earlier ones.
+    fn derive_within(&mut self, id: i32, holder: i32, place: usize, needs_evidence: bool) -> Option<BTreeSet<usize>> {
+        let with_holder = self.derive(holder, place + 1, needs_evidence).filter(|places| places.contains(&place));
+        with_holder.or_else(|| self.derive(id, place, needs_evidence || !self.stored.contains(&holder)))
     }
 
     fn apply(&mut self, place: usize, bound: &BoundUsing, needs_evidence: bool) -> Option<BTreeSet<usize>> {
