@@ -46,7 +46,7 @@ pub(super) fn positions(access: &ParquetAccessPlan, metadata: &ParquetMetaData) 
 }
 
 pub(super) fn skip_deleted(access: &mut ParquetAccessPlan, metadata: &ParquetMetaData, deleted: &RoaringTreemap) {
-    let mut positions = deleted.iter().peekable();
+    let mut positions = (positions(access, metadata) & deleted).into_iter().peekable();
     let mut first_row = 0;
     for (index, group) in metadata.row_groups().iter().enumerate() {
         let rows = group.num_rows() as usize;
