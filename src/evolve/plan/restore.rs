@@ -157,7 +157,7 @@ impl Draft<'_> {
             let restored = self.tree.column(node);
             let mut way_back = if self.tree.holds(node) { row.way_back.clone() } else { vec![] };
             if self.tree.holds(node) && way_back.is_empty() {
-                way_back.extend(self.dropped_reader_of(restored.id).map(|id| self.no_way_back(&restored, id)));
+                way_back.extend(self.dropped_reader_of(&restored).map(|id| self.no_way_back(&restored, id)));
             }
             // A FILL says how, whatever was stored. It also serves the writers that are late from now on.
             if let (Some(first), Some(fill)) = (way_back.first(), self.fill_of(row))
@@ -191,11 +191,14 @@ impl Draft<'_> {
         field
     }
 
-    /// A column that the plan drops, and whose `USING` read this field.
-    fn dropped_reader_of(&self, id: i32) -> Option<i32> {
+    /// A column that the plan drops, and whose `USING` read this field. The struct around it has its own way back.
+    fn dropped_reader_of(&self, restored: &Column) -> Option<i32> {
         let is_dropped = |id: i32| self.before.schema.field(id).is_some() && self.tree.by_id(id).is_none();
+        let ids: HashSet<_> = restored.walk().map(|field| field.id).collect();
+        let is_within = |holder: &Column| holder.walk().skip(1).any(|field| field.id == restored.id);
         self.lineage.records.iter().rev().find_map(|record| match &record.event {
-            Event::Derivation { bound, .. } if bound.inputs().any(|input| input == id) => {
+            Event::Derivation { replaced: Some(replaced), .. } if is_within(replaced) => None,
+            Event::Derivation { bound, .. } if bound.fields_read().any(|field| ids.contains(&field.id)) => {
                 self.lineage.family(bound.field.id).into_iter().find(|id| is_dropped(*id))
             }
             _ => None,

@@ -141,6 +141,29 @@ async fn catching_up_gives_each_row_its_value_or_counts_it() {
 
 #[tokio::test]
 #[ignore = "needs Spark"]
+async fn a_struct_that_spark_reads_as_null_comes_back_and_one_that_was_null_is_not_counted() {
+    let lake = Lake::new();
+    let tables = [("emptied", "a STRING", ""), ("kept", "a STRING, b BIGINT", ", b: 0")];
+    for (table, fields, b) in tables {
+        lake.run(&format!("CREATE TABLE {table} (id INT, o STRUCT<s STRUCT<{fields}>>)")).await;
+        let late =
+            format!("INSERT INTO {table} VALUES (1, {{s: {{a: '01'{b}}}}}), (2, NULL), (2, {{s: {{a: '2'{b}}}}})");
+        let convert = format!("ALTER TABLE {table} ALTER COLUMN o.s.a TYPE INT USING o.s.a");
+        insert_late(lake.shared_session().await, &late, &convert).await.unwrap();
+        lake.run(&format!("INSERT INTO {table} VALUES (3, {{s: {{a: CAST(NULL AS INT){b}}}}})")).await;
+    }
+    let history = [COMPACT, COMPACT];
+    run_spark(&lake, tables.iter().flat_map(|(table, ..)| history.map(|sql| (table.to_string(), sql))));
+    assert_eq!(lake.rows("SELECT o IS NULL FROM emptied WHERE id = 1").await, "true");
+    for (table, ..) in tables {
+        lake.run(&format!("ALTER TABLE {table} CATCH UP")).await;
+        let rows = lake.rows(&format!("SELECT id, o IS NULL, o.s.a FROM {table}")).await;
+        assert_eq!(rows, "1 false 1; 2 false 2; 2 true NULL; 3 false NULL", "{table}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Spark"]
 async fn a_row_that_has_become_like_another_never_gets_its_value() {
     let lake = Lake::new();
     for (table, key, properties) in KINDS {

@@ -43,7 +43,21 @@ impl Version {
             DataType::Utf8 => json!(number.to_string()),
             _ => json!(number),
         };
-        json!({"id": n, "o": {"s": {&self.a: value(&self.a, 100 + n), &self.b: value(&self.b, 200 + n)}}})
+        let mut s = json!({&self.a: value(&self.a, 100 + n), &self.b: value(&self.b, 200 + n)});
+        if self.fields().find("spare").is_some() {
+            s["spare"] = value("spare", n);
+        }
+        json!({"id": n, "o": {"s": s}})
+    }
+}
+
+/// Java reads a struct as NULL if a file has none of its fields. Here every field that a late file has, has a value.
+fn as_in_java(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.values_mut().for_each(as_in_java);
+        if fields.values().all(Value::is_null) {
+            *value = Value::Null;
+        }
     }
 }
 
@@ -53,11 +67,13 @@ fn change(versions: &[Version], turn: u32, random: &mut StdRng) -> (String, [Str
     let Version { a, b, .. } = now;
     let ty = TYPES.choose(random).unwrap();
     let fields = now.fields().iter().rev().map(|field| format!("{} {ty}", field.name())).join(", ");
+    let convert = |name| format!("ALTER COLUMN o.s.{name} TYPE {ty} USING o.s.{name}");
     let same = [a.clone(), b.clone()];
     match random.random_range(0..12) {
         0 => (format!("ALTER COLUMN o TYPE STRUCT<s STRUCT<{fields}>> USING o"), same),
         1 | 2 => (format!("ALTER COLUMN o.s TYPE STRUCT<{fields}> USING o.s"), same),
-        3 | 4 => (format!("ALTER COLUMN o.s.{a} TYPE {ty} USING o.s.{a}"), same),
+        3 => (convert(a), same),
+        4 => (format!("{}, {}", convert(a), convert(b)), same),
         5 => (format!("RENAME COLUMN o.s.{b} TO f{turn}"), [a.clone(), format!("f{turn}")]),
         6 => {
             let swap = format!("RENAME COLUMN o.s.{a} TO x, RENAME COLUMN o.s.{b} TO {a}, RENAME COLUMN o.s.x TO {b}");
@@ -91,7 +107,11 @@ async fn each_field_keeps_its_own_values_whatever_it_was_called_and_whoever_wrot
             println!("{seed}: schema {} writes row {turn}. Compacted: {is_compacted}", writer.id);
             forge.append(&batch_of(writer.schema.clone(), &[writer.row(turn)])).await;
             if is_compacted {
-                forge.compact(&batch_of(now.schema, &lake.json("SELECT * FROM t").await)).await;
+                let mut rows = lake.json("SELECT * FROM t").await;
+                if random.random_ratio(2, 3) {
+                    rows.iter_mut().for_each(as_in_java);
+                }
+                forge.compact(&batch_of(now.schema, &rows)).await;
             }
         }
         lake.run("ALTER TABLE t CATCH UP").await;

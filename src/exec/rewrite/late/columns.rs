@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::super::setup::Setup;
 use super::super::task::is_known_to_have;
+use super::past_file::is_emptied;
 use crate::evolve::model::{Column, Record, Rows, Standing, Type};
 use crate::table::format::{ContentFile, FieldIndex, FieldPath, Literal, arrow_type};
 use crate::table::metadata::Snapshot;
@@ -17,6 +18,8 @@ pub(super) type ColumnIndex = usize;
 pub(super) struct LateColumns {
     pub setup: Arc<Setup>,
     columns: Vec<LateColumn>,
+    /// How many of them a `USING` has given values. The others are the structs around those.
+    given: usize,
     /// The places of the lineage's records that made them.
     places: Vec<usize>,
 }
@@ -24,6 +27,12 @@ pub(super) struct LateColumns {
 struct LateColumn {
     /// The field that it is before the statement, and then the others that it has been, newest first.
     fields: Vec<FieldPath>,
+}
+
+impl LateColumn {
+    fn id(&self) -> i32 {
+        self.fields[0].field().id
+    }
 }
 
 impl LateColumns {
@@ -48,8 +57,18 @@ impl LateColumns {
             let is_wanted = ids.iter().any(|id| wanted.contains(id));
             is_wanted.then(|| LateColumn { fields: ids.iter().filter_map(|id| index.get(*id)).collect() })
         });
-        let columns = columns.collect_vec();
-        (!columns.is_empty()).then(|| Self { setup: setup.clone(), columns, places })
+        let mut columns = columns.collect_vec();
+        let given = columns.len();
+        let ancestries = columns.iter().filter_map(|column| setup.reader.schema.ancestry(column.id()));
+        let holders = ancestries.flatten().map(|field| field.id).unique().collect_vec();
+        for id in holders.into_iter().filter(|id| families.contains_key(&setup.family(*id))) {
+            columns.extend(index.get(id).map(|path| LateColumn { fields: vec![path] }));
+        }
+        (given > 0).then(|| Self { setup: setup.clone(), columns, given, places })
+    }
+
+    fn given(&self) -> impl Iterator<Item = &Column> {
+        self.columns[..self.given].iter().map(|column| column.fields[0].field())
     }
 
     fn records(&self) -> impl Iterator<Item = &Record> {
@@ -79,7 +98,7 @@ impl LateColumns {
 
     /// `false` if the statistics prove that the file is not late.
     pub fn may_be_late(&self, file: &ContentFile) -> bool {
-        self.columns.iter().any(|column| !is_known_to_have(&self.setup, file, column.fields[0].field()))
+        self.given().any(|field| !is_known_to_have(&self.setup, file, field))
     }
 
     /// The most rows that can lack a value in some column, by the file's statistics.
@@ -88,18 +107,21 @@ impl LateColumns {
             let stats = self.setup.reader.stats(file, field.id).filter(|_| field.initial_default.is_none());
             file.record_count.saturating_sub(stats.and_then(|stats| stats.non_nulls()).unwrap_or(0))
         };
-        let sum = self.columns.iter().map(|column| of_field(column.fields[0].field())).fold(0, u64::saturating_add);
+        let sum = self.given().map(of_field).fold(0, u64::saturating_add);
         sum.min(file.record_count)
     }
 
-    /// The columns for which a file with these fields is late.
+    /// The columns for which a file with these fields is late, and the structs around them that Java reads as NULL in it.
     pub fn late_in(&self, stored: &HashSet<i32>) -> Vec<ColumnIndex> {
         let rewrite = &self.setup.rewrite;
         let mut standing = rewrite.lineage.standing(stored, rewrite.first_own_record);
-        let is_late = |column: &LateColumn| {
-            matches!(standing.of(column.fields[0].field().id), Standing::Late(_) | Standing::Forgotten(_))
+        let is_late = |id: &i32| matches!(standing.of(*id), Standing::Late(_) | Standing::Forgotten(_));
+        let late: HashSet<i32> = self.given().map(|field| field.id).filter(is_late).collect();
+        let is_lost_with_them = |id: i32| {
+            let holder = self.setup.reader.schema.field(id).filter(|holder| is_emptied(holder, stored));
+            holder.is_some_and(|holder| holder.walk().any(|field| late.contains(&field.id)))
         };
-        self.columns.iter().positions(is_late).collect()
+        self.columns.iter().map(LateColumn::id).positions(|id| late.contains(&id) || is_lost_with_them(id)).collect()
     }
 
     /// The field under which a file with these fields has the column.

@@ -79,10 +79,19 @@ impl Matcher {
         let columns = retain(&self.setup.union.columns, &is_stored);
         let first_by_content = self.pairs.len();
         self.pair(&Identity::Content(columns.clone())).await?;
+        if self.read_as_in_java(&columns) {
+            self.pair(&Identity::Content(columns.clone())).await?;
+        }
         if motion == Motion::Changed && self.is_open() && !self.pair_by_key(&columns).await? && !self.is_in_order() {
             self.break_chains(&columns, first_by_content).await?;
         }
         Ok(())
+    }
+
+    /// Reads the old rows as Java does from now on. Gives whether any differ.
+    fn read_as_in_java(&mut self, columns: &[Column]) -> bool {
+        let switched = self.old.iter_mut().filter_map(|old| old.file.as_in_java(columns).map(|file| old.file = file));
+        switched.count() > 0
     }
 
     fn is_open(&self) -> bool {

@@ -15,15 +15,26 @@ use super::super::setup::Setup;
 use super::super::union::route;
 use super::digests::digests;
 use crate::error::{Error, Result};
-use crate::evolve::model::Column;
+use crate::evolve::model::{Column, HIGHEST_FIELD_ID, Type};
 use crate::exec::scan::{FileScanTask, ScanRequest, open, position_column};
 use crate::table::format::{FieldPath, default_value};
 
+#[derive(Clone)]
 pub(super) struct PastFile {
     setup: Arc<Setup>,
     pub scan: FileScanTask,
     /// The fields that it has values of.
     pub stored: HashSet<i32>,
+    /// Whether a struct that [`is_emptied`] reads as NULL.
+    nulls_emptied: bool,
+}
+
+/// Whether a file with the fields `stored` has this struct, but none of its values. Java then reads it as NULL.
+pub(super) fn is_emptied(field: &Column, stored: &HashSet<i32>) -> bool {
+    let is_stored = |field: &Column| stored.contains(&field.id);
+    matches!(field.ty, Type::Struct(_))
+        && is_stored(field)
+        && !field.walk().any(|it| !it.ty.is_nested() && is_stored(it))
 }
 
 #[derive(Clone)]
@@ -39,7 +50,24 @@ impl PastFile {
             return Err(Error::Unsupported(format!("{} has too many rows to search for late ones.", file.file_path)));
         }
         let parquet = open(&setup.reader, file, Default::default()).await?;
-        Ok(Arc::new(Self { stored: stored_fields(&setup, file, &parquet)?, setup, scan }))
+        Ok(Arc::new(Self { stored: stored_fields(&setup, file, &parquet)?, setup, scan, nulls_emptied: false }))
+    }
+
+    /// The same file as Java reads it, if that makes a difference in these columns.
+    pub fn as_in_java(&self, columns: &[Column]) -> Option<Arc<Self>> {
+        let differs = columns.iter().flat_map(Column::walk).any(|field| is_emptied(field, &self.stored));
+        differs.then(|| Arc::new(Self { nulls_emptied: true, ..self.clone() }))
+    }
+
+    /// Gives each emptied struct an ID that no file has.
+    fn hide_emptied(&self, fields: &mut [Column]) {
+        for field in fields {
+            if is_emptied(field, &self.stored) {
+                (field.id, field.required, field.initial_default) = (HIGHEST_FIELD_ID, false, None);
+            } else if let Type::Struct(children) = &mut field.ty {
+                self.hide_emptied(children);
+            }
+        }
     }
 
     pub fn location(&self) -> &String {
@@ -53,8 +81,11 @@ impl PastFile {
         only: Option<&RoaringTreemap>,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let reader = &self.setup.reader;
-        let columns = columns.iter().cloned().chain([position_column()]).collect();
-        let mut request = ScanRequest::unfiltered(reader.clone(), columns, BATCH_ROWS);
+        let mut columns = [columns, &[position_column()]].concat();
+        if self.nulls_emptied {
+            self.hide_emptied(&mut columns);
+        }
+        let mut request = ScanRequest::unfiltered(reader.clone(), columns.into(), BATCH_ROWS);
         request.only = only.cloned().map(Arc::new);
         let parquet = open(reader, &self.scan.file, Default::default()).await?;
         let groups = 0..parquet.metadata().num_row_groups();

@@ -16,8 +16,9 @@ use super::columns::{ColumnIndex, LateColumns};
 use super::matching::{Matcher, Motion, count};
 use super::past_file::{PastFile, Selection};
 use crate::error::Result;
+use crate::evolve::model::Column;
 use crate::exec::scan::FileScanTask;
-use crate::table::format::{CONCURRENT_READS, ContentFile};
+use crate::table::format::{CONCURRENT_READS, ContentFile, FieldPath};
 use crate::table::metadata::Snapshot;
 
 #[derive(Clone)]
@@ -213,14 +214,11 @@ impl Replay {
             let donors = sources.iter().flat_map(|source| source.placed.iter().map(|it| it.donor).chain(source.donor));
             let donors = donors.unique().map(|donor| &self.donors[donor as usize]).collect_vec();
             let owed = donors.iter().flat_map(|(_, columns)| columns).copied().unique().collect_vec();
-            // A writer with the donor's own schema has copied its values.
-            let has_dropped_values = |target: &Arc<PastFile>| {
-                donors.iter().any(|(file, columns)| {
-                    let held = columns.iter().filter_map(|column| self.columns.held(*column, &target.stored));
-                    held.into_iter().any(|path| !self.late_files[*file].stored.contains(&path.field().id))
-                })
-            };
-            targets.retain(has_dropped_values);
+            targets.retain(|target| {
+                donors
+                    .iter()
+                    .any(|(file, columns)| self.hidden(&self.late_files[*file], columns, target).next().is_some())
+            });
 
             let mut vacancies = vec![];
             let mut new = vec![];
@@ -242,12 +240,13 @@ impl Replay {
 
             let mut matcher = Matcher::new(&self.columns.setup, old, new);
             matcher.run(motion).await?;
-            let is_owed = |source: &Source, position: u64| source.origins(position as u32).next().is_some();
-            let left = sources
-                .iter()
-                .zip(&matcher.old)
-                .map(|(source, old)| old.rows.iter().filter(|row| is_owed(source, *row)).count());
-            self.unplaced += count(&matcher.new).min(left.sum::<usize>() as u64);
+            if count(&matcher.new) > 0 {
+                let mut left = 0;
+                for (source, old) in sources.iter().zip(&matcher.old) {
+                    left += self.still_owed(source, &old.rows, &matcher.new).await?;
+                }
+                self.unplaced += count(&matcher.new).min(left);
+            }
 
             matcher.pairs.sort_unstable_by_key(|(_, new)| *new);
             for pairs in matcher.pairs.chunk_by(|(_, one), (_, next)| one.0 == next.0) {
@@ -271,6 +270,31 @@ impl Replay {
             }
             Ok(())
         })
+    }
+
+    /// The fields under which `target` has these columns, unless its writer had the donor's schema and so has copied them.
+    fn hidden<'a>(
+        &'a self,
+        donor: &'a PastFile,
+        columns: &'a [ColumnIndex],
+        target: &'a PastFile,
+    ) -> impl Iterator<Item = &'a FieldPath> {
+        let is_new = |field: &Column| target.stored.contains(&field.id) && !donor.stored.contains(&field.id);
+        let held = columns.iter().filter_map(|column| self.columns.held(*column, &target.stored));
+        held.filter(move |path| path.field().walk().any(is_new))
+    }
+
+    /// How many of these rows of a source would be vacant in one of the targets, and are owed a value.
+    async fn still_owed(&self, source: &Source, rows: &RoaringTreemap, targets: &[Selection]) -> Result<u64> {
+        let mut owed: RoaringTreemap = source.placed.iter().map(|it| u64::from(it.position)).collect();
+        if let Some(donor) = source.donor.filter(|_| !rows.is_empty()) {
+            let columns = &self.donors[donor as usize].1;
+            let paths = targets.iter().flat_map(|target| self.hidden(&source.file, columns, &target.file));
+            for path in paths.unique_by(|path| path.field().id).collect_vec() {
+                owed |= source.file.vacancies(path).await?;
+            }
+        }
+        Ok(owed.intersection_len(rows))
     }
 
     /// The rows of a source that may be among the vacant rows of the targets.
