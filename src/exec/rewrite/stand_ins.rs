@@ -1,6 +1,6 @@
 //! Values for the deleted rows of a file that is copied, in the columns that are encoded anew.
 //!
-//! A deleted row keeps its place, and goes through no `USING`. It repeats a live row near it. So it fits a `NOT NULL`
+//! A deleted row keeps its place, and goes through no `USING`. It repeats a live row of its batch. So it fits a `NOT NULL`
 //! column, and adds no NULL and no bound to the statistics.
 
 use std::iter::Peekable;
@@ -16,10 +16,6 @@ use crate::error::Result;
 
 /// The size up to which a few rows are repeated into one batch.
 const BATCH_BYTES: usize = 16 << 20;
-
-/// How many live rows lie between a deleted one and the one that it repeats. Zstandard tries a distance of 4 or 8 bytes
-/// first, and such a match makes it search four times as long in a column that has no others.
-const LENDER_GAP: u32 = 3;
 
 /// The rows of one row group that are still to be written.
 pub(super) struct StandIns {
@@ -64,7 +60,8 @@ impl StandIns {
         let mut sources = Vec::with_capacity(count as usize);
         let mut used = 0;
         loop {
-            let mut lender = used + LENDER_GAP;
+            // Zstandard finds a repeat that is nearer, and then searches longer in a column that has no others.
+            let mut lender = used + count / 2;
             while self.deleted.next_if_eq(&self.rows.start).is_some() {
                 lender %= count;
                 sources.push(lender);
