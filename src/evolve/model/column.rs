@@ -151,6 +151,11 @@ impl Column {
     pub(crate) fn walk(&self) -> impl Iterator<Item = &Column> {
         walk(std::slice::from_ref(self))
     }
+
+    /// This field or the one below it that has the ID.
+    pub(crate) fn field_mut(&mut self, id: i32) -> Option<&mut Column> {
+        if self.id == id { Some(self) } else { self.ty.children_mut().iter_mut().find_map(|child| child.field_mut(id)) }
+    }
 }
 
 /// Compares what a table stores; a target's hints do not count.

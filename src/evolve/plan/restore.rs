@@ -1,10 +1,7 @@
 //! The way back from a conversion: a restored column gets values for the rows that were written without it.
 
-use std::collections::{HashMap, HashSet};
-use std::iter::successors;
-use std::slice::{from_mut, from_ref};
-
-use itertools::Itertools;
+use std::collections::HashSet;
+use std::slice::from_ref;
 
 use super::draft::Draft;
 use super::row::Row;
@@ -61,10 +58,11 @@ impl Draft<'_> {
         let mut bound = record.for_late_files()?.clone();
         if let Some(id) = bound.replaces.filter(|_| bound.is_mere_cast())
             && let Some(now) = given.or(self.before.schema.field(id)).or(self.dropped.field(id))
-            && let Some(read) = field_mut(&mut bound.reads, id).filter(|read| read.ty.is_nested())
+            && let Some(read) =
+                bound.reads.iter_mut().find_map(|column| column.field_mut(id)).filter(|read| read.ty.is_nested())
         {
             let mut now = read.with_type(now.ty.clone());
-            self.name_fields_as_in(read, &mut now)?;
+            self.lineage.name_fields_as_in(read, &mut now)?;
             *read = now;
         }
         Some(bound)
@@ -88,55 +86,10 @@ impl Draft<'_> {
                 self.tree.ancestry(parent).fold(field, wrap)
             }
         };
-        self.name_fields_as_in(&bound.field, &mut holder)?;
+        self.lineage.name_fields_as_in(&bound.field, &mut holder)?;
         let reads = Schema { columns: vec![holder], identifier_ids: vec![] };
         let expression = Expression(cast(&reads.path(bound.field.id)?, &bound.field.ty, &replaced.ty));
         Some(BoundUsing { field: replaced.clone(), expression, reads: reads.columns, replaces: Some(bound.field.id) })
-    }
-
-    /// Gives the fields below `then`, wherever that is in `now`, the names that they had in it, since a cast goes by name.
-    /// `None` if a `USING` has computed one of them since, which no cast takes back.
-    fn name_fields_as_in(&self, then: &Column, now: &mut Column) -> Option<()> {
-        if !then.ty.is_nested() {
-            return Some(());
-        }
-        let is_computed = |record: &&Record| match &record.event {
-            Event::Derivation { bound, .. } => !bound.is_mere_cast(),
-            _ => false,
-        };
-        let computed: HashSet<_> =
-            self.lineage.records.iter().filter(is_computed).filter_map(Record::field_id).collect();
-        let predecessors = self.lineage.predecessors_at_any_depth();
-        let ancestry = |id: i32| successors(Some(id), |id| predecessors.get(id).copied()).collect::<HashSet<_>>();
-        let mut open = Vec::from_iter(field_mut(from_mut(now), then.id).map(|field| (then, field)));
-        while let Some((model, field)) = open.pop() {
-            let mut models = HashMap::new();
-            let lines = field.ty.children().iter().map(|child| (child.id, ancestry(child.id)));
-            let lines = lines.into_group_map_by(|(_, line)| line.iter().min().copied());
-            for old in model.ty.children() {
-                let own = ancestry(old.id);
-                let relatives = lines.get(&own.iter().min().copied()).into_iter().flatten();
-                let ways = relatives.map(|(id, line)| (*id, line ^ &own));
-                match ways.min_by_key(|(_, conversions)| conversions.len()) {
-                    Some((_, conversions)) if !conversions.is_disjoint(&computed) => return None,
-                    Some((id, conversions)) if conversions.is_empty() || !models.contains_key(&id) => {
-                        models.insert(id, old);
-                    }
-                    _ => {}
-                }
-            }
-            let former: HashSet<_> = model.ty.children().iter().map(|old| old.name.to_lowercase()).collect();
-            for child in field.ty.children_mut() {
-                if let Some(old) = models.get(&child.id) {
-                    child.name = old.name.clone();
-                    open.push((old, child));
-                } else if former.contains(&child.name.to_lowercase()) {
-                    // It is new, and must not pass for a field that had its name.
-                    child.name = format!("{}_{}", child.name, child.id);
-                }
-            }
-        }
-        Some(())
     }
 
     fn no_way_back(&self, restored: &Column, source_id: i32) -> BoundUsing {
@@ -166,7 +119,7 @@ impl Draft<'_> {
                 way_back = vec![BoundUsing { replaces: first.replaces, ..fill.bound.clone() }];
             } else if let Some(last) = way_back.last_mut() {
                 let mut field = self.as_given(node);
-                match self.name_fields_as_in(&last.field, &mut field) {
+                match self.lineage.name_fields_as_in(&last.field, &mut field) {
                     Some(()) => last.field = field,
                     None => way_back = vec![self.no_way_back(&restored, self.lineage.latest_relative(restored.id))],
                 }
@@ -236,12 +189,6 @@ impl Draft<'_> {
             replaces: Some(converted.bound.field.id),
         })
     }
-}
-
-fn field_mut(fields: &mut [Column], id: i32) -> Option<&mut Column> {
-    fields
-        .iter_mut()
-        .find_map(|field| if field.id == id { Some(field) } else { field_mut(field.ty.children_mut(), id) })
 }
 
 pub(super) fn has_way_back(bound: &BoundUsing) -> bool {

@@ -1,6 +1,7 @@
 //! Where a table's columns got their values, which it stores for the files of late writers and for the way back.
 
 mod family;
+mod naming;
 mod standing;
 mod stored;
 
