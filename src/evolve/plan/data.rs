@@ -12,6 +12,8 @@ impl Draft<'_> {
     pub(super) fn check_data(&mut self) {
         let mut rows = std::mem::take(&mut self.rows);
         let restores = rows.iter().filter(|row| matches!(row.planned.step, Step::RestoreColumn { .. }));
+        let converted_back: HashSet<_> =
+            restores.clone().filter(|row| !row.way_back.is_empty()).filter_map(|row| row.node).collect();
         let restored: HashSet<Node> = restores.filter_map(|row| row.node).collect();
         let place = |node: Node| (self.tree.parent(node), self.tree.field(node).name.to_lowercase());
         let dropped: HashMap<_, _> = rows.iter().filter_map(Row::dropped).map(|node| (place(node), node)).collect();
@@ -29,7 +31,7 @@ impl Draft<'_> {
                 Step::ConvertColumn { .. } if let Some(old) = row.replaced => self.convert(row, old),
                 Step::ChangeType { to: Type::Timestamp | Type::TimestampNs, .. } => self.widen_dates(row, node),
                 Step::SetNullability { required: true, .. } if self.tree.field(node).required => {
-                    self.require(row, node)
+                    self.require(row, node, converted_back.contains(&node))
                 }
                 _ => {}
             }
@@ -178,7 +180,7 @@ impl Draft<'_> {
         }
     }
 
-    fn require(&self, row: &mut Row, node: Node) {
+    fn require(&self, row: &mut Row, node: Node, is_converted_back: bool) {
         let field = self.tree.field(node);
         let is_from_dry_run = self.is_unwritten(field.id);
         // The step that gives it values fails on a null.
@@ -192,6 +194,10 @@ impl Draft<'_> {
         let nulls = self.facts.prove(Question::Nulls(field.id));
         let lacking = self.facts.prove(Question::FilesLacking(field.id));
         match nulls {
+            _ if is_converted_back && !lacking.is_zero() && !nulls.is_zero() => row.block(
+                "Some of its values come back only with this statement, so nothing proves yet that it has no null. \
+                 Restore it first, and then set NOT NULL.",
+            ),
             Count::Exactly(1..) => {
                 let place = self.facts.on_branches(Question::Nulls(field.id));
                 let fix = fill(if nulls == Count::Exactly(1) { "fill it" } else { "fill them" });

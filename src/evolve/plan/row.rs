@@ -119,7 +119,8 @@ impl Row {
 
     /// The entry of `ALLOW` for this step alone.
     fn allowance(&self, hazard: Hazard, max: Option<u64>) -> Allowance {
-        Allowance { hazard, paths: self.paths().into_iter().take(1).collect(), max }
+        let named = if matches!(self.planned.step, Step::CatchUp { .. }) { usize::MAX } else { 1 };
+        Allowance { hazard, paths: self.paths().into_iter().take(named).collect(), max }
     }
 
     pub fn lead_with(&mut self, consequence: impl Into<String>) {

@@ -181,8 +181,8 @@ async fn donate(setup: &Arc<Setup>, donor: &Donor, usable: &HashSet<i32>, rows: 
     if rows.is_empty() || fields.is_empty() {
         return Ok(Donation::default());
     }
-    // A struct's fields may have been converted after it.
-    let ids = fields.iter().flat_map(|path| path.field().walk()).map(|field| field.id).filter(|id| usable.contains(id));
+    // A field may get its values with the struct around it, or by itself after that.
+    let ids = fields.iter().flat_map(|path| path.root.walk()).map(|field| field.id).filter(|id| usable.contains(id));
     let ids = ids.collect();
     let scan = FileScanTask { file: donor.file.clone(), deletes: Deletes::default() };
     let mut source = InputFile::open(setup, scan.into(), &ids).await?;

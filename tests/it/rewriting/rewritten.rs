@@ -164,6 +164,30 @@ async fn a_struct_that_spark_reads_as_null_comes_back_and_one_that_was_null_is_n
 
 #[tokio::test]
 #[ignore = "needs Spark"]
+async fn an_update_of_one_field_costs_the_others_no_value_and_a_loss_names_them_all() {
+    let lake = Lake::new();
+    let whole = "ALTER COLUMN s TYPE STRUCT<a INT, b INT> USING s";
+    let each = "ALTER COLUMN s.a TYPE INT USING s.a, ALTER COLUMN s.b TYPE INT USING s.b";
+    let key = ", PRIMARY KEY (id)";
+    for (table, key, convert) in [("whole", key, whole), ("parts", key, each), ("unkeyed", "", each)] {
+        lake.run(&format!("CREATE TABLE {table} (id INT NOT NULL, s STRUCT<a STRING, b STRING>{key})")).await;
+        let late = format!("INSERT INTO {table} VALUES (1, {{a: '1', b: '2'}}), (2, {{a: '3', b: '4'}})");
+        insert_late(lake.shared_session().await, &late, &format!("ALTER TABLE {table} {convert}")).await.unwrap();
+    }
+    let history = ["UPDATE @ SET s.a = 9 WHERE id = 1", COMPACT];
+    run_spark(
+        &lake,
+        ["whole", "parts", "unkeyed"].iter().flat_map(|table| history.map(|sql| (table.to_string(), sql))),
+    );
+    for table in ["whole", "parts"] {
+        lake.run(&format!("ALTER TABLE {table} CATCH UP")).await;
+        assert_eq!(lake.rows(&format!("SELECT id, s.a, s.b FROM {table}")).await, "1 9 2; 2 3 4", "{table}");
+    }
+    assert_has(&lake.error("ALTER TABLE unkeyed CATCH UP").await, "loses_values(s.a, s.b)");
+}
+
+#[tokio::test]
+#[ignore = "needs Spark"]
 async fn a_row_that_has_become_like_another_never_gets_its_value() {
     let lake = Lake::new();
     for (table, key, properties) in KINDS {

@@ -18,7 +18,8 @@ pub(super) type ColumnIndex = usize;
 pub(super) struct LateColumns {
     pub setup: Arc<Setup>,
     columns: Vec<LateColumn>,
-    /// How many of them a `USING` has given values. The others are the structs around those.
+    /// How many of them a `USING` has given values. The others are the structs around those and the fields within, which
+    /// an engine can lose or set by themselves.
     given: usize,
     /// The places of the lineage's records that made them.
     places: Vec<usize>,
@@ -60,10 +61,11 @@ impl LateColumns {
         let mut columns = columns.collect_vec();
         let given = columns.len();
         let ancestries = columns.iter().filter_map(|column| setup.reader.schema.ancestry(column.id()));
-        let holders = ancestries.flatten().map(|field| field.id).unique().collect_vec();
-        for id in holders.into_iter().filter(|id| families.contains_key(&setup.family(*id))) {
-            columns.extend(index.get(id).map(|path| LateColumn { fields: vec![path] }));
-        }
+        let others =
+            ancestries.flat_map(|ancestry| [&ancestry[..], &fields_within(ancestry[ancestry.len() - 1])].concat());
+        let others = others.filter(|field| families.remove(&setup.family(field.id)).is_some());
+        let others = others.filter_map(|field| index.get(field.id)).collect_vec();
+        columns.extend(others.into_iter().map(|path| LateColumn { fields: vec![path] }));
         (given > 0).then(|| Self { setup: setup.clone(), columns, given, places })
     }
 
@@ -116,7 +118,7 @@ impl LateColumns {
         let rewrite = &self.setup.rewrite;
         let mut standing = rewrite.lineage.standing(stored, rewrite.first_own_record);
         let is_late = |id: &i32| matches!(standing.of(*id), Standing::Late(_) | Standing::Forgotten(_));
-        let late: HashSet<i32> = self.given().map(|field| field.id).filter(is_late).collect();
+        let late: HashSet<i32> = self.columns.iter().map(LateColumn::id).filter(is_late).collect();
         let is_lost_with_them = |id: i32| {
             let holder = self.setup.reader.schema.field(id).filter(|holder| is_emptied(holder, stored));
             holder.is_some_and(|holder| holder.walk().any(|field| late.contains(&field.id)))
@@ -152,4 +154,10 @@ impl LateColumns {
         (old.spec_id != new.spec_id || old.partition == new.partition)
             && !reader.schema.columns.iter().filter(is_ordered).any(|column| are_apart(column) == Some(true))
     }
+}
+
+/// The fields of a struct, and of the structs among those.
+fn fields_within(field: &Column) -> Vec<&Column> {
+    let Type::Struct(fields) = &field.ty else { return vec![] };
+    fields.iter().chain(fields.iter().flat_map(fields_within)).collect()
 }
