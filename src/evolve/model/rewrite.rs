@@ -1,6 +1,6 @@
 //! A plan's rewrite of data files, and the result of its trial. The planner asks; the rewrite answers.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ pub(crate) struct RewriteSpec {
     pub checks: Vec<BoundUsing>,
     /// The fields that no file may keep.
     pub purged: BTreeMap<i32, StepIndex>,
-    /// The most rows that each step is allowed, for each of [`Hazard::COUNTING`].
+    /// The most rows that each step is allowed in any of its columns, for each of [`Hazard::COUNTING`].
     pub limits: BTreeMap<StepIndex, [u64; 3]>,
     pub relayout: Option<Relayout>,
 }
@@ -109,11 +109,13 @@ pub(crate) struct StepStats {
     pub values: u64,
     /// The rows that had a value in a field that goes, and get none.
     pub lost: Tally,
+    /// The fields that lack those values.
+    pub losing_fields: BTreeSet<i32>,
     /// The other rows whose value, or a part of it, becomes NULL.
     pub nulled: Tally,
     pub rounded: Tally,
-    /// Whether a field that the rounded values come from is converted or dropped.
-    pub rounds_for_good: bool,
+    /// The fields that get rounded values from one that is converted or dropped.
+    pub rounding_fields: BTreeSet<i32>,
     pub failed: Tally,
     /// The rows whose key becomes the same as another row's.
     pub repeated: Tally,
@@ -236,9 +238,10 @@ impl RewriteStats {
             own.bytes += more.bytes;
             own.values += more.values;
             own.lost.add(&more.lost);
+            own.losing_fields.extend(&more.losing_fields);
             own.nulled.add(&more.nulled);
             own.rounded.add(&more.rounded);
-            own.rounds_for_good |= more.rounds_for_good;
+            own.rounding_fields.extend(&more.rounding_fields);
             own.failed.add(&more.failed);
             own.repeated.add(&more.repeated);
             own.recovered += more.recovered;
@@ -276,7 +279,7 @@ impl StepStats {
     pub fn rows_to_allow(&self, hazard: Hazard) -> u64 {
         match hazard {
             Hazard::LosesValues => self.lost.rows + self.unplaced,
-            Hazard::RoundsValues if self.rounds_for_good => self.rounded.rows,
+            Hazard::RoundsValues if !self.rounding_fields.is_empty() => self.rounded.rows,
             Hazard::RepeatsKeys => self.repeated.rows,
             _ => 0,
         }

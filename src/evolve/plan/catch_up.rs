@@ -1,6 +1,6 @@
 //! What the lineage owes to the files of late writers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -8,8 +8,8 @@ use super::draft::Draft;
 use super::row::Row;
 use crate::error::{Error, Result, suggestion};
 use crate::evolve::model::{
-    Assignment, BoundUsing, Column, Definition, Event, Expression, Facts, Name, Path, Record, RewriteSpec, Rows,
-    Schema, Step,
+    Assignment, BoundUsing, Column, Definition, Event, Expression, Facts, Hazard, Name, Path, Record, RewriteSpec,
+    RewriteStats, Rows, Schema, Step,
 };
 
 impl Draft<'_> {
@@ -92,6 +92,30 @@ impl Draft<'_> {
             self.rows[step].columns = columns.into_iter().rev().chain(converted.collect_vec()).unique().collect();
             rewrite.catch_up_step = Some(step);
             self.name_namesakes(step, rewrite);
+        }
+    }
+
+    /// Makes a `catch_up` ask consent for each column that loses or rounds values, so that one's covers no other.
+    pub(super) fn name_concerned_columns(&mut self, stats: &RewriteStats) {
+        for (step, stats) in &stats.steps {
+            let Some(row) = self.rows.get(*step).filter(|row| matches!(row.planned.step, Step::CatchUp { .. })) else {
+                continue;
+            };
+            let column = |id: &i32| {
+                let paths =
+                    self.lineage.family(*id).into_iter().flat_map(|id| {
+                        [self.tree.by_id(id).map(|node| self.tree.path(node)), self.before.schema.path(id)]
+                    });
+                paths.flatten().find(|path| row.columns.contains(path))
+            };
+            let columns = |ids: &BTreeSet<i32>| ids.iter().map(column).collect::<Option<Vec<_>>>();
+            // Where it is not known which column is concerned, all may be.
+            let losing = columns(&stats.losing_fields).filter(|_| stats.unplaced == 0);
+            let concerned = [(Hazard::LosesValues, losing), (Hazard::RoundsValues, columns(&stats.rounding_fields))];
+            let concerned = concerned.into_iter().flat_map(|(hazard, columns)| {
+                columns.unwrap_or_else(|| row.columns.clone()).into_iter().map(move |path| (hazard, path))
+            });
+            self.rows[*step].concerned = concerned.unique().collect();
         }
     }
 

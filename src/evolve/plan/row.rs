@@ -1,6 +1,7 @@
 //! One step, what planning found out about it, and the verdict.
 
 use std::collections::HashMap;
+use std::slice;
 
 use itertools::Itertools;
 
@@ -22,6 +23,8 @@ pub(super) struct Row {
     pub purged: Vec<i32>,
     /// The columns that it is about, if the step does not name them.
     pub columns: Vec<Path>,
+    /// For a hazard that is known to concern some of those columns, the ones that each need consent.
+    pub concerned: Vec<(Hazard, Path)>,
     /// For each hazard that has counted rows, how many of them need consent.
     counts: Vec<(Hazard, u64)>,
     /// Why the step cannot run.
@@ -55,6 +58,7 @@ impl Row {
             way_back: vec![],
             purged: vec![],
             columns: vec![],
+            concerned: vec![],
             counts: vec![],
             obstacles: vec![],
             consequences: vec![],
@@ -102,7 +106,12 @@ impl Row {
 
     /// The most rows for which the step is allowed the hazard, if it is allowed at all.
     pub fn limit(&self, hazard: Hazard, consent: &Consent) -> Option<u64> {
-        consent.limit(hazard, &self.paths())
+        let of_each = self.concerned(hazard).map(|path| consent.limit(hazard, slice::from_ref(path)));
+        of_each.min().unwrap_or_else(|| consent.limit(hazard, &self.paths()))
+    }
+
+    fn concerned(&self, hazard: Hazard) -> impl Iterator<Item = &Path> {
+        self.concerned.iter().filter(move |(own, _)| *own == hazard).map(|(_, path)| path)
     }
 
     /// Flags a hazard that needs consent to so many rows. With none, it only informs.
@@ -119,8 +128,11 @@ impl Row {
 
     /// The entry of `ALLOW` for this step alone.
     fn allowance(&self, hazard: Hazard, max: Option<u64>) -> Allowance {
-        let named = if matches!(self.planned.step, Step::CatchUp { .. }) { usize::MAX } else { 1 };
-        Allowance { hazard, paths: self.paths().into_iter().take(named).collect(), max }
+        let mut paths = self.concerned(hazard).cloned().collect_vec();
+        if paths.is_empty() {
+            paths.extend(self.paths().into_iter().take(1));
+        }
+        Allowance { hazard, paths, max }
     }
 
     pub fn lead_with(&mut self, consequence: impl Into<String>) {

@@ -15,6 +15,7 @@ impl Draft<'_> {
     pub(super) fn note_trial(&mut self) {
         let untried = Trial::default();
         let Trial { stats, .. } = self.facts.trial.as_ref().unwrap_or(&untried);
+        self.name_concerned_columns(stats);
         let purged: HashSet<i32> = self.rows.iter().flat_map(|row| &row.purged).copied().collect();
         for (index, row) in self.rows.iter_mut().enumerate().filter(|(_, row)| row.rewrites()) {
             let failure = stats.failures.iter().find(|failure| failure.step.is_none_or(|step| step == index));

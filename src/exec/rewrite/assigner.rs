@@ -194,7 +194,7 @@ impl Assigner {
     fn count(&self, binding: &Binding, made: &Made) {
         let Some(step) = self.setup.assignment(binding.index).step else { return };
         let values = (&made.chosen & &has_value(&made.values)).count_set_bits() as u64;
-        let mut more = StepStats { values, rounds_for_good: binding.loses_a_source, ..StepStats::default() };
+        let mut more = StepStats { values, ..StepStats::default() };
         let mut has_effect = values > 0 || self.setup.assignment(binding.index).rows == Rows::All;
         for (row, outcome) in made.outcomes.inexact() {
             let tally = match outcome {
@@ -211,6 +211,8 @@ impl Assigner {
             // A fill that gives NULL leaves its file as it is.
             has_effect |= outcome == Outcome::Failed || made.had_value.value(row);
         }
+        more.losing_fields.extend((more.lost.rows > 0).then_some(binding.field.id));
+        more.rounding_fields.extend((more.rounded.rows > 0 && binding.loses_a_source).then_some(binding.field.id));
         if has_effect {
             self.stats().add(&RewriteStats { steps: [(step, more.into())].into(), failures: vec![] });
         }

@@ -50,6 +50,30 @@ async fn a_late_value_that_fails_is_mended_by_another_expression() {
 }
 
 #[tokio::test]
+async fn consent_to_one_columns_loss_covers_no_late_value_of_another() {
+    let lake = Lake::new();
+    lake.run("CREATE TABLE t (id INT, a STRING, b STRING, c DOUBLE, d DOUBLE)").await;
+    let convert = "ALTER TABLE t ALTER COLUMN a TYPE INT USING TRY_CAST(a AS INT), \
+        ALTER COLUMN b TYPE INT USING TRY_CAST(b AS INT), \
+        ALTER COLUMN c TYPE INT USING CAST(c AS INT), ALTER COLUMN d TYPE INT USING CAST(d AS INT)";
+    let late = "INSERT INTO t VALUES (1, '1', 'two', 3, 4.25)";
+    insert_late(lake.shared_session().await, late, convert).await.unwrap();
+
+    let again = "ALTER COLUMN a TYPE STRING USING CAST(a AS STRING)";
+    for steps in ["CATCH UP", again] {
+        let error = lake.error(&format!("ALTER TABLE t {steps} ALLOW (loses_values(a), rounds_values(c))")).await;
+        assert_has(&error, "Add ALLOW (loses_values(b), rounds_values(d))");
+    }
+    assert_eq!(lake.rows("SELECT * FROM t").await, "1 NULL NULL NULL NULL");
+
+    let both = "ALTER TABLE t CATCH UP USING (a = nullif(a, a)) ALLOW (loses_values(b), rounds_values)";
+    assert_has(&lake.error(both).await, "Add ALLOW (loses_values(a, b))");
+
+    lake.run("ALTER TABLE t CATCH UP ALLOW (loses_values(b) MAX 1, rounds_values(d))").await;
+    assert_eq!(lake.rows("SELECT * FROM t").await, "1 1 NULL 3 4");
+}
+
+#[tokio::test]
 async fn a_dry_run_writes_nothing_and_builds_on_the_values_that_it_would_write() {
     let folder = TempDir::new().unwrap();
     rows(&table(folder.path(), 1).await, "INSERT INTO t VALUES (2, NULL)").await;
