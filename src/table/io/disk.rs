@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use memmap2::MmapMut;
 use tempfile::NamedTempFile;
 
 use super::Children;
@@ -15,8 +16,7 @@ const CHUNK_BYTES: usize = 512 << 10;
 
 /// The size of a copy's buffer, and of the blocks that it writes past the page cache.
 const BUFFER_BYTES: u64 = 1 << 20;
-/// The alignment in memory that such a write needs.
-const PAGE_BYTES: usize = 4096;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// The bytes of its target's name that a staged file keeps.
 const NAME_ENDING: usize = 80;
@@ -67,16 +67,21 @@ impl Staged {
 
     /// Appends a range of another file. Fails with [`io::ErrorKind::UnexpectedEof`] if that ends before it.
     pub fn append_from(&mut self, mut source: &File, range: Range<u64>) -> io::Result<()> {
-        let mut file = self.file.as_file();
-        let (start, length) = (file.stream_position()?, range.end - range.start);
-        let mut memory = vec![0; length.min(BUFFER_BYTES) as usize + PAGE_BYTES];
-        let to_page = memory.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
-        allocate(file, start, length);
+        let length = range.end - range.start;
         source.seek(SeekFrom::Start(range.start))?;
+        if length < BUFFER_BYTES {
+            let mut bytes = vec![0; length as usize];
+            source.read_exact(&mut bytes)?;
+            return self.append(&bytes);
+        }
+        let mut file = self.file.as_file();
+        let start = file.stream_position()?;
+        let (mut memory, page) = huge_page()?;
+        allocate(file, start, length);
         let mut at = start;
         while at < start + length {
             let next = (start + length).min((at + 1).next_multiple_of(BUFFER_BYTES));
-            let bytes = &mut memory[to_page..][..(next - at) as usize];
+            let bytes = &mut memory[page..][..(next - at) as usize];
             source.read_exact(bytes)?;
             let written = if next - at == BUFFER_BYTES { write_direct(file, bytes)? } else { 0 };
             file.write_all(&bytes[written..])?;
@@ -102,6 +107,16 @@ impl Staged {
             Err(refusal) => Err(refusal.error),
         }
     }
+}
+
+/// Memory, and where a huge page starts in it. From small pages, which lie scattered, a direct write to a virtual disk can
+/// take twice as long. If the system gives no huge page, the place is still aligned as such a write needs.
+fn huge_page() -> io::Result<(MmapMut, usize)> {
+    let memory = MmapMut::map_anon(2 * HUGE_PAGE_BYTES)?;
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    let start = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE_BYTES;
+    Ok((memory, start))
 }
 
 /// Writes aligned bytes past the page cache, and gives how many: none if the file system cannot. That takes a quarter of the
