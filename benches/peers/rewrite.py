@@ -79,6 +79,9 @@ def deletes() -> None:
 def lance() -> None:
     from lance import write_dataset
 
+    def stored() -> int:
+        return sum(file.stat().st_size for file in (table.folder / "lance/data").iterdir())
+
     def add_column() -> float:
         took = seconds(lambda: (dataset.add_columns({"new": "CAST(qty AS INT)"}), os.sync()))
         assert dataset.count_rows("new = CAST(qty AS INT)") == ROWS
@@ -87,8 +90,10 @@ def lance() -> None:
 
     table = Table()
     dataset = write_dataset(pyarrow.dataset.dataset(table.data_files()), table.folder / "lance")
+    before = stored()
     ours, theirs = in_turns(table.convert, add_column)
     print(f"\nLance's add_columns: {theirs:.2f} s. We take {ours:.2f} s, {ours / theirs:.1f} times that.")
+    print(f"It writes {(stored() - before) / RUNS / 1e6:.0f} MB, and we write the table anew: {table.size()}.")
 
 
 def spark() -> None:
