@@ -159,11 +159,15 @@ impl Forge {
         writer.close().await.unwrap();
         self.edit(|metadata| {
             let time = metadata["last-updated-ms"].clone();
-            metadata["snapshots"].as_array_mut().unwrap().push(json!({
+            let mut snapshot = json!({
                 "snapshot-id": id, "sequence-number": sequence_number, "timestamp-ms": time, "manifest-list": list,
                 "summary": {"operation": operation}, "schema-id": self.current_schema()["schema-id"],
-                "parent-snapshot-id": parent,
-            }));
+            });
+            // Java refuses a null here.
+            if let Some(parent) = parent {
+                snapshot["parent-snapshot-id"] = parent.into();
+            }
+            metadata["snapshots"].as_array_mut().unwrap().push(snapshot);
             metadata["snapshot-log"].as_array_mut().unwrap().push(json!({"snapshot-id": id, "timestamp-ms": time}));
             metadata["last-sequence-number"] = sequence_number.into();
             metadata["current-snapshot-id"] = id.into();
